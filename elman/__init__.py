@@ -1,0 +1,1 @@
+"""elman keeps the retention of Kafka topics inside a policy."""

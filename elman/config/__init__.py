@@ -1,0 +1,1 @@
+"""Reads INI, YAML and the environment into one validated configuration."""

@@ -1,0 +1,1 @@
+"""The process around a node: lifecycle, schedule, signals and log outputs."""

@@ -1,0 +1,1 @@
+"""One local Apache Kafka broker, with sample lanes."""

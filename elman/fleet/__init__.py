@@ -1,0 +1,1 @@
+"""What nodes share through Kafka: memory of topics, exemptions, node list, lease."""

@@ -1,0 +1,1 @@
+"""One running elman: its current configuration, last sweep and metrics."""

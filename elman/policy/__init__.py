@@ -1,0 +1,1 @@
+"""What retention a topic should have. Pure: no I/O, no clock, no Kafka."""

@@ -1,0 +1,1 @@
+"""The main job: list, describe, measure, decide, guard, write, verify."""

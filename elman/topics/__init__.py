@@ -1,0 +1,1 @@
+"""Audited operations on topics, for the command line, the HTTP API and Python callers."""
