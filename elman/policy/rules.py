@@ -1,0 +1,82 @@
+"""Which topics are managed, and within which bounds."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from enum import StrEnum
+from fnmatch import fnmatchcase
+
+from elman.policy.durations import DAY
+from elman.policy.lanes import LANES, parse_lane_topic
+from elman.policy.retention import Retention
+
+DEFAULT_RULE = "default"
+OWN_PREFIX = "_elman."
+
+
+class Mode(StrEnum):
+    RESET = "reset"
+    CLAMP = "clamp"
+
+
+@dataclass(frozen=True, slots=True)
+class Bounds:
+    """Inclusive bounds. With an optimal value drift is reset to it; without one it is clamped."""
+
+    min: Retention
+    optimal: Retention | None
+    max: Retention
+
+    def __contains__(self, retention: Retention) -> bool:
+        return self.min <= retention <= self.max
+
+    def __str__(self) -> str:
+        return f"{self.min}..{self.max}" + ("" if self.optimal is None else f", optimal {self.optimal}")
+
+
+@dataclass(frozen=True, slots=True)
+class Rule:
+    name: str
+    bounds: Bounds
+    patterns: tuple[str, ...] = ()
+
+
+DEFAULT_BOUNDS = Bounds(Retention(DAY), Retention(3 * DAY), Retention(7 * DAY))
+
+
+@dataclass(frozen=True, slots=True)
+class Policy:
+    default: Rule = field(default=Rule(DEFAULT_RULE, DEFAULT_BOUNDS))
+    rules: tuple[Rule, ...] = ()
+    lanes: tuple[str, ...] = LANES
+    exclude: tuple[str, ...] = ()
+
+    @property
+    def mode(self) -> Mode:
+        return Mode.CLAMP if self.default.bounds.optimal is None else Mode.RESET
+
+    def rule_for(self, topic: str) -> Rule | None:
+        """The rule that governs the topic, or None if elman leaves it alone."""
+        if is_internal(topic) or first_match(self.exclude, topic):
+            return None
+        for rule in self.rules:
+            if first_match(rule.patterns, topic):
+                return rule
+        parts = parse_lane_topic(topic)
+        return self.default if parts and parts.lane in self.lanes else None
+
+
+def is_internal(topic: str) -> bool:
+    """Kafka's own topics and elman's, which no rule can claim."""
+    return topic.startswith(("__", OWN_PREFIX))
+
+
+def first_match(patterns: Iterable[str], name: str) -> str | None:
+    """The first glob that matches the name. Case matters."""
+    for pattern in patterns:
+        if fnmatchcase(name, pattern):
+            return pattern
+    return None
+
+
+def is_pattern(text: str) -> bool:
+    return any(character in text for character in "*?[")
