@@ -1,0 +1,117 @@
+"""The values that cross the border between Kafka and the rest of elman."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum
+
+from elman.cluster.errors import KafkaError
+
+
+@dataclass(frozen=True, slots=True)
+class Broker:
+    id: int
+    host: str
+    port: int
+    rack: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Cluster:
+    id: str
+    brokers: tuple[Broker, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Listing:
+    cluster: Cluster
+    topics: tuple[str, ...]
+    """Sorted. Topics that the principal may not describe are silently missing."""
+
+
+@dataclass(frozen=True, slots=True)
+class Partition:
+    index: int
+    leader: int | None
+    """None while the partition is offline."""
+    replicas: tuple[int, ...]
+    in_sync: tuple[int, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class ConfigValue:
+    value: str | None
+    """None when the value is sensitive or unset."""
+    inherited: bool
+    """The topic has no value of its own."""
+    read_only: bool = False
+    sensitive: bool = False
+
+
+TopicConfig = Mapping[str, ConfigValue]
+
+
+class Edge(Enum):
+    """A place in a partition that is not found by time."""
+
+    EARLIEST = "earliest"
+    LATEST = "latest"
+    LAST_STABLE = "last_stable"
+
+
+@dataclass(frozen=True, slots=True)
+class Group:
+    """What one consumer group reads."""
+
+    offsets: Mapping[str, Mapping[int, int]]
+    """Committed offsets by topic and partition. A topic that live members read but have never committed
+    is present, with no partitions."""
+    live: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class GroupSurvey:
+    groups: Mapping[str, Group | KafkaError]
+    """A group that Kafka has forgotten is left out; one that could not be read has its error."""
+    error: KafkaError | None = None
+    """Set when a broker could not list its groups, so that some may be missing."""
+    some_hidden: bool = False
+    """ACLs may hide groups from this principal."""
+    share_groups: tuple[str, ...] = ()
+    """Groups whose progress Kafka does not report as offsets."""
+
+
+@dataclass(frozen=True, slots=True)
+class NewTopic:
+    name: str
+    partitions: int | None = None
+    """None takes the broker's default, as it does for the replication factor."""
+    replication_factor: int | None = None
+    config: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class NewPartitions:
+    count: int
+    """The final total, not the number to add."""
+    assignments: Sequence[Sequence[int]] | None = None
+    """Broker ids for each added partition, in order, with the preferred leader first."""
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    key: bytes | None
+    value: bytes | None
+    timestamp_ms: int | None = None
+    """To append with None is to stamp with the present time."""
+    headers: tuple[tuple[str, bytes | None], ...] = ()
+    offset: int = -1
+    """Given by the broker."""
+
+
+@dataclass(frozen=True, slots=True)
+class RecordPage:
+    records: tuple[Record, ...]
+    next_offset: int
+    """Where the next read starts. It passes transaction markers and aborted or compacted records."""
+    end_offset: int
+    """The last stable offset, as this very read saw it. A reader is done when it has reached this."""
