@@ -1,0 +1,76 @@
+"""Copies the audit file to `_elman.audit`: at least once, and from the file, so that an outage loses none."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+
+from elman.audit.file import AuditFile
+from elman.audit.folder import off_loop
+from elman.audit.own_topic import OwnTopic
+from elman.audit.record import AuditRecord
+from elman.cluster.admin import Admin
+from elman.cluster.model import Record
+from elman.policy.retention import Retention
+
+AUDIT_TOPIC = "_elman.audit"
+CHUNK_BYTES = 256 * 1024
+
+
+@dataclass(frozen=True, slots=True)
+class _Cursor:
+    file: str = ""
+    """A hash of the file's first line, which stays the same when the file is rotated or moved."""
+    offset: int = 0
+
+
+class Shipper:
+    def __init__(self, admin: Admin, file: AuditFile, retention: Retention) -> None:
+        config = {
+            "cleanup.policy": "delete",
+            "retention.ms": str(retention.to_kafka()),
+            "retention.bytes": "-1",
+        }
+        self.topic = OwnTopic(admin, AUDIT_TOPIC, config, "audit lines stay in this node's file alone")
+        self._file = file
+
+    async def ship(self, cluster_id: str) -> None:
+        """Send this cluster's lines that are not sent yet. Raises KafkaError or StateError."""
+        folder, name = self._file.folder, f"shipped-{cluster_id}.json"
+        cursor = _parse_cursor(folder.read(name))
+        while True:
+            lines, reached = self._next_chunk(cursor)
+            if reached == cursor:
+                return
+            records = [
+                Record(record.id.encode(), line.rstrip())
+                for line in lines
+                if (record := AuditRecord.from_line(line)) and record.cluster_id in (cluster_id, None)
+            ]
+            if records:
+                await self.topic.append(records)
+            cursor = reached
+            await self._save(name, cursor)
+
+    async def _save(self, name: str, cursor: _Cursor) -> None:
+        content = json.dumps({"v": 1, "file": cursor.file, "offset": cursor.offset}).encode()
+        async with self._file.folder.lock():
+            await off_loop(lambda: self._file.folder.replace(name, content))
+
+    def _next_chunk(self, cursor: _Cursor) -> tuple[list[bytes], _Cursor]:
+        with self._file.opened() as files:
+            names = [hashlib.sha256(file.readline()).hexdigest()[:16] for file in files]
+            first = names.index(cursor.file) if cursor.file in names else 0
+            for name, file in zip(names[first:], files[first:], strict=True):
+                start = file.seek(cursor.offset if name == cursor.file else 0)
+                if lines := [line for line in file.readlines(CHUNK_BYTES) if line.endswith(b"\n")]:
+                    return lines, _Cursor(name, start + sum(map(len, lines)))
+        return [], cursor
+
+
+def _parse_cursor(content: bytes) -> _Cursor:
+    """With no readable cursor everything is sent again, which readers tolerate."""
+    try:
+        fields = json.loads(content)
+        return _Cursor(str(fields["file"]), max(0, int(fields["offset"])))
+    except (ValueError, KeyError, TypeError):
+        return _Cursor()
