@@ -1,0 +1,3 @@
+from elman.cli.main import main
+
+main()

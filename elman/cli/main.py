@@ -1,0 +1,72 @@
+"""The `elman` command."""
+
+import importlib
+import logging
+import os
+import sys
+
+import click
+
+from elman.audit.folder import StateError
+from elman.cli import output
+from elman.cli.options import Group
+from elman.cli.output import Exit
+from elman.cluster.errors import KafkaError
+from elman.config.problems import ConfigError
+from elman.version import VERSION
+
+COMMANDS = {
+    "run": "run",
+    "plan": "sweep",
+    "apply": "sweep",
+    "explain": "explain",
+    "exempt": "exempt",
+    "audit": "audit",
+    "config": "config",
+    "demo": "demo",
+}
+"""Each command's module in this package. It is imported only when needed, so that commands start quickly."""
+
+
+class _Root(Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = getattr(importlib.import_module(f"elman.cli.{COMMANDS[cmd_name]}"), cmd_name)
+        return command
+
+
+@click.group(cls=_Root, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(VERSION, message="elman %(version)s")
+def elman() -> None:
+    """Keep the retention of Kafka topics inside a policy.
+
+    \b
+    Example:
+      elman -b kafka-1:9092 plan     what a sweep would do; changes nothing
+      elman -c elman.conf run        the daemon
+
+    \b
+    Exit codes: 0 done; 1 Kafka or I/O failed; 2 bad usage or config;
+    3 `plan --check` found drift or a hold, or `apply` left a hold.
+    """
+
+
+def main() -> None:
+    logging.getLogger("elman").addHandler(output.WarningHandler(logging.WARNING))
+    try:
+        elman(prog_name="elman")
+    except ConfigError as error:
+        for problem in error.problems:
+            output.error(problem)
+        sys.exit(Exit.USAGE)
+    except (KafkaError, StateError) as error:
+        output.error(str(error))
+        sys.exit(Exit.FAILED)
+    except OSError as error:
+        output.error(str(error))
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # if stdout itself failed, flushing it would fail again
+        sys.exit(Exit.FAILED)

@@ -1,0 +1,109 @@
+"""What all commands share: `-c` and `-b` before or after the subcommand, `--json`, and value types."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from elman.audit.clock import now_ms
+from elman.cli import output
+from elman.policy.durations import is_bare, parse_duration
+
+if TYPE_CHECKING:
+    from elman.config.model import Config
+
+
+@dataclass
+class Sources:
+    """Where the configuration comes from, as the command line says."""
+
+    files: list[Path] = field(default_factory=list)
+    instance: str | None = None
+    flags: dict[str, str] = field(default_factory=dict)
+
+    def load(self) -> "Config":
+        from elman.config.load import load_config  # slow to import, and `--help` does without
+
+        return load_config(self.files, instance=self.instance, flags=self.flags)
+
+
+def sources() -> Sources:
+    return click.get_current_context().find_root().ensure_object(Sources)
+
+
+def load_config() -> "Config":
+    """The configuration of the running command, with its warnings shown."""
+    config = sources().load()
+    for warning in config.warnings:
+        output.warn(warning)
+    return config
+
+
+def _collect(context: click.Context, option: click.Parameter, value: Any) -> None:
+    found = context.find_root().ensure_object(Sources)
+    if option.name == "config_file":
+        found.files += value
+    elif option.name == "instance":
+        found.instance = value or found.instance
+    elif value is not None:
+        found.flags["kafka.bootstrap_servers"] = value
+
+
+def _shared_options() -> list[click.Option]:
+    shared: dict[str, Any] = {"expose_value": False, "callback": _collect}
+    return [
+        click.Option(
+            ["-c", "--config-file"],
+            type=click.Path(path_type=Path, readable=False),
+            metavar="FILE",
+            multiple=True,
+            help="INI or YAML file. May repeat; later files win.",
+            **shared,
+        ),
+        click.Option(["-b", "--bootstrap-servers"], metavar="HOST:PORT", help="Kafka's address.", **shared),
+        click.Option(["--instance"], metavar="KEY", help="The instance to read in a model.yaml.", **shared),
+    ]
+
+
+class Command(click.Command):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.params += _shared_options()
+
+
+class Group(Command, click.Group):
+    """Its commands and subgroups take the shared options too."""
+
+    command_class = Command
+    group_class = type
+
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def duration(text: str) -> int:
+    """A click type: milliseconds, from `48h` or `90s`. It must be above zero."""
+    ms = parse_duration(text)
+    if ms == 0:
+        raise ValueError("the duration must be above zero")
+    return ms
+
+
+def moment(text: str) -> int:
+    """A click type: epoch milliseconds, from an ISO date or time, `2h` for two hours ago, or themselves."""
+    if is_bare(text) and len(text) >= 12:
+        return parse_duration(text)
+    if is_bare(text):
+        raise ValueError(f"{text!r} is ambiguous; write 2h, 2026-12-24, or epoch milliseconds (not seconds)")
+    try:
+        at = datetime.fromisoformat(text)
+    except ValueError:
+        try:
+            return max(0, now_ms() - parse_duration(text.removesuffix(" ago")))
+        except ValueError:
+            raise ValueError(f"{text!r} is no time; write 2h, 2026-12-24 or 2026-12-24T18:00Z") from None
+    if at.tzinfo is None:  # elman prints UTC, so a time copied from its output means the same
+        at = datetime.fromisoformat(f"{at.isoformat()}Z")
+    return max(0, int(at.timestamp() * 1000))
