@@ -1,4 +1,141 @@
+"""Fixtures for every test. The code, with each method's details, is in tests/rigs/.
+
+Brokers start on first use and are shared by the whole run, so name topics and groups after `tenant`.
+ELMAN_TEST_KAFKA picks their version: 4.4.0 (the default), 3.9.1, or 3.5.2 in ZooKeeper mode.
+
+    kafka, kafka3, secured      One broker; three (ids 1 to 3); one with TLS, SASL and ACLs. After each
+                                test they are healed, and lose its proxy faults, live consumers and ACLs.
+    clean_kafka, clean_kafka3,  The same, with every topic and group deleted first: for tests that sweep
+    clean_secured               the whole cluster or use `_elman.*`.
+    private_kafka               private_kafka({"num.partitions": 3}, version="3.5.2", brokers=1) starts a
+                                cluster for this test alone. It costs seconds.
+    tenant                      A name that no other test uses.
+    elman                       The command line and the daemon, as processes.
+
+A cluster (rigs/kafka.py) has .bootstrap, .witness, .proxy, .ids, .release such as (4, 4, 0), .address(id),
+and .kill(id), .restart(id), .freeze(id), .thaw(id), .heal(). Three brokers can do without one, not two.
+Brokers create topics on demand, and look for expired segments every second.
+
+The witness (rigs/witness.py, with SECOND, MINUTE, HOUR and DAY in milliseconds) is confluent-kafka:
+
+    witness = kafka.witness
+    topic = witness.create_topic(f"events.{tenant}.fw", {"segment.ms": HOUR}, retention=-1, partitions=2)
+    witness.produce(topic, ages=[9 * DAY, 5 * DAY, 0])    # or values, keys=, headers=, codec=, transaction=
+    witness.commit("siem", topic, {0: 1})                 # or .live_consumer("siem", topic)
+    witness.set_retention(topic, DAY)                     # beside a daemon that may undo it: wait=False
+    wait_until(lambda: witness.watermarks(topic) == (2, 3))
+    witness.retention(topic), .overrides(topic), .consume(topic), .layout(topic), .topics(), .groups()
+
+The proxy (rigs/proxy.py) sees all traffic of a client that was given `kafka.proxy.bootstrap`:
+
+    fault = kafka.proxy.drop_reply(Api.INCREMENTAL_ALTER_CONFIGS)    # close=False stays silent instead
+    kafka.proxy.drop_request(api), .delay(api, seconds_or_event), .before(api, hook), .replay_stale()
+    # Each strikes once, unless given times=N or None; also skip=N and containing="topic". See fault.hits.
+    kafka.proxy.cut(), .restore(), .requests[Api.DESCRIBE_CONFIGS]
+
+`secured` (rigs/secured.py) has the users elman, alice, bob and carol, without ACLs, and the super user admin:
+
+    secured.grant("elman", "topic", "events.*", "describe", "alter_configs")    # and .revoke(...)
+    secured.connection("SCRAM-SHA-256", "elman")    # or TLS, MTLS, PLAIN, SCRAM-SHA-512, OAUTHBEARER
+    secured.ini("PLAIN", sasl_password="wrong")     # the same, as a [kafka] section
+    secured.token("elman", lifetime=-60), .authority.issue("alice"), .stranger.file
+
+`elman` (rigs/command.py, rigs/daemon.py) has its own state folder, and fails a test on any traceback:
+
+    path = elman.config("[kafka]\\nretention.ms_max=14d")
+    result = elman("plan", "--json", "-b", kafka.bootstrap, "-c", path, expect=0)
+    result.code, .stdout, .stderr, .json
+    daemon = elman.start("-b", kafka.bootstrap).wait_ready()    # elman.another().start(...) is a second node
+    daemon.wait_sweeps(2), .metric("elman_topics", state="held"), .get("/ready"), .log, .stop(), .kill()
+    elman.audit(topic=topic, outcome="applied")
+
+A call that names no broker gets `elman.bootstrap`, a dead port unless the test sets it. A config file
+with a `bootstrap_servers` line is trusted to name one.
+
+Import `wait_until` and its async twin `eventually` from tests.rigs.waiting, and `require("promtool")`,
+which skips without the program or fails when CI=true, from tests.rigs.programs.
+"""
+
+import contextlib
+import uuid
+
+import pytest
 from hypothesis import settings
+
+pytest.register_assert_rewrite("tests.rigs")
+
+from tests.rigs.command import Elman  # noqa: E402
+from tests.rigs.kafka import Kafka  # noqa: E402
+from tests.rigs.secured import SecuredKafka  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
 settings.load_profile("seeded")
+
+_SHARED = ("kafka", "kafka3", "secured")
+
+
+@pytest.fixture(scope="session")
+def kafka():
+    with Kafka(heap="512m") as cluster:
+        yield cluster
+
+
+@pytest.fixture(scope="session")
+def kafka3():
+    with Kafka(3) as cluster:
+        yield cluster
+
+
+@pytest.fixture(scope="session")
+def secured():
+    with SecuredKafka() as cluster:
+        yield cluster
+
+
+@pytest.fixture(autouse=True)
+def _tidy_shared_clusters(request):
+    """Set up before the test's other fixtures, so it runs after its daemons are gone."""
+    clusters = [request.getfixturevalue(name) for name in _SHARED if name in request.fixturenames]
+    yield
+    for cluster in clusters:
+        cluster.tidy()
+
+
+@pytest.fixture
+def clean_kafka(kafka):
+    kafka.witness.wipe()
+    return kafka
+
+
+@pytest.fixture
+def clean_kafka3(kafka3):
+    kafka3.witness.wipe()
+    return kafka3
+
+
+@pytest.fixture
+def clean_secured(secured):
+    secured.witness.wipe()
+    return secured
+
+
+@pytest.fixture
+def private_kafka():
+    with contextlib.ExitStack() as stack:
+
+        def start(properties=None, *, secured=False, **options):
+            return stack.enter_context((SecuredKafka if secured else Kafka)(properties=properties, **options))
+
+        yield start
+
+
+@pytest.fixture
+def tenant():
+    return f"t{uuid.uuid4().hex[:10]}"
+
+
+@pytest.fixture
+def elman(tmp_path):
+    installation = Elman(tmp_path / "elman")
+    yield installation
+    installation.close()

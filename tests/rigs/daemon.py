@@ -1,0 +1,127 @@
+"""A running `elman run`, seen from outside."""
+
+import http.client
+import json
+import signal
+import subprocess
+from dataclasses import dataclass
+
+from prometheus_client.parser import text_string_to_metric_families
+
+from elman.demo.server import HOST
+from tests.rigs.waiting import wait_until
+
+
+@dataclass(frozen=True)
+class Response:
+    status: int
+    text: str
+    headers: http.client.HTTPMessage
+
+    @property
+    def json(self):
+        return json.loads(self.text)
+
+
+class Daemon:
+    def __init__(self, command, environment, log_file, port):
+        self.log_file = log_file
+        self.port = port
+        self.url = f"http://{HOST}:{port}"
+        with log_file.open("wb") as log:
+            self.process = subprocess.Popen(
+                command,
+                env=environment,
+                cwd=log_file.parent,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+            )
+        self.pid = self.process.pid
+
+    @property
+    def log(self):
+        """stdout and stderr so far."""
+        return self.log_file.read_text(errors="replace")
+
+    @property
+    def running(self):
+        return self.process.poll() is None
+
+    def get(self, path, headers=None):
+        return self.request("GET", path, headers=headers)
+
+    def request(self, method, path, body=None, headers=None):
+        """A dict or list is sent as JSON. No answer is a failed assertion, which `wait_until` retries."""
+        if isinstance(body, dict | list):
+            body, headers = json.dumps(body), {"Content-Type": "application/json", **(headers or {})}
+        link = http.client.HTTPConnection(HOST, self.port, timeout=60)
+        try:
+            link.request(method, path, body, headers or {})
+            answer = link.getresponse()
+            return Response(answer.status, answer.read().decode(errors="replace"), answer.headers)
+        except (OSError, http.client.HTTPException) as error:
+            self._fail_if_ended()
+            raise AssertionError(f"{method} {path}: {error}") from error
+        finally:
+            link.close()
+
+    def metric(self, name, **labels):
+        """The sum of the series that have these labels, or None if there is none."""
+        values = [
+            sample.value
+            for family in text_string_to_metric_families(self.get("/metrics").text)
+            for sample in family.samples
+            if sample.name == name and labels.items() <= sample.labels.items()
+        ]
+        return sum(values) if values else None
+
+    def wait_listening(self, timeout=60):
+        wait_until(lambda: self.get("/health"), timeout)
+        return self
+
+    def wait_ready(self, timeout=60):
+        def ready():
+            answer = self.get("/ready")
+            assert answer.status == 200, answer.text
+            return True
+
+        wait_until(ready, timeout, "/ready to answer 200")
+        return self
+
+    def wait_sweeps(self, count=1, timeout=60, **labels):
+        """Until `count` more sweeps have ended. The first may have begun already, so two span a whole one."""
+        self.wait_listening(timeout)
+        goal = (self.metric("elman_sweeps_total", **labels) or 0) + count
+        wait_until(lambda: (self.metric("elman_sweeps_total", **labels) or 0) >= goal, timeout)
+        return self
+
+    def wait_log(self, text, timeout=60):
+        def logged():
+            ended = not self.running
+            if text not in self.log and ended:
+                self._fail_if_ended()
+            return text in self.log
+
+        wait_until(logged, timeout, f"{text!r} in the log")
+        return self
+
+    def signal(self, number):
+        self.process.send_signal(number)
+
+    def wait(self, timeout=30):
+        """The exit code."""
+        return self.process.wait(timeout)
+
+    def stop(self, timeout=30):
+        """SIGTERM, then the exit code."""
+        self.signal(signal.SIGTERM)
+        return self.wait(timeout)
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def _fail_if_ended(self):
+        if not self.running:
+            raise RuntimeError(f"the daemon has exited with {self.process.returncode}:\n{self.log[-5000:]}")

@@ -1,0 +1,49 @@
+"""Waiting for a condition, never for a fixed time."""
+
+import asyncio
+import inspect
+import time
+
+_PAUSE = 0.05
+
+
+def wait_until(condition, timeout=30, what=None):
+    """Return the first true value of `condition()`. A failed `assert` in it counts as not yet."""
+    __tracebackhide__ = True
+    deadline = time.monotonic() + timeout
+    while True:
+        try:
+            if last := condition():
+                return last
+        except AssertionError as failure:
+            last = failure
+        if time.monotonic() > deadline:
+            raise _timed_out(condition, timeout, what, last)
+        time.sleep(_PAUSE)
+
+
+async def eventually(condition, timeout=30, what=None):
+    """`wait_until` that keeps the event loop running. `condition` may be async."""
+    __tracebackhide__ = True
+    deadline = time.monotonic() + timeout
+    while True:
+        try:
+            last = condition()
+            if inspect.isawaitable(last):
+                last = await last
+            if last:
+                return last
+        except AssertionError as failure:
+            last = failure
+        if time.monotonic() > deadline:
+            raise _timed_out(condition, timeout, what, last)
+        await asyncio.sleep(_PAUSE)
+
+
+def _timed_out(condition, timeout, what, last):
+    if what is None:
+        try:
+            what = inspect.getsource(condition).strip()
+        except (OSError, TypeError):
+            what = repr(condition)
+    return AssertionError(f"waited {timeout} s in vain for: {what}\nlast result: {last!r}")

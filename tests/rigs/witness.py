@@ -1,0 +1,304 @@
+"""Arranges and observes a cluster through confluent-kafka, which shares no code with elman."""
+
+import logging
+import time
+from datetime import timedelta
+
+from confluent_kafka import Consumer, ConsumerGroupTopicPartitions, KafkaException, Producer, TopicPartition
+from confluent_kafka.admin import (
+    AdminClient,
+    AlterConfigOpType,
+    ConfigEntry,
+    ConfigResource,
+    ConfigSource,
+    NewTopic,
+    OffsetSpec,
+)
+
+from tests.rigs.consumers import LiveConsumer, read_to_end
+from tests.rigs.waiting import wait_until
+
+SECOND, MINUTE, HOUR, DAY = 1000, 60_000, 3_600_000, 86_400_000
+TIMEOUT = 30
+
+
+def patiently(call, timeout=TIMEOUT):
+    """The result of `call()`, repeated for as long as Kafka fails it, as it does while metadata spreads."""
+
+    def attempt():
+        try:
+            return [call()]
+        except KafkaException as error:
+            raise AssertionError(error) from error
+
+    return wait_until(attempt, timeout, "Kafka to answer the witness")[0]
+
+
+def results(futures):
+    return {key: future.result(TIMEOUT) for key, future in futures.items()}
+
+
+class Witness:
+    """Every change returns once it can be read back; of three brokers, one may still lag by a moment.
+
+    Times are milliseconds.
+    """
+
+    def __init__(self, bootstrap):
+        self.settings = {
+            "bootstrap.servers": bootstrap,
+            "allow.auto.create.topics": False,
+            "reconnect.backoff.max.ms": 500,
+            "logger": logging.getLogger("witness"),
+            "log_level": 2,
+        }
+        self._consumers = []
+        self.reconnect()
+
+    def reconnect(self):
+        self.admin = AdminClient(self.settings)
+        """confluent-kafka's own client, for whatever is not here."""
+
+    def close(self):
+        self.stop_consumers()
+        self.admin = None
+
+    # Topics
+
+    def create_topic(self, name, config=None, *, partitions=1, replicas=1, assignment=None, retention=None):
+        """Returns the name. `assignment` lists each partition's brokers, such as [[1, 2], [2, 3]]."""
+        shape = {"partitions": partitions, "replicas": replicas, "assignment": assignment}
+        self.create_topics([name], config, retention=retention, **shape)
+        return name
+
+    def create_topics(self, names, config=None, *, partitions=1, replicas=1, assignment=None, retention=None):
+        names = list(names)
+        config = {key: str(value) for key, value in (config or {}).items()}
+        if retention is not None:
+            config["retention.ms"] = str(retention)
+        if assignment:
+            shape = {"num_partitions": len(assignment), "replica_assignment": assignment}
+        else:
+            shape = {"num_partitions": partitions, "replication_factor": replicas}
+        for start in range(0, len(names), 500):
+            batch = names[start : start + 500]
+            results(self.admin.create_topics([NewTopic(name, config=config, **shape) for name in batch]))
+            places = [(name, index) for name in batch for index in range(shape["num_partitions"])]
+            wait_until(lambda batch=batch: set(batch) <= set(self._metadata().topics))
+            patiently(lambda places=places: self._offsets(places, OffsetSpec.latest()))
+        return names
+
+    def topics(self):
+        """Sorted, without Kafka's own."""
+        return sorted(name for name in self._metadata().topics if not name.startswith("__"))
+
+    def delete_topics(self, *names):
+        if names:
+            results(self.admin.delete_topics(list(names), operation_timeout=TIMEOUT))
+            wait_until(lambda: not set(names) & set(self._metadata().topics))
+
+    def layout(self, topic):
+        """Each partition's replicas, in order."""
+        return [list(partition.replicas) for partition in self._partitions(topic)]
+
+    def leaders(self, topic):
+        """Each partition's leader, -1 while it is offline."""
+        return [partition.leader for partition in self._partitions(topic)]
+
+    def brokers(self):
+        return sorted(self._metadata().brokers)
+
+    def cluster_id(self):
+        return self._metadata().cluster_id
+
+    def is_whole(self, ids):
+        """Whether all these brokers are there, with every replica in sync."""
+        view = self._metadata()
+        partitions = [each for topic in view.topics.values() for each in topic.partitions.values()]
+        in_sync = all(each.leader >= 0 and len(each.isrs) == len(each.replicas) for each in partitions)
+        return in_sync and set(view.brokers) == set(ids)
+
+    # Configs
+
+    def config(self, topic):
+        """Every key's value in force."""
+        return {key: entry.value for key, entry in self._entries([topic])[topic].items()}
+
+    def overrides(self, topic):
+        """The values set on the topic itself."""
+        return _own(self._entries([topic])[topic])
+
+    def retention(self, topic):
+        return self.retentions([topic])[topic]
+
+    def retentions(self, topics):
+        return {name: int(entries["retention.ms"].value) for name, entries in self._entries(topics).items()}
+
+    def set_config(self, topics, config, *, wait=True):
+        """On one topic or a list; None resets a key. Beside a daemon that may undo it, pass `wait=False`."""
+        topics = [topics] if isinstance(topics, str) else list(topics)
+        config = {key: None if value is None else str(value) for key, value in config.items()}
+        reset, put = AlterConfigOpType.DELETE, AlterConfigOpType.SET
+        changes = [
+            ConfigEntry(key, value, incremental_operation=reset if value is None else put)
+            for key, value in config.items()
+        ]
+        resources = [ConfigResource("topic", topic, incremental_configs=changes) for topic in topics]
+        results(self.admin.incremental_alter_configs(resources))
+
+        def readable():
+            seen = [_own(entries) for entries in self._entries(topics).values()]
+            return all(own.get(key) == value for own in seen for key, value in config.items())
+
+        if wait:
+            wait_until(readable, what=f"{config} to be readable on {topics}")
+
+    def set_retention(self, topics, retention, *, wait=True):
+        self.set_config(topics, {"retention.ms": retention}, wait=wait)
+
+    def reset_config(self, topics, *keys, wait=True):
+        self.set_config(topics, dict.fromkeys(keys), wait=wait)
+
+    # Records
+
+    def produce(self, topic, values=None, *, ages=None, keys=None, headers=None, partition=0, **how):
+        """Write a record for each of `values`, or for each of `ages` (oldest first; ms or timedelta).
+
+        With ages each record is its own batch. For old ones to expire before the young, the topic needs a
+        `segment.ms` below the gaps between them. `codec` is gzip, snappy, lz4 or zstd, though the client
+        sends a batch as it is when that is smaller. `transaction` is "commit", "abort" or "open"; an open
+        one is ended through the producer that is returned.
+        """
+        if values is None:
+            values = [f"record {number}" for number in range(len(ages if keys is None else keys))]
+        producer = self._producer(one_a_batch=ages is not None, **how)
+        now, failures = int(time.time() * 1000), []
+        for number, value in enumerate(values):
+            age = 0 if ages is None else ages[number]
+            producer.produce(
+                topic,
+                value,
+                None if keys is None else keys[number],
+                partition=partition,
+                timestamp=now - int(age.total_seconds() * 1000 if isinstance(age, timedelta) else age),
+                headers=headers or [],
+                on_delivery=lambda error, _: error and failures.append(error),
+            )
+        assert producer.flush(TIMEOUT) == 0, f"records for {topic} were not delivered"
+        assert not failures, failures
+        if how.get("transaction") in ("commit", "abort"):
+            written = self.watermarks(topic, partition)[1]
+            getattr(producer, f"{how['transaction']}_transaction")(TIMEOUT)
+            wait_until(
+                lambda: self.watermarks(topic, partition)[1] > written, what="the transaction's marker"
+            )
+        return producer
+
+    def watermarks(self, topic, partition=0):
+        """The first offset and the next."""
+        place = [(topic, partition)]
+        edges = OffsetSpec.earliest(), OffsetSpec.latest()
+        return patiently(lambda: tuple(self._offsets(place, edge)[0] for edge in edges))
+
+    def consume(self, topic, partition=None):
+        """Every committed record, as confluent-kafka's messages. Joins no group."""
+        indexes = range(len(self.layout(topic))) if partition is None else [partition]
+        return read_to_end(self.settings, topic, indexes)
+
+    # Groups
+
+    def groups(self):
+        def listed():
+            listing = self.admin.list_consumer_groups(request_timeout=TIMEOUT).result()
+            assert not listing.errors, listing.errors
+            return sorted(group.group_id for group in listing.valid)
+
+        return patiently(listed)
+
+    def commit(self, group, topic, offsets):
+        """Commit {partition: offset} for a group without members."""
+        places = [TopicPartition(topic, index, offset) for index, offset in offsets.items()]
+        request = [ConsumerGroupTopicPartitions(group, places)]
+
+        def committed():
+            answer = results(self.admin.alter_consumer_group_offsets(request))[group]
+            assert not [place.error for place in answer.topic_partitions if place.error]
+
+        patiently(committed)
+
+    def committed(self, group):
+        """{topic: {partition: offset}}"""
+        request = [ConsumerGroupTopicPartitions(group)]
+        answer = patiently(lambda: results(self.admin.list_consumer_group_offsets(request)))[group]
+        offsets = {}
+        for place in answer.topic_partitions:
+            offsets.setdefault(place.topic, {})[place.partition] = place.offset
+        return offsets
+
+    def coordinator(self, group):
+        return patiently(lambda: results(self.admin.describe_consumer_groups([group])))[group].coordinator.id
+
+    def delete_groups(self, *groups, timeout=TIMEOUT):
+        """Waits for their members to leave or time out."""
+
+        def delete():
+            if left := sorted(set(groups) & set(self.groups())):
+                results(self.admin.delete_consumer_groups(left))
+
+        patiently(delete, timeout)
+
+    def live_consumer(self, group, *topics, protocol="classic"):
+        """A member that has its partitions and never commits, until `.stop()` or the end of the test.
+
+        The new protocol, "consumer", needs Kafka 4.
+        """
+        settings = self.settings | {
+            "group.id": group,
+            "group.protocol": protocol,
+            "enable.auto.commit": False,
+        }
+        member = LiveConsumer(Consumer(settings), topics)
+        self._consumers.append(member)
+        wait_until(member.assigned.is_set, what=f"group {group} to be given its partitions")
+        return member
+
+    def stop_consumers(self):
+        while self._consumers:
+            self._consumers.pop().stop()
+
+    def wipe(self):
+        """Delete every group, and every topic but Kafka's own."""
+        self.stop_consumers()
+        self.delete_groups(*self.groups(), timeout=90)
+        self.delete_topics(*self.topics())
+
+    def _producer(self, *, one_a_batch, codec="none", transaction=None):
+        settings = self.settings | {"compression.type": codec, "message.timeout.ms": TIMEOUT * 1000}
+        settings |= {"batch.num.messages": 1, "max.in.flight": 1} if one_a_batch else {"linger.ms": 1000}
+        if transaction is None:
+            return Producer(settings)
+        producer = Producer(settings | {"transactional.id": f"witness-{time.time_ns()}"})
+        producer.init_transactions(TIMEOUT)
+        producer.begin_transaction()
+        return producer
+
+    def _metadata(self):
+        return patiently(lambda: self.admin.list_topics(timeout=3))
+
+    def _partitions(self, topic):
+        partitions = self._metadata().topics[topic].partitions
+        return [partitions[index] for index in sorted(partitions)]
+
+    def _entries(self, topics):
+        resources = [ConfigResource("topic", topic) for topic in topics]
+        found = patiently(lambda: results(self.admin.describe_configs(resources, request_timeout=5)))
+        return {resource.name: entries for resource, entries in found.items()}
+
+    def _offsets(self, places, edge):
+        asked = {TopicPartition(*place): edge for place in places}
+        return [found.offset for found in results(self.admin.list_offsets(asked, request_timeout=5)).values()]
+
+
+def _own(entries):
+    own = ConfigSource.DYNAMIC_TOPIC_CONFIG
+    return {key: entry.value for key, entry in entries.items() if ConfigSource(entry.source) == own}
