@@ -96,6 +96,17 @@ class NewPartitions:
     assignments: Sequence[Sequence[int]] | None = None
     """Broker ids for each added partition, in order, with the preferred leader first."""
 
+    def __post_init__(self) -> None:
+        """Checks what needs no cluster. The rest is the controller's to judge."""
+        for brokers in self.assignments or ():
+            listed = ",".join(map(str, brokers))
+            if any(broker < 0 for broker in brokers):
+                raise ValueError(f"the assignment {listed} has a negative broker id")
+            if len(set(brokers)) != len(brokers):
+                raise ValueError(f"the assignment {listed} names a broker twice")
+        if len({len(brokers) for brokers in self.assignments or ()}) > 1:
+            raise ValueError("the assignments must all name the same number of brokers")
+
 
 @dataclass(frozen=True, slots=True)
 class Record:

@@ -1,0 +1,77 @@
+"""What one broker knows of the consumer groups that it coordinates."""
+
+from collections.abc import Callable
+
+from elman.cluster import group_codec
+from elman.cluster.codes import GROUP_NOT_FOUND, UNSUPPORTED_VERSION, broker_error
+from elman.cluster.endpoint import Endpoint
+from elman.cluster.errors import KafkaError, Unsupported
+from elman.cluster.group_codec import Listed, Members
+from elman.cluster.pacing import Pacer, batched
+from elman.cluster.wire import (
+    CONSUMER_GROUP_DESCRIBE,
+    DESCRIBE_GROUPS,
+    LIST_GROUPS,
+    OFFSET_FETCH,
+    Reader,
+    Reply,
+    array,
+    compact_strings,
+    decoding,
+    expect,
+    string,
+)
+
+_DESCRIBE_BATCH = 50
+
+
+class Coordinator:
+    def __init__(self, endpoint: Endpoint, pacer: Pacer) -> None:
+        self._endpoint = endpoint
+        self._pacer = pacer
+
+    async def list_groups(self) -> list[Listed]:
+        with decoding(await self._endpoint.ask(LIST_GROUPS, compact_strings([]) + b"\0")) as reader:
+            if code := reader.int16():
+                raise broker_error(code, f"the groups on {self._endpoint.address}", "Describe")
+            listed = await self._pacer.collect(group_codec.read_listed(reader) for _ in reader.items())
+            reader.end()
+        return listed
+
+    async def commits(self, group: str) -> dict[str, dict[int, int]] | KafkaError:
+        """The group's offsets in all topics, or the broker's refusal."""
+        with decoding(await self._endpoint.ask(OFFSET_FETCH, string(group) + array(None))) as reader:
+            topics = await self._pacer.collect(group_codec.read_commits(reader))
+            code = reader.int16() or next((code for _, _, code in topics if code), 0)
+            reader.end()
+        if code and code != GROUP_NOT_FOUND:
+            return broker_error(code, f"group {group}", "Describe")
+        return {topic: offsets for topic, offsets, _ in topics if offsets}
+
+    async def members(self, groups: list[str]) -> dict[str, Members]:
+        """Of those groups that use the classic or the newer consumer protocol."""
+        found: dict[str, Members] = {}
+        for batch in batched(groups, _DESCRIBE_BATCH):
+            reply = await self._endpoint.ask(DESCRIBE_GROUPS, array(map(string, batch)))
+            found |= await self._read(reply, group_codec.read_classic_members, batch)
+        for batch in batched([group for group in groups if group not in found], _DESCRIBE_BATCH):
+            try:
+                reply = await self._endpoint.ask(CONSUMER_GROUP_DESCRIBE, compact_strings(batch) + b"\0\0")
+            except Unsupported:
+                break  # then no group uses the newer protocol
+            found |= await self._read(reply, group_codec.read_members, batch)
+        return found
+
+    async def _read(
+        self, reply: Reply, read: Callable[[Reader], Members], asked: list[str]
+    ) -> dict[str, Members]:
+        groups = []
+        with decoding(reply) as reader:
+            for _ in reader.items():
+                await self._pacer.breathe()
+                groups.append(read(reader))
+            reader.end()
+            groups = [group for group in groups if group.code != UNSUPPORTED_VERSION]
+            if groups:
+                expect((members.group for members in groups), asked)
+        return {it.group: it for it in groups if it.code != GROUP_NOT_FOUND and (it.known or it.code)}

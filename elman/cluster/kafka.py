@@ -1,0 +1,137 @@
+"""The admin for a real cluster. `Admin` documents each call."""
+
+import asyncio
+import re
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from typing import Self
+
+from elman.cluster import configs, metadata, offsets
+from elman.cluster.errors import KafkaError
+from elman.cluster.groups import GroupSurveyor
+from elman.cluster.leaders import Leaders
+from elman.cluster.model import (
+    Cluster,
+    Edge,
+    GroupSurvey,
+    Listing,
+    NewPartitions,
+    NewTopic,
+    Partition,
+    Record,
+    RecordPage,
+    TopicConfig,
+)
+from elman.cluster.pool import Pool
+from elman.cluster.records import append_records, delete_records, read_records
+from elman.cluster.topics import create_partitions, create_topics
+from elman.config.connection import Connection
+
+_LOCALHOST = Connection()
+
+
+class KafkaAdmin:
+    """Connects when first used, and again whenever it must. Tasks of one event loop may share it.
+
+        async with KafkaAdmin("kafka-1:9092,kafka-2:9092") as admin:
+            listing = await admin.list_topics()
+
+    `request_timeout` is how many seconds a broker may stay silent over a request, and `connect_timeout`
+    how many it has to accept a connection and a login. To bound a whole call, use `asyncio.timeout`.
+    """
+
+    def __init__(
+        self,
+        connection: Connection | str = _LOCALHOST,
+        *,
+        request_timeout: float = 10.0,
+        connect_timeout: float = 5.0,
+    ) -> None:
+        if isinstance(connection, str):
+            connection = Connection(tuple(re.findall(r"[^,;\s]+", connection)))
+        self.pool = Pool(connection, request_timeout=request_timeout, connect_timeout=connect_timeout)
+        self._lister = metadata.TopicLister(self.pool)
+        self._configs = configs.ConfigReader(self.pool)
+        self._leaders = Leaders(self.pool)
+        self._groups = GroupSurveyor(self.pool)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    @property
+    def requests(self) -> Counter[str]:
+        """How many requests have been sent, by Kafka's name for them, such as `Metadata`."""
+        return self.pool.requests
+
+    async def api_versions(self) -> dict[int, dict[int, tuple[int, int]] | KafkaError]:
+        """For each broker, the oldest and newest version of each request by API key, or why it is silent."""
+
+        async def of(broker: int) -> dict[int, tuple[int, int]] | KafkaError:
+            try:
+                return await self.pool.api_versions(broker)
+            except KafkaError as error:
+                return error
+
+        brokers = [broker.id for broker in (await self.describe_cluster()).brokers]
+        return dict(zip(brokers, await asyncio.gather(*map(of, brokers)), strict=True))
+
+    async def describe_cluster(self) -> Cluster:
+        return (await self.pool.refresh()).cluster
+
+    async def list_topics(self) -> Listing:
+        return await self._lister.list_topics()
+
+    async def describe_topics(self, topics: Collection[str]) -> dict[str, tuple[Partition, ...] | KafkaError]:
+        return await metadata.describe_topics(self.pool, topics)
+
+    async def describe_configs(
+        self, topics: Sequence[str], keys: Sequence[str] | None, *, broker: int | None = None
+    ) -> dict[str, TopicConfig | KafkaError]:
+        return await self._configs.describe(topics, keys, broker)
+
+    async def alter_configs(
+        self, changes: Mapping[str, Mapping[str, str | None]], *, validate_only: bool = False
+    ) -> dict[str, KafkaError | None]:
+        return await configs.alter_configs(self.pool, changes, validate_only)
+
+    async def list_offsets(
+        self, at: Mapping[str, Edge | int]
+    ) -> dict[str, dict[int, int | None] | KafkaError]:
+        return await offsets.list_offsets(self._leaders, at)
+
+    async def partition_sizes(self, topics: Collection[str]) -> dict[str, dict[int, int]]:
+        return await offsets.partition_sizes(self._leaders, topics)
+
+    async def survey_groups(self, known: Collection[str] = ()) -> GroupSurvey:
+        return await self._groups.survey(known)
+
+    async def create_topics(
+        self, topics: Sequence[NewTopic], *, validate_only: bool = False
+    ) -> dict[str, KafkaError | None]:
+        try:
+            return await create_topics(self.pool, topics, validate_only)
+        finally:
+            self._leaders.forget(topic.name for topic in topics)
+
+    async def create_partitions(
+        self, topics: Mapping[str, NewPartitions], *, validate_only: bool = False, timeout_ms: int = 30_000
+    ) -> dict[str, KafkaError | None]:
+        try:
+            return await create_partitions(self.pool, topics, validate_only, timeout_ms)
+        finally:
+            self._leaders.forget(topics)
+
+    async def delete_records(self, topic: str, before: Mapping[int, int]) -> dict[int, int | KafkaError]:
+        return await delete_records(self._leaders, topic, before)
+
+    async def read_records(self, topic: str, partition: int, offset: int, limit: int) -> RecordPage:
+        return await read_records(self._leaders, topic, partition, offset, limit)
+
+    async def append_records(self, topic: str, partition: int, records: Sequence[Record]) -> None:
+        await append_records(self._leaders, topic, partition, records)
+
+    async def close(self) -> None:
+        await self.pool.close()
