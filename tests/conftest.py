@@ -71,34 +71,37 @@ from tests.rigs.secured import SecuredKafka  # noqa: E402
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
 settings.load_profile("seeded")
 
-_SHARED = ("kafka", "kafka3", "secured")
+_shared_clusters = {}
+
+
+def _share(name, cluster):
+    with cluster:
+        _shared_clusters[name] = cluster
+        yield cluster
 
 
 @pytest.fixture(scope="session")
 def kafka():
-    with Kafka(heap="512m") as cluster:
-        yield cluster
+    yield from _share("kafka", Kafka(heap="512m"))
 
 
 @pytest.fixture(scope="session")
 def kafka3():
-    with Kafka(3) as cluster:
-        yield cluster
+    yield from _share("kafka3", Kafka(3))
 
 
 @pytest.fixture(scope="session")
 def secured():
-    with SecuredKafka() as cluster:
-        yield cluster
+    yield from _share("secured", SecuredKafka())
 
 
 @pytest.fixture(autouse=True)
 def _tidy_shared_clusters(request):
     """Set up before the test's other fixtures, so it runs after its daemons are gone."""
-    clusters = [request.getfixturevalue(name) for name in _SHARED if name in request.fixturenames]
     yield
-    for cluster in clusters:
-        cluster.tidy()
+    for name, cluster in _shared_clusters.items():
+        if name in request.fixturenames:
+            cluster.tidy()
 
 
 @pytest.fixture

@@ -138,6 +138,6 @@ def _failure(what: str, output: str) -> LaunchError:
     if taken := re.search(r".*Address already in use.*", output):
         return PortTaken(f"{what}: {taken[0].strip()}")
     lines = [line.strip() for line in output.splitlines() if line.strip() and not line[0].isspace()]
-    thrown = [found[1] for line in lines if (found := re.search(r"(\w*(?:Exception|Error): .*)", line))]
+    thrown = [found[1] for line in lines if (found := re.search(r"(\w+(?:Exception|Error): .*)", line))]
     causes = list(dict.fromkeys(thrown))[:3] or lines[-3:] or ["its log is empty"]
     return LaunchError(f"{what}: {'; '.join(causes)}")

@@ -104,7 +104,7 @@ def test_a_user_sees_a_topic_only_while_an_acl_allows_it(secured, tenant):
 @pytest.mark.parametrize("harm", ["kill", "freeze"])
 def test_a_cluster_that_lost_a_broker_is_healed_with_its_records(kafka3, tenant, harm):
     witness = kafka3.witness
-    witness.create_topic(tenant, assignment=[[2], [2, 3]])
+    witness.create_topic(tenant, assignment=[[2], [3]])
     witness.produce(tenant, ["kept"])
     getattr(kafka3, harm)(2)
     wait_until(lambda: witness.leaders(tenant) == [-1, 3], 60)

@@ -4,7 +4,14 @@ import logging
 import time
 from datetime import timedelta
 
-from confluent_kafka import Consumer, ConsumerGroupTopicPartitions, KafkaException, Producer, TopicPartition
+from confluent_kafka import (
+    Consumer,
+    ConsumerGroupTopicPartitions,
+    IsolationLevel,
+    KafkaException,
+    Producer,
+    TopicPartition,
+)
 from confluent_kafka.admin import (
     AdminClient,
     AlterConfigOpType,
@@ -39,7 +46,7 @@ def results(futures):
 
 
 class Witness:
-    """Every change returns once it can be read back; of three brokers, one may still lag by a moment.
+    """Every change returns once it can be read back; of three brokers, one may lag until `catch_up`.
 
     Times are milliseconds.
     """
@@ -117,6 +124,14 @@ class Witness:
         partitions = [each for topic in view.topics.values() for each in topic.partitions.values()]
         in_sync = all(each.leader >= 0 and len(each.isrs) == len(each.replicas) for each in partitions)
         return in_sync and set(view.brokers) == set(ids)
+
+    def catch_up(self, ids):
+        """Return once each of these brokers knows every earlier change, shown by leading a new topic."""
+
+        def lead():
+            return self.create_topic(f"catch-up-{time.time_ns()}", assignment=[[broker] for broker in ids])
+
+        self.delete_topics(patiently(lead))
 
     # Configs
 
@@ -296,7 +311,10 @@ class Witness:
 
     def _offsets(self, places, edge):
         asked = {TopicPartition(*place): edge for place in places}
-        return [found.offset for found in results(self.admin.list_offsets(asked, request_timeout=5)).values()]
+        answers = self.admin.list_offsets(
+            asked, isolation_level=IsolationLevel.READ_UNCOMMITTED, request_timeout=5
+        )
+        return [found.offset for found in results(answers).values()]
 
 
 def _own(entries):
