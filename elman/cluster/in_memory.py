@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Self, TypeVar
 
 from elman.cluster.errors import KafkaError, Unreachable
-from elman.cluster.in_memory_errors import refusal
+from elman.cluster.in_memory_errors import Refusal
 from elman.cluster.in_memory_topic import BROKER_ID, Topic
 from elman.cluster.model import (
     Broker,
@@ -89,7 +89,7 @@ class InMemoryAdmin:
         self, topics: Sequence[str], keys: Sequence[str] | None, *, broker: int | None = None
     ) -> dict[str, TopicConfig | KafkaError]:
         if broker not in (None, BROKER_ID):
-            raise Unreachable("UNREACHABLE", f"the cluster has no broker {broker}", temporary=True)
+            raise Unreachable("UNREACHABLE", f"broker {broker} is not among the live brokers", temporary=True)
         return _each(topics, lambda name: self._topic(name).describe(keys))
 
     async def alter_configs(
@@ -129,11 +129,11 @@ class InMemoryAdmin:
 
         def create(name: str) -> None:
             if mentions[name] > 1:
-                raise refusal("INVALID_REQUEST", f"topic {name} is named more than once")
+                raise Refusal.INVALID_REQUEST.of(name, "it is named more than once")
             if name in self._topics:
-                raise refusal("TOPIC_ALREADY_EXISTS", f"topic {name} already exists")
+                raise Refusal.TOPIC_ALREADY_EXISTS.of(name)
             if other := lookalikes.get(name.replace(".", "_")):
-                raise refusal("INVALID_TOPIC_EXCEPTION", f"topic {name} collides with existing topic {other}")
+                raise Refusal.INVALID_TOPIC_EXCEPTION.of(name, f"it collides with existing topic {other}")
             topic = Topic(wanted[name])
             if not validate_only:
                 self._topics[name] = topic
@@ -151,7 +151,7 @@ class InMemoryAdmin:
         return _each(before, lambda index: self._topic(topic).delete_before(index, before[index]))
 
     async def read_records(self, topic: str, partition: int, offset: int, limit: int) -> RecordPage:
-        return self._topic(topic).log(partition).read(offset, limit)
+        return self._topic(topic).read(partition, offset, limit)
 
     async def append_records(self, topic: str, partition: int, records: Sequence[Record]) -> None:
         self._topic(topic).append(partition, records, self._now_ms())
@@ -161,7 +161,7 @@ class InMemoryAdmin:
 
     def _topic(self, name: str) -> Topic:
         if name not in self._topics:
-            raise refusal("UNKNOWN_TOPIC_OR_PARTITION", f"there is no topic {name}")
+            raise Refusal.UNKNOWN_TOPIC_OR_PARTITION.of(name)
         return self._topics[name]
 
     def _now_ms(self) -> int:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 
-from elman.cluster.in_memory_errors import refusal
+from elman.cluster.in_memory_errors import Refusal
 
 _INT, _LONG = 2**31 - 1, 2**63 - 1
 
@@ -84,20 +84,20 @@ _KEYS: dict[str, tuple[object, Reader]] = {
 DEFAULTS: Mapping[str, str] = {key: str(default) for key, (default, _) in _KEYS.items()}
 
 
-def changed(overrides: Mapping[str, str], changes: Mapping[str, str | None]) -> dict[str, str]:
+def changed(topic: str, overrides: Mapping[str, str], changes: Mapping[str, str | None]) -> dict[str, str]:
     """A topic's own values after `changes`, where None resets a key. Raises INVALID_CONFIG."""
     result = dict(overrides)
     for key, value in changes.items():
         if value is None:
             result.pop(key, None)
         elif key not in _KEYS:
-            raise refusal("INVALID_CONFIG", f"Unknown topic config name: {key}")
+            raise Refusal.INVALID_CONFIG.of(topic, f"Unknown topic config name: {key}")
         else:
             try:
                 result[key] = _KEYS[key][1](value.strip())
             except ValueError as error:
-                raise refusal("INVALID_CONFIG", f"Invalid value {value} for {key}: {error}") from None
+                raise Refusal.INVALID_CONFIG.of(topic, f"Invalid value {value} for {key}: {error}") from None
     in_force = {**DEFAULTS, **result}
     if int(in_force["min.compaction.lag.ms"]) > int(in_force["max.compaction.lag.ms"]):
-        raise refusal("INVALID_CONFIG", "min.compaction.lag.ms is above max.compaction.lag.ms")
+        raise Refusal.INVALID_CONFIG.of(topic, "min.compaction.lag.ms is above max.compaction.lag.ms")
     return result

@@ -1,24 +1,25 @@
-"""The errors that the in-memory cluster answers with."""
+"""The errors that the in-memory cluster answers with, in the same words as for a real one."""
 
-from elman.cluster.errors import KafkaError, UnknownTopic
+from enum import Enum
 
-_CODES = {
-    "OFFSET_OUT_OF_RANGE": 1,
-    "UNKNOWN_TOPIC_OR_PARTITION": 3,
-    "MESSAGE_TOO_LARGE": 10,
-    "INVALID_TOPIC_EXCEPTION": 17,
-    "INVALID_TIMESTAMP": 32,
-    "TOPIC_ALREADY_EXISTS": 36,
-    "INVALID_PARTITIONS": 37,
-    "INVALID_REPLICATION_FACTOR": 38,
-    "INVALID_REPLICA_ASSIGNMENT": 39,
-    "INVALID_CONFIG": 40,
-    "INVALID_REQUEST": 42,
-    "POLICY_VIOLATION": 44,
-    "INVALID_RECORD": 87,
-}
+from elman.cluster.codes import topic_error
+from elman.cluster.errors import KafkaError
 
 
-def refusal(name: str, cause: str) -> KafkaError:
-    kind = UnknownTopic if name == "UNKNOWN_TOPIC_OR_PARTITION" else KafkaError
-    return kind(name, f"{name}: {cause}", code=_CODES[name])
+class Refusal(Enum):
+    OFFSET_OUT_OF_RANGE = 1
+    UNKNOWN_TOPIC_OR_PARTITION = 3
+    MESSAGE_TOO_LARGE = 10
+    INVALID_TOPIC_EXCEPTION = 17
+    INVALID_TIMESTAMP = 32
+    TOPIC_ALREADY_EXISTS = 36
+    INVALID_PARTITIONS = 37
+    INVALID_REPLICATION_FACTOR = 38
+    INVALID_REPLICA_ASSIGNMENT = 39
+    INVALID_CONFIG = 40
+    INVALID_REQUEST = 42
+    POLICY_VIOLATION = 44
+    INVALID_RECORD = 87
+
+    def of(self, topic: str, cause: str | None = None) -> KafkaError:
+        return topic_error(self.value, topic, "", cause)

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from elman.cluster.in_memory_config import DEFAULTS, changed
-from elman.cluster.in_memory_errors import refusal
+from elman.cluster.in_memory_errors import Refusal
 from elman.cluster.model import ConfigValue, Edge, NewPartitions, NewTopic, Record, RecordPage, TopicConfig
 
 BROKER_ID = 0
@@ -34,12 +34,6 @@ class Log:
             return self.start if at is Edge.EARLIEST else self.end
         return next((each.offset for each in self.records if (each.timestamp_ms or 0) >= at), None)
 
-    def read(self, offset: int, limit: int) -> RecordPage:
-        if not self.start <= offset <= self.end:
-            raise refusal("OFFSET_OUT_OF_RANGE", f"offset {offset} is outside {self.start} to {self.end}")
-        records = tuple(self.records[offset - self.start :][: max(limit, 0)])
-        return RecordPage(records, offset + len(records), self.end)
-
     def drop_before(self, offset: int) -> None:
         if offset > self.start:
             del self.records[: offset - self.start]
@@ -50,16 +44,17 @@ class Topic:
     """Each method that the broker would refuse raises the same error, and changes nothing."""
 
     def __init__(self, wanted: NewTopic) -> None:
-        _check_name(wanted.name)
+        if wanted.name in (".", "..") or not re.fullmatch(r"[A-Za-z0-9._-]{1,249}", wanted.name):
+            raise Refusal.INVALID_TOPIC_EXCEPTION.of(wanted.name)
         self.name = wanted.name
-        self.overrides = changed({}, wanted.config)
+        self.overrides = changed(self.name, {}, wanted.config)
         if wanted.replication_factor not in (None, -1, 1):
             cause = f"one broker cannot hold {wanted.replication_factor} replicas"
-            raise refusal("INVALID_REPLICATION_FACTOR", cause)
+            raise Refusal.INVALID_REPLICATION_FACTOR.of(self.name, cause)
         count = 1 if wanted.partitions is None or wanted.partitions == -1 else wanted.partitions
         if count < 1:
-            raise refusal("INVALID_PARTITIONS", f"a topic needs at least 1 partition, not {count}")
-        self.logs = _new_logs(count)
+            raise Refusal.INVALID_PARTITIONS.of(self.name, f"a topic needs at least 1 partition, not {count}")
+        self.logs = self._new_logs(count)
 
     @property
     def config(self) -> Mapping[str, str]:
@@ -73,30 +68,38 @@ class Topic:
         }
 
     def alter(self, changes: Mapping[str, str | None], *, validate_only: bool) -> None:
-        overrides = changed(self.overrides, changes)
+        overrides = changed(self.name, self.overrides, changes)
         if not validate_only:
             self.overrides = overrides
 
     def grow(self, wanted: NewPartitions, *, validate_only: bool) -> None:
         added = wanted.count - len(self.logs)
         if added < 1:
-            cause = f"{self.name} has {len(self.logs)} partition(s); {wanted.count} would not be an increase"
-            raise refusal("INVALID_PARTITIONS", cause)
+            cause = f"it has {len(self.logs)} partition(s); {wanted.count} would not be an increase"
+            raise Refusal.INVALID_PARTITIONS.of(self.name, cause)
         if wanted.assignments is not None and len(wanted.assignments) != added:
             cause = f"{len(wanted.assignments)} assignment(s) for {added} added partition(s)"
-            raise refusal("INVALID_REPLICA_ASSIGNMENT", cause)
+            raise Refusal.INVALID_REPLICA_ASSIGNMENT.of(self.name, cause)
         for replicas in wanted.assignments or ():
             if list(replicas) != [BROKER_ID]:
                 cause = f"the only broker is {BROKER_ID}, so {list(replicas)} cannot hold a partition"
-                raise refusal("INVALID_REPLICA_ASSIGNMENT", cause)
-        logs = _new_logs(added)
+                raise Refusal.INVALID_REPLICA_ASSIGNMENT.of(self.name, cause)
+        logs = self._new_logs(added)
         if not validate_only:
             self.logs += logs
 
     def log(self, partition: int) -> Log:
         if not 0 <= partition < len(self.logs):
-            raise refusal("UNKNOWN_TOPIC_OR_PARTITION", f"{self.name} has no partition {partition}")
+            raise Refusal.UNKNOWN_TOPIC_OR_PARTITION.of(self.name, f"partition {partition}")
         return self.logs[partition]
+
+    def read(self, partition: int, offset: int, limit: int) -> RecordPage:
+        log = self.log(partition)
+        if not log.start <= offset <= log.end:
+            raise Refusal.OFFSET_OUT_OF_RANGE.of(self.name, f"{offset} is outside {log.start} to {log.end}")
+        first = offset - log.start
+        records = tuple(log.records[first : first + max(limit, 0)])
+        return RecordPage(records, offset + len(records), log.end)
 
     def append(self, partition: int, records: Sequence[Record], now_ms: int) -> None:
         log = self.log(partition)
@@ -108,9 +111,9 @@ class Topic:
     def delete_before(self, partition: int, offset: int) -> int:
         log = self.log(partition)
         if self.config["cleanup.policy"] == "compact":
-            raise refusal("POLICY_VIOLATION", f"records of the compacted topic {self.name} cannot be deleted")
+            raise Refusal.POLICY_VIOLATION.of(self.name, "it is compacted")
         if offset > log.end:
-            raise refusal("OFFSET_OUT_OF_RANGE", f"offset {offset} is past the end, {log.end}")
+            raise Refusal.OFFSET_OUT_OF_RANGE.of(self.name, f"offset {offset} is past the end, {log.end}")
         log.drop_before(offset)
         return log.start
 
@@ -130,31 +133,24 @@ class Topic:
                     first_kept += 1
                 log.drop_before(first_kept)
 
+    def _new_logs(self, count: int) -> list[Log]:
+        if count > _MOST_NEW_PARTITIONS:
+            raise Refusal.POLICY_VIOLATION.of(self.name, f"more than {_MOST_NEW_PARTITIONS} new partitions")
+        return [Log() for _ in range(count)]
+
     def _admit(self, record: Record, now_ms: int) -> int:
         """The timestamp that the record is stored with."""
         config = self.config
         if _size(record) > int(config["max.message.bytes"]):
-            raise refusal("MESSAGE_TOO_LARGE", f"{_size(record)} bytes are more than max.message.bytes")
+            raise Refusal.MESSAGE_TOO_LARGE.of(self.name, f"{_size(record)} bytes")
         if record.key is None and "compact" in config["cleanup.policy"]:
-            raise refusal("INVALID_RECORD", f"a record of the compacted topic {self.name} needs a key")
+            raise Refusal.INVALID_RECORD.of(self.name)
         if record.timestamp_ms is None or config["message.timestamp.type"] == "LogAppendTime":
             return now_ms
         before, after = (int(config[f"message.timestamp.{side}.max.ms"]) for side in ("before", "after"))
         if not now_ms - before <= record.timestamp_ms <= now_ms + after:
-            raise refusal("INVALID_TIMESTAMP", f"timestamp {record.timestamp_ms} is too far from the present")
+            raise Refusal.INVALID_TIMESTAMP.of(self.name, f"{record.timestamp_ms} is too far from now")
         return record.timestamp_ms
-
-
-def _check_name(name: str) -> None:
-    if name in (".", "..") or not re.fullmatch(r"[A-Za-z0-9._-]{1,249}", name):
-        cause = f"{name!r} is not a topic name: use 1 to 249 ASCII letters, digits, '.', '_' and '-'"
-        raise refusal("INVALID_TOPIC_EXCEPTION", cause)
-
-
-def _new_logs(count: int) -> list[Log]:
-    if count > _MOST_NEW_PARTITIONS:
-        raise refusal("POLICY_VIOLATION", f"one request may add at most {_MOST_NEW_PARTITIONS} partitions")
-    return [Log() for _ in range(count)]
 
 
 def _size(record: Record) -> int:
