@@ -4,10 +4,11 @@ import re
 from dataclasses import dataclass
 from itertools import combinations
 
-from elman.config.merge import DEFAULT, Merged
-from elman.config.model import BOUND_KEYS
+from elman.config.merge import Merged
+from elman.config.model import DEFAULT
 from elman.config.problems import Problems
 from elman.config.schema import RuleSection, Settings
+from elman.config.sections import BOUND_KEYS
 from elman.policy.durations import HOUR, is_bare
 from elman.policy.retention import Retention
 from elman.policy.rules import DEFAULT_RULE, Bounds, Mode, Policy, Rule

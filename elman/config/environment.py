@@ -30,7 +30,7 @@ def read_environment(environ: Mapping[str, str], sections: Iterable[str], proble
             problems.error(variable, "only a file can include others; name it with -c or ELMAN_CONFIG")
         elif section and fold(key) in map(fold, keys_of(section)):
             layer.sections.setdefault(section, variable)
-            layer.entries.append(Entry(section, key, environ[variable], variable, loose=True))
+            layer.entries.append(Entry(section, key, environ[variable].rstrip("\r\n"), variable, loose=True))
         else:
             meant = nearest(variable, _variables([section] if section else SECTIONS), cutoff=0.7)
             remedy = f"did you mean {meant}?" if meant else "remove it"

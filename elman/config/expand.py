@@ -2,55 +2,55 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from elman.config.entries import Entry
-from elman.config.limits import MAX_VALUE_LENGTH
+from elman.config.limits import MAX_REFERENCE_DEPTH, MAX_VALUE_LENGTH
 
 _REFERENCE = re.compile(r"(\$?)\$\{([^${}\n]*)\}")
 
 
-def expand(
-    entry: Entry, environ: Mapping[str, str], others: Mapping[str, Entry], *, secret: bool = False
-) -> str:
-    """Fill in `${VARIABLE}`, `${THIS_DIR}` and `${section:key}`. Raises ValueError with the cause.
+@dataclass(slots=True)
+class Expander:
+    environ: Mapping[str, str] = field(repr=False)
+    entries: Mapping[str, Entry] = field(default_factory=dict)
+    """What `${section:key}` can name."""
+    _done: dict[str, str] = field(default_factory=dict, repr=False)
 
-    `others` holds every entry by `section:key`. Any other `$` is text, and `$${` is a literal `${`.
-    """
-    if entry.folder is None:
-        return entry.value
-    done: dict[str, str] = {}
+    def expand(self, entry: Entry, secret: bool = False, trail: tuple[str, ...] = ()) -> str:
+        """Fill in `${VARIABLE}`, `${THIS_DIR}` and `${section:key}`. Raises ValueError with the cause.
 
-    def fill(current: Entry, trail: tuple[str, ...]) -> str:
-        length = len(current.value)
+        Any other `$` is text, and `$${` is a plain `${`. Variables and flags are taken as they are.
+        """
+        length = len(entry.value)
 
         def replace(match: re.Match[str]) -> str:
             nonlocal length
             if match[1]:
                 return match[0][1:]
-            # Part of a password may only look like a reference.
-            shown = "a ${...} in the value" if secret and match[0] != current.value else match[0]
-            text = look_up(match[2], shown, current, trail)
+            # Part of a password may only look like a reference, and ${NAME:-default} may hold one.
+            hidden = secret and not re.fullmatch(r"\$\{\w+(:\w+)?\}", entry.value)
+            shown = "a ${...} in the value" if hidden else match[0]
+            text = (
+                str(entry.folder) if match[2] == "THIS_DIR" else self._look_up(match[2], shown, secret, trail)
+            )
             length += len(text)
             if length > MAX_VALUE_LENGTH:
                 raise ValueError(f"the value grows past the limit of {MAX_VALUE_LENGTH:,} characters")
             return text
 
-        return _REFERENCE.sub(replace, current.value)
+        return _REFERENCE.sub(replace, entry.value) if entry.folder else entry.value
 
-    def look_up(name: str, shown: str, current: Entry, trail: tuple[str, ...]) -> str:
-        if name == "THIS_DIR":
-            return str(current.folder)
-        if name in environ:
-            return environ[name]
+    def _look_up(self, name: str, shown: str, secret: bool, trail: tuple[str, ...]) -> str:
+        if name in self.environ:
+            return self.environ[name]
         if ":" not in name:
             raise ValueError(f"{shown} is not set in the environment; set it, or write $${{ for a plain ${{")
         name = name.lower()
-        if name not in others:
+        if name not in self.entries:
             raise ValueError(f"{shown} names no section and key; only ${{NAME}} and ${{section:key}} expand")
-        if name in trail or len(trail) >= 10:
-            raise ValueError(f"{shown} refers back to itself, or through more than 10 other keys")
-        if name not in done:
-            done[name] = fill(others[name], (*trail, name))
-        return done[name]
-
-    return fill(entry, ())
+        if name in trail or len(trail) >= MAX_REFERENCE_DEPTH:
+            raise ValueError(f"{shown} leads back to itself, or through more than {MAX_REFERENCE_DEPTH} keys")
+        if name not in self._done:
+            self._done[name] = self.expand(self.entries[name], secret, (*trail, name))
+        return self._done[name]

@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from elman.config.entries import Entry, Layer
-from elman.config.expand import expand
+from elman.config.expand import Expander
 from elman.config.ini import read_ini
-from elman.config.limits import MAX_FILES, MAX_INCLUDE_DEPTH
-from elman.config.names import keys_of, nearest_section
+from elman.config.limits import MAX_FILES, MAX_INCLUDE_DEPTH, MAX_KEYS
+from elman.config.names import keys_of
 from elman.config.problems import Problems, Unreadable
 from elman.config.text import read_text
 from elman.config.watch import matching_files
@@ -39,6 +39,8 @@ class Files:
         name = self.names.setdefault(path, str(given) if given.name in self.names.values() else given.name)
         try:
             layers = self._parse(read_text(path), path, name, included=bool(trail))
+            if sum(len(layer.entries) + len(layer.sections) for layer in layers) > MAX_KEYS:
+                raise Unreadable(f"more sections and keys than the limit of {MAX_KEYS:,}")
         except Unreadable as error:
             self.problems.error(error.origin(name if error.line else str(given)), error.cause)
             return
@@ -62,7 +64,7 @@ class Files:
             self.has_model |= reader.is_model
             return layers
         layer = read_ini(text, name, path.parent, self.problems)
-        ours = any(keys_of(section) or nearest_section(section) for section in layer.sections)
+        ours = any(map(keys_of, layer.sections))
         if layer.entries and not ours and not included:
             self.problems.warn(
                 name, "nothing in this file is for elman, which reads sections such as [kafka]"
@@ -72,11 +74,13 @@ class Files:
     def _include(self, entry: Entry, folder: Path, trail: tuple[str, ...]) -> None:
         items = entry.value.split("\n") if "\n" in entry.value else entry.value.split()
         try:
+            if entry.fault or len(items) > MAX_FILES:
+                raise ValueError(entry.fault or f"more files than the limit of {MAX_FILES}")
             for item in items:
                 written = Entry(entry.section, entry.key, item, entry.origin, folder)
-                for path in self._find(expand(written, self.environ, {}), folder, trail):
+                for path in self._find(Expander(self.environ).expand(written), folder, trail):
                     self._follow(path, trail)
-        except ValueError as error:
+        except (ValueError, OSError) as error:
             self.problems.error(entry.origin, f"include: {error}")
 
     def _find(self, item: str, folder: Path, trail: tuple[str, ...]) -> list[Path]:
@@ -93,7 +97,10 @@ class Files:
                 return [
                     path for path in matches if not is_pattern(item) or os.path.realpath(path) != trail[-1]
                 ]
-            if is_pattern(item) and Path(pattern).parent.is_dir():
+            parent = (base / item).parent
+            if is_pattern(item) and parent.is_dir():
+                if not os.access(parent, os.R_OK | os.X_OK):
+                    raise ValueError(f"this user may not list {parent}")
                 break
         if item and not is_pattern(item):
             raise ValueError(

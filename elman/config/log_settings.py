@@ -58,7 +58,7 @@ class LoggingSettings:
     format: str = "text"
     app_name: str = "elman"
     sd_id: str = "sd"
-    console: LogConsole = LogConsole()  # noqa: RUF009
+    console: LogConsole = LogConsole()
     file: LogFile | None = None
     syslog: Syslog | None = None
 

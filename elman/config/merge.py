@@ -5,14 +5,14 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
 from elman.config.entries import Entry, Layer
-from elman.config.expand import expand
+from elman.config.expand import Expander
 from elman.config.limits import MAX_PROBLEMS, MAX_VALUE_LENGTH
+from elman.config.model import DEFAULT
 from elman.config.names import SECRET_KEYS, fold, keys_of
 from elman.config.problems import Problems
 from elman.config.strangers import check_foreign_key, check_section, check_unknown_key
 from elman.config.text import UNDECODED
 
-DEFAULT = "default"
 _RIVALS = {a: b for key in SECRET_KEYS for a, b in ((key, f"{key}_file"), (f"{key}_file", key))}
 
 
@@ -49,9 +49,10 @@ def merge(layers: Iterable[Layer], environ: Mapping[str, str], problems: Problem
                 merged.entries.pop((section, _RIVALS.get(key, "")), None)
         merged.entries |= own
         written |= {f"{entry.section}:{entry.key}": entry for entry in layer.entries}
+    expander = Expander(environ, written)
     for (section, key), entry in merged.entries.items():
         try:
-            value = _usable_value(entry, environ, written, secret=key in SECRET_KEYS)
+            value = _usable_value(entry, expander, secret=key in SECRET_KEYS)
             merged.entries[section, key] = replace(entry, value=value)
         except ValueError as error:
             problems.error(entry.origin, f"{entry.key}: {error}")
@@ -87,14 +88,12 @@ def _key_of(entry: Entry) -> str | None:
     return keys.get(entry.key)
 
 
-def _usable_value(
-    entry: Entry, environ: Mapping[str, str], written: Mapping[str, Entry], secret: bool
-) -> str:
+def _usable_value(entry: Entry, expander: Expander, secret: bool) -> str:
     if entry.fault:
         raise ValueError(entry.fault)
     if len(entry.value) > MAX_VALUE_LENGTH:
         raise ValueError(f"the value is longer than the limit of {MAX_VALUE_LENGTH:,} characters")
-    value = expand(entry, environ, written, secret=secret)
+    value = expander.expand(entry, secret)
     if UNDECODED in value or re.search("[\0\ud800-\udfff]", value):
         raise ValueError("the value is not UTF-8 text; save it as UTF-8")
     if (re.fullmatch if secret else re.search)(r"\{\{[^{}]*\}\}", value):

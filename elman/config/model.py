@@ -4,29 +4,22 @@ import hashlib
 import json
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
 
 from elman.config.address import Address
 from elman.config.connection import Connection
 from elman.config.log_settings import LoggingSettings
-from elman.config.sizes import MIB, format_size, parse_size
+from elman.config.sections import BOUND_KEYS, sections_of
+from elman.config.sizes import MIB
 from elman.config.watch import Watched
-from elman.policy.durations import DAY, SECOND, format_duration
+from elman.policy.durations import DAY, SECOND
 from elman.policy.guard import GuardSettings
 from elman.policy.retention import Retention
-from elman.policy.rules import DEFAULT_RULE, Bounds, Mode, Policy
+from elman.policy.rules import DEFAULT_RULE, Policy
 
-REDACTED = "<redacted>"
-BOUND_KEYS = {
-    Mode.RESET: (
-        "kafka",
-        {"min": "retention.ms_min", "optimal": "retention.ms_optimal", "max": "retention.ms_max"},
-    ),
-    Mode.CLAMP: ("kafka:sanity", {"min": "min.retention.ms", "max": "max.retention.ms"}),
-}
-"""The section and the keys that hold each mode's global bounds."""
+DEFAULT = "default"
+"""The origin of a value that nothing set."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,7 +81,7 @@ class Config:
 
     def origin(self, section: str, key: str) -> str:
         """Where a value came from: `elman.conf:4`, a variable, a flag or `default`."""
-        return self.origins.get(f"{section}.{key}", "default")
+        return self.origins.get(f"{section}.{key}", DEFAULT)
 
     def rule_origins(self, rule_name: str) -> dict[str, str]:
         """The origins of `topics` (`lanes` for the default rule), `min`, `optimal` and `max`."""
@@ -118,88 +111,4 @@ class Config:
 
     def sections(self) -> dict[str, dict[str, str]]:
         """The same as `redacted`, by section and then by key."""
-        sections = _policy_sections(self) | _other_sections(self) | _logging_sections(self.logging)
-        return {name: {key: _words(value) for key, value in keys.items()} for name, keys in sections.items()}
-
-
-_Sections = dict[str, dict[str, object]]
-
-
-def _policy_sections(config: Config) -> _Sections:
-    policy, elman, guard = config.policy, config.elman, config.guard
-    bounds_section, keys = BOUND_KEYS[policy.mode]
-
-    def bounds(of: Bounds) -> dict[str, object]:
-        return {role: getattr(of, role) for role in keys}
-
-    connection = asdict(config.connection)
-    connection |= {key: REDACTED for key in ("sasl_password", "ssl_key_password") if connection[key]}
-    protocol = config.connection.security_protocol
-    unused = ("" if "SASL" in protocol else "sasl", "" if protocol.endswith("SSL") else "ssl")
-    sections: _Sections = {"kafka": {k: v for k, v in connection.items() if k.split("_")[0] not in unused}}
-    sections.setdefault(bounds_section, {}).update(
-        {keys[k]: v for k, v in bounds(policy.default.bounds).items()}
-    )
-    sections["elman"] = {
-        "mode": policy.mode,
-        "lanes": policy.lanes or "none",
-        "exclude": policy.exclude,
-        "interval": format_duration(elman.interval_ms),
-    } | {key: value for key, value in asdict(elman).items() if key != "interval_ms"}
-    for position, rule in enumerate(policy.rules, start=1):
-        sections[f"rule:{rule.name}"] = {"position": position, "topics": rule.patterns, **bounds(rule.bounds)}
-    until = guard.accept_loss_until_ms
-    sections["guard"] = {
-        "enabled": guard.enabled,
-        "unread_age": format_duration(guard.unread_age_ms),
-        "ignore_groups": guard.ignore_groups,
-        "accept_loss_until": None if until is None else datetime.fromtimestamp(until / 1000, UTC).isoformat(),
-    }
-    return sections
-
-
-def _other_sections(config: Config) -> _Sections:
-    audit, admin = config.audit, config.admin
-    keys = ("admin_address", "admin_remote", "metrics_address", "allowed_hosts")
-    return {
-        "audit": {
-            "max_size": _size(audit.max_bytes),
-            "keep": audit.keep,
-            "topic_retention": audit.topic_retention,
-        },
-        "metrics": asdict(config.metrics),
-        "admin": {key: getattr(admin, key) for key in keys},
-        **{f"token:{token.name}": {"role": token.role, "file": REDACTED} for token in admin.tokens},
-    }
-
-
-def _logging_sections(logging: LoggingSettings) -> _Sections:
-    keys = ("level", "verbose", "format", "app_name", "sd_id")
-    sections: _Sections = {"logging": {key: getattr(logging, key) for key in keys}}
-    sections["logging"]["levels"] = tuple(map(" ".join, logging.levels))
-    if logging.console != LoggingSettings().console:
-        sections["logging:console"] = asdict(logging.console)
-    if file := logging.file:
-        sections["logging:file"] = {
-            key: value for key, value in asdict(file).items() if key != "rotate_every_ms"
-        }
-        sections["logging:file"]["backup_max_bytes"] = _size(file.backup_max_bytes)
-        sections["logging:file"]["rotate_every"] = file.rotate_every_ms and format_duration(
-            file.rotate_every_ms
-        )
-    if syslog := logging.syslog:
-        sections["logging:syslog"] = {"enabled": True, "address": syslog.address, "format": syslog.format}
-    return sections
-
-
-def _size(size: int) -> str:
-    """Exact, so that a small change still shows in a comparison."""
-    return format_size(size) if parse_size(format_size(size)) == size else f"{size} B"
-
-
-def _words(value: object) -> str:
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    if isinstance(value, tuple):
-        return ", ".join(value)
-    return "" if value is None else str(value)
+        return sections_of(self)

@@ -60,6 +60,11 @@ def home_of(key: str) -> str | None:
     return _HOMES.get(key)
 
 
+def section_with(key: str) -> str | None:
+    """The first of elman's sections that has the key."""
+    return next((section for section in SECTIONS if key in _KEYS[section]), None)
+
+
 def nearest_homed_key(key: str) -> str | None:
     return nearest(key, _HOMES, cutoff=0.9)
 
@@ -82,7 +87,9 @@ def nearest_section(section: str) -> str | None:
         return f"{kind}:{rest[0] if rest and rest[0] else 'NAME'}"
     if section in ("sanity", "lmio-elman"):
         return "kafka:sanity" if section == "sanity" else "elman"
-    if head in ("kafka", "logging") and rest:
+    if head == "elman":
+        return nearest("".join(rest), SECTIONS) or "elman"
+    if head in ("kafka", "logging") and any(rest):
         inner = nearest(
             rest[0], [name.partition(":")[2] for name in SECTIONS if name.startswith(f"{head}:")], 0.7
         )

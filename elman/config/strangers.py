@@ -10,7 +10,9 @@ from elman.policy.rules import DEFAULT_RULE
 _OTHER_CLIENTS = re.compile(
     r"(ssl|sasl)[._].*(store|crl|kerberos|oauth|pem|cipher|jaas|context|engine)|enable[._]ssl"
 )
-_SYNONYMS = {"servers": "bootstrap_servers", "brokers": "bootstrap_servers", "bootstrap": "bootstrap_servers"}
+_SYNONYMS = dict.fromkeys(("servers", "brokers", "bootstrap"), "bootstrap_servers") | {
+    f"{prefix}{role}": f"retention.ms_{role}" for prefix in ("", "ms_") for role in ("min", "optimal", "max")
+}
 
 
 def check_section(section: str, origin: str, problems: Problems) -> bool:
@@ -35,7 +37,7 @@ def check_foreign_key(entry: Entry, problems: Problems) -> None:
     message = f"{entry.key} is not read in [{entry.section}]; it belongs in [{home}]"
     if entry.section == "default":
         problems.error(entry.origin, message)
-    elif "retention" in entry.key:
+    elif not entry.key.startswith("bootstrap"):
         problems.warn(entry.origin, message)
 
 
@@ -51,9 +53,12 @@ def check_unknown_key(entry: Entry, problems: Problems) -> None:
     if section.startswith("rule:") and (bound := re.search("min|optimal|max", key)):
         meant, elsewhere = bound[0], None
     if elsewhere and elsewhere not in keys:
+        subject = "it" if key == elsewhere else elsewhere
         problems.error(
-            entry.origin, f"{key} is not read in [{section}]; {elsewhere} belongs in [{home_of(elsewhere)}]"
+            entry.origin, f"{key} is not read in [{section}]; {subject} belongs in [{home_of(elsewhere)}]"
         )
+    elif section == "kafka" and key in ("mode", "interval", "state_dir", "cluster_id"):
+        problems.error(entry.origin, f"{key} is not read in [kafka]; it belongs in [elman]")
     elif meant:
         problems.error(entry.origin, f"unknown key {key} in [{section}]; did you mean {meant}?")
     elif not shared:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from elman.config.entries import Entry, Layer
-from elman.config.names import home_of, keys_of, nearest, nearest_section
+from elman.config.names import home_of, keys_of, nearest, nearest_homed_key, nearest_section, section_with
 from elman.config.problems import Problems, Unreadable
 from elman.config.yaml_tree import Items, Node, Pairs, Scalar, is_null, load_yaml
 
@@ -47,7 +47,7 @@ class YamlReader:
                 self._error(key, f"unknown service {key.text}; did you mean {SERVICE}?")
         self._refuse_strays([root], "services")
         self._refuse_strays(services, "instances")
-        owners = [[root], services, self._instance(_children(services, "instances"))]
+        owners: list[list[Node]] = [[root], services, self._instance(_children(services, "instances"))]
         return [self._layer(self._configs(owner)) for owner in owners]
 
     def _instance(self, instances: list[Node]) -> list[Node]:
@@ -82,7 +82,7 @@ class YamlReader:
                 continue
             if nearest(name, [expected], cutoff=0.75):
                 self._error(key, f"unknown key {key.text}; did you mean {expected}?")
-            elif home_of(name) or name.startswith(("kafka", "elman", "guard", "rule:")) or name == "config":
+            elif home_of(name) or keys_of(name) or name in ("config", "rules"):
                 self._error(key, f"{key.text} is not read here; a model's settings stand under asab: config:")
 
     def _layer(self, nodes: list[Node]) -> Layer:
@@ -92,7 +92,7 @@ class YamlReader:
             if name in _GROUPS:
                 for member, body in self._members(name, node):
                     self._section(layer, f"{_GROUPS[name]}:{member.text.lower()}", member, body)
-            elif home := home_of(name) or home_of(name.partition(".")[2]):
+            elif home := _misplaced(name, node):
                 self._error(key, f"{key.text} stands outside a section; indent it under '{home}:'")
             else:
                 self._section(layer, name, key, node)
@@ -153,6 +153,15 @@ class YamlReader:
 
     def _error(self, node: Node, message: str) -> None:
         self.problems.error(self._origin(node), message)
+
+
+def _misplaced(name: str, node: Node) -> str | None:
+    """The section that a key belongs in, if it stands where a section's name should."""
+    if isinstance(node, Pairs):
+        return "kafka" if any(home_of(f"{name}.{key.text.lower()}") for key, _ in node.pairs) else None
+    return (
+        section_with(name) or section_with(name.partition(".")[2]) or home_of(nearest_homed_key(name) or "")
+    )
 
 
 def _pairs(nodes: list[Node]) -> list[tuple[Scalar, Node]]:

@@ -1,0 +1,160 @@
+"""The log's file and syslog outputs.
+
+asab's syslog handler never reconnects and queues without bound, so it is not used.
+"""
+# ruff: noqa: N802
+
+import logging
+import os
+import queue
+import socket
+import sys
+import threading
+import time
+from contextlib import suppress
+from logging.handlers import RotatingFileHandler
+from pathlib import Path
+
+from elman.audit.text import printable
+from elman.config.log_settings import LogFile, SyslogAddress
+
+_BACKLOG = 10_000
+_LONGEST_DATAGRAM = 60_000
+_TIMEOUT_S = 2.0
+_RETRY_S = 0.5
+
+
+def _complain(text: str) -> None:
+    """The log cannot report its own failure."""
+    with suppress(OSError, ValueError):
+        print(printable(f"elman: {text}"), file=sys.stderr, flush=True)
+
+
+class FileOutput(RotatingFileHandler):
+    """Rotates by size and by time, and starts a new file when logrotate has moved the old one."""
+
+    def __init__(self, file: LogFile) -> None:
+        file.path.parent.mkdir(parents=True, exist_ok=True)
+        super().__init__(file.path, "a", file.backup_max_bytes, file.backup_count, encoding="utf-8")
+        self._every_s = file.rotate_every_ms and file.rotate_every_ms / 1000
+        self._started_s = time.monotonic()
+        self._failing = False
+
+    def shouldRollover(self, record: logging.LogRecord) -> int:
+        if self.stream and self._was_moved(self.stream.fileno()):
+            self.stream.close()
+            self.stream = self._open()
+        due = self._every_s and time.monotonic() - self._started_s >= self._every_s
+        return bool(due and Path(self.baseFilename).is_file()) or super().shouldRollover(record)
+
+    def doRollover(self) -> None:
+        self._started_s = time.monotonic()
+        super().doRollover()
+
+    def handleError(self, record: logging.LogRecord) -> None:
+        """A full disk gets one line, not a traceback for each record."""
+        error = sys.exception()
+        if not isinstance(error, OSError):
+            super().handleError(record)
+            return
+        if not self._failing:
+            _complain(f"cannot write the log to {self.baseFilename}: {error.strerror}")
+        self._failing = True
+        stream, self.stream = self.stream, None  # type: ignore[assignment, unused-ignore]
+        with suppress(OSError):
+            if stream:
+                stream.close()
+
+    def _was_moved(self, descriptor: int) -> bool:
+        try:
+            return not os.path.samestat(os.fstat(descriptor), Path(self.baseFilename).stat())
+        except FileNotFoundError:
+            return True
+
+
+class SyslogOutput(logging.Handler):
+    """Sends from a thread of its own, so that a slow or absent server never stalls a sweep."""
+
+    def __init__(self, address: SyslogAddress) -> None:
+        super().__init__()
+        self._address = address
+        self._is_stream = address.scheme in ("tcp", "unix-connect")
+        self._lines: queue.Queue[bytes | None] = queue.Queue(_BACKLOG)
+        self._closing = threading.Event()
+        self._socket: socket.socket | None = None
+        self._thread = threading.Thread(target=self._run, name="syslog", daemon=True)
+        self._thread.start()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        try:
+            line = self.format(record).encode()
+            self._lines.put_nowait(line + b"\n" if self._is_stream else line[:_LONGEST_DATAGRAM])
+        except queue.Full:
+            pass
+        except Exception:
+            self.handleError(record)
+
+    def close(self) -> None:
+        self._closing.set()
+        with suppress(queue.Full):
+            self._lines.put_nowait(None)
+        self._thread.join(_TIMEOUT_S)
+        super().close()
+
+    def _run(self) -> None:
+        while (line := self._lines.get()) is not None and self._deliver(line):
+            if self._closing.is_set() and self._lines.empty():
+                break
+        self._disconnect()
+
+    def _deliver(self, line: bytes) -> bool:
+        """Try until the line is sent or the output is closed. One failure may be only a stale connection."""
+        failures = 0
+        while True:
+            try:
+                self._connected().sendall(line)
+                return True
+            except OSError as error:
+                self._disconnect()
+                failures += 1
+                if failures == 2:
+                    _complain(f"cannot reach syslog at {self._address}: {error.strerror or error}; retrying")
+                if failures >= 2 and self._closing.wait(_RETRY_S):
+                    return False
+
+    def _connected(self) -> socket.socket:
+        if self._socket and self._is_stream and _closed_by_peer(self._socket):
+            self._disconnect()
+        if self._socket:
+            return self._socket
+        target = self._address.target
+        kind = socket.SOCK_STREAM if self._is_stream else socket.SOCK_DGRAM
+        if isinstance(target, str):
+            self._socket = socket.socket(socket.AF_UNIX, kind)
+            self._socket.settimeout(_TIMEOUT_S)
+            self._socket.connect(target)
+        elif self._is_stream:
+            self._socket = socket.create_connection((target.host, target.port), _TIMEOUT_S)
+        else:
+            # UDP cannot tell which of a name's addresses listens, and asab sends to the IPv4 one.
+            found = socket.getaddrinfo(target.host, target.port, type=kind)
+            family, *_, address = min(found, key=lambda candidate: candidate[0] != socket.AF_INET)
+            self._socket = socket.socket(family, kind)
+            self._socket.connect(address)
+        return self._socket
+
+    def _disconnect(self) -> None:
+        if self._socket:
+            self._socket.close()
+        self._socket = None
+
+
+def _closed_by_peer(connection: socket.socket) -> bool:
+    """The first write to such a connection succeeds and is lost."""
+    connection.setblocking(False)
+    try:
+        return not connection.recv(4096)
+    except BlockingIOError:
+        return False
+    finally:
+        connection.settimeout(_TIMEOUT_S)
