@@ -3,7 +3,7 @@
 import threading
 
 import pytest
-from confluent_kafka import KafkaException
+from confluent_kafka import KafkaException, Producer
 from confluent_kafka.admin import NewTopic
 
 from tests.rigs.programs import require
@@ -110,3 +110,58 @@ def test_a_cluster_that_lost_a_broker_is_healed_with_its_records(kafka3, tenant,
     wait_until(lambda: witness.leaders(tenant) == [-1, 3], 60)
     kafka3.heal()
     assert [message.value() for message in witness.consume(tenant)] == [b"kept"]
+
+
+def test_only_committed_transactions_are_consumed(kafka, tenant):
+    witness = kafka.witness
+    witness.create_topic(tenant)
+    witness.produce(tenant, ["lost"], transaction="abort")
+    witness.produce(tenant, ["kept"], keys=["k"], headers=[("h", b"1")], transaction="commit")
+    producer = witness.produce(tenant, ["pending"], transaction="open")
+    assert witness.watermarks(tenant) == (0, 5)
+    assert [(m.key(), m.value(), m.headers()) for m in witness.consume(tenant)] == [
+        (b"k", b"kept", [("h", b"1")])
+    ]
+    producer.abort_transaction(30)
+
+
+@pytest.mark.parametrize(("codec", "number"), [("gzip", 1), ("snappy", 2), ("lz4", 3), ("zstd", 4)])
+def test_records_are_stored_in_the_codec_that_was_asked_for(kafka, tenant, codec, number):
+    kafka.witness.produce(kafka.witness.create_topic(tenant), ["a" * 1000], codec=codec)
+    (segment,) = kafka.folder.glob(f"1/data/{tenant}-0/*.log")
+    assert segment.read_bytes()[22] & 7 == number  # the low bits of the batch's attributes
+
+
+def test_a_live_consumer_of_the_new_protocol_commits_nothing(kafka, tenant):
+    if kafka.release < (4,):
+        pytest.skip("the new consumer protocol needs Kafka 4")
+    witness = kafka.witness
+    witness.produce(witness.create_topic(tenant), ["unread"])
+    with witness.live_consumer(tenant, tenant, protocol="consumer"):
+        group = witness.admin.describe_consumer_groups([tenant])[tenant].result()
+        assert (group.type.name, len(group.members)) == ("CONSUMER", 1)
+    assert witness.committed(tenant) == {}
+
+
+def test_the_proxy_passes_writes_that_get_no_reply(kafka, tenant):
+    kafka.witness.create_topic(tenant)
+    producer = Producer({"bootstrap.servers": kafka.proxy.bootstrap, "acks": 0, "batch.num.messages": 1})
+    for value in "abc":
+        producer.produce(tenant, value)
+    producer.flush(30)
+    wait_until(lambda: kafka.witness.watermarks(tenant) == (0, 3))
+
+
+def test_elman_is_never_left_to_its_default_broker(elman):
+    servers = "ELMAN_KAFKA__BOOTSTRAP_SERVERS"
+    silent = elman.config("[kafka]\n; bootstrap_servers=127.0.0.1:1", "silent.conf")
+    naming = elman.config("[kafka]\nbootstrap_servers=127.0.0.1:1", "naming.conf")
+    assert elman.environment(["plan", "-c", silent])[servers] == elman.bootstrap
+    assert servers not in elman.environment(["plan", "-c", naming])
+
+
+def test_audit_lines_are_read_oldest_first_across_rotations(elman):
+    elman.state_dir.mkdir()
+    for suffix, text in {".10": '{"n": 1}\n', ".2": '{"n": 2}\n', "": '{"n": 3}\n{"n":'}.items():
+        (elman.state_dir / f"audit.jsonl{suffix}").write_text(text)
+    assert [line["n"] for line in elman.audit()] == [1, 2, 3]

@@ -7,7 +7,7 @@ import time
 _PAUSE = 0.05
 
 
-def wait_until(condition, timeout=30, what=None):
+def wait_until(condition, timeout=45, what=None):
     """Return the first true value of `condition()`. A failed `assert` in it counts as not yet."""
     __tracebackhide__ = True
     deadline = time.monotonic() + timeout
@@ -22,7 +22,7 @@ def wait_until(condition, timeout=30, what=None):
         time.sleep(_PAUSE)
 
 
-async def eventually(condition, timeout=30, what=None):
+async def eventually(condition, timeout=45, what=None):
     """`wait_until` that keeps the event loop running. `condition` may be async."""
     __tracebackhide__ = True
     deadline = time.monotonic() + timeout

@@ -99,10 +99,16 @@ class Witness:
         """Sorted, without Kafka's own."""
         return sorted(name for name in self._metadata().topics if not name.startswith("__"))
 
-    def delete_topics(self, *names):
-        if names:
-            results(self.admin.delete_topics(list(names), operation_timeout=TIMEOUT))
-            wait_until(lambda: not set(names) & set(self._metadata().topics))
+    def delete_topics(self, *names, wait=True):
+        """Beside a client that may create them again, pass `wait=False`."""
+        for start in range(0, len(names), 500):
+            batch = list(names[start : start + 500])
+            results(self.admin.delete_topics(batch, operation_timeout=TIMEOUT))
+            if wait:
+                wait_until(lambda batch=batch: not set(batch) & set(self._metadata().topics))
+                # In ZooKeeper mode a topic leaves the listing first, and is gone only when its name is free.
+                again = [NewTopic(name, 1, 1) for name in batch]
+                patiently(lambda again=again: results(self.admin.create_topics(again, validate_only=True)))
 
     def layout(self, topic):
         """Each partition's replicas, in order."""
