@@ -64,7 +64,6 @@ class ConfigReader:
         self, topics: Sequence[str], keys: Sequence[str] | None, broker: int | None
     ) -> Configs:
         wanted = None if keys is None else tuple(keys)
-        config_codec.request((), wanted)  # a key that cannot be sent is the caller's error, not a broker's
         reading = self._reading(tuple(topics), wanted)
 
         async def read_on(endpoint: Endpoint) -> Configs:

@@ -6,9 +6,10 @@ import time
 from elman.cluster.codes import restated
 from elman.cluster.diagnosis import CLOSED, NO_ANSWER, lost, timed_out
 from elman.cluster.errors import KafkaError, Unreachable
-from elman.cluster.link import Address, Dialer, Link
+from elman.cluster.link import Dialer, Link
 from elman.cluster.pacing import retrieve
 from elman.cluster.wire import API_VERSIONS, Api, Reply
+from elman.config.address import Address
 
 _READS, _WRITES = "reads", "writes"
 _PROBE_UNASKED_SECONDS = 60.0

@@ -1,7 +1,6 @@
 """The admin for a real cluster. `Admin` documents each call."""
 
 import asyncio
-import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from typing import Self
@@ -48,7 +47,7 @@ class KafkaAdmin:
         connect_timeout: float = 5.0,
     ) -> None:
         if isinstance(connection, str):
-            connection = Connection(tuple(re.findall(r"[^,;\s]+", connection)))
+            connection = Connection((connection,))
         self.pool = Pool(connection, request_timeout=request_timeout, connect_timeout=connect_timeout)
         self._lister = metadata.TopicLister(self.pool)
         self._configs = configs.ConfigReader(self.pool)

@@ -19,6 +19,7 @@ from elman.cluster import credentials
 from elman.cluster.diagnosis import CLOSED, NO_ANSWER, diagnose, lost, refused_login
 from elman.cluster.errors import KafkaError, Unreachable, Unsupported
 from elman.cluster.wire import API_VERSIONS, INT32, Api, Reply, decoding
+from elman.config.address import Address
 from elman.config.connection import Connection
 
 _LONGEST_THROTTLE = 60.0
@@ -37,14 +38,6 @@ def _quietly() -> Iterator[None]:
         yield
     finally:
         _ours.reset(token)
-
-
-class Address(NamedTuple):
-    host: str
-    port: int
-
-    def __str__(self) -> str:
-        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
 
 
 class Dialer(NamedTuple):
@@ -114,7 +107,8 @@ class Link:
         context, token = (None, None) if plain else await asyncio.to_thread(credentials.load, settings)
         # This is all that `create_conn` does, but it drops the transport, which alone can be aborted.
         conn: Any = AIOKafkaConnection(  # type: ignore[no-untyped-call]
-            *address,
+            address.host,
+            address.port,
             client_id="elman",
             request_timeout_ms=_NEVER_MS,
             ssl_context=context,

@@ -4,43 +4,36 @@ Nothing here is locked, so a broker that hangs holds up only the requests that n
 """
 
 import asyncio
-import re
 from collections import Counter
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
 from elman.cluster import metadata_codec
-from elman.cluster.codes import broker_error, one_line
+from elman.cluster.codes import broker_error
 from elman.cluster.diagnosis import lost, summed_up, timed_out
 from elman.cluster.endpoint import Endpoint
 from elman.cluster.errors import KafkaError, Unreachable
-from elman.cluster.link import Address, Dialer, Link
+from elman.cluster.link import Dialer, Link
 from elman.cluster.metadata_codec import Head
 from elman.cluster.model import Broker
 from elman.cluster.pacing import Pacer
 from elman.cluster.race import first_answer
 from elman.cluster.wire import FIND_COORDINATOR, METADATA, Api, Reader, Reply, decoding, string
+from elman.config.address import Address
 from elman.config.connection import Connection
+from elman.config.values import servers
 
 T = TypeVar("T")
 
 _HEAD_START = 0.3
 _HEDGE_AFTER = 2.0
 _RETURN_GRACE = 0.25
-_ADDRESS = re.compile(r"(?:\[(?P<v6>[^\]\s]+)\]|(?P<host>[^:\s\[\]/@]+))(?::(?P<port>[0-9]{1,5}))?")
 
 
 class Pool:
     def __init__(
-        self,
-        connection: Connection,
-        *,
-        request_timeout: float = 10.0,
-        connect_timeout: float = 5.0,
-        hedge_after: float = _HEDGE_AFTER,
+        self, connection: Connection, *, request_timeout: float = 10.0, connect_timeout: float = 5.0
     ) -> None:
-        if not connection.bootstrap_servers:
-            raise ValueError("no bootstrap server is given")
         if not (request_timeout > 0 and connect_timeout > 0):
             raise ValueError("request_timeout and connect_timeout must be above 0 seconds")
         self.requests: Counter[str] = Counter()
@@ -48,9 +41,9 @@ class Pool:
         self.pacer = Pacer()
         self.brokers: dict[int, Broker] = {}
         """As of the last Metadata reply."""
-        self._seeds = list(dict.fromkeys(map(_parse_address, connection.bootstrap_servers)))
+        self._seeds = _parse_servers(connection.bootstrap_servers)
         self._dialer = Dialer(connection, connect_timeout, request_timeout, self.requests)
-        self._hedge_after = min(hedge_after, request_timeout / 2)
+        self._hedge_after = min(_HEDGE_AFTER, request_timeout / 2)
         self._endpoints: dict[Address, Endpoint] = {}
         self._sticky: Endpoint | None = None
         self._bootstrapping = 0
@@ -196,9 +189,9 @@ async def _await_return(endpoints: list[Endpoint]) -> None:
         await asyncio.wait(probes, timeout=_RETURN_GRACE, return_when="FIRST_COMPLETED")
 
 
-def _parse_address(text: str) -> Address:
-    match = _ADDRESS.fullmatch(text)
-    if not match or not text.isprintable() or not 0 < int(match["port"] or 9092) < 2**16:
-        shown = one_line(text.rpartition("@")[2])  # what stands before an @ may be a password
-        raise ValueError(f"the bootstrap server '{shown}' is not host:port or [address]:port")
-    return Address(match["v6"] or match["host"], int(match["port"] or 9092))
+def _parse_servers(listed: tuple[str, ...] | str) -> list[Address]:
+    try:
+        text = listed if isinstance(listed, str) else ",".join(listed)
+        return [Address.parse(server) for server in servers(text)]
+    except ValueError as error:
+        raise ValueError(f"bad bootstrap servers: {error}") from None
