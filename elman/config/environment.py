@@ -21,7 +21,7 @@ def read_environment(environ: Mapping[str, str], sections: Iterable[str], proble
     for variable in sorted(environ):
         if not variable.upper().startswith(_PREFIX) or variable.startswith("ELMAN_TEST_"):
             continue
-        written, separator, key = variable[len(_PREFIX) :].lower().rpartition("__")
+        written, separator, key = variable[len("ELMAN") :].lower().rpartition("__")
         if not separator:
             _warn_of_a_missing_separator(variable, problems)
             continue
@@ -49,7 +49,7 @@ def read_flags(flags: Mapping[str, str]) -> Layer:
 
 
 def _named_section(written: str) -> str | None:
-    kind, _, name = written.partition("_")
+    kind, _, name = written.lstrip("_").partition("_")
     name = name.strip("_").replace("_", "-")
     return f"{kind}:{name}" if kind in NAMED_SECTIONS and name else None
 

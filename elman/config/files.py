@@ -18,7 +18,7 @@ from elman.config.watch import matching_files
 from elman.policy.rules import is_pattern
 
 _FIRST_LINE = re.compile(r"(?m)^[^\S\n]{0,200}([^\s;#].*)")
-_YAML_START = re.compile(r"---|%YAML|\{|[\w:-]+:\s*(#.*)?$")
+_YAML_START = re.compile(r"---|%YAML|\{|[\w:-]{1,100}:\s*($|[#&{])")
 
 
 @dataclass(slots=True)
@@ -48,6 +48,13 @@ class Files:
         entries = [entry for layer in layers for entry in layer.entries]
         if not entries:
             self.empty.append(path)
+        if (
+            not trail
+            and not self.has_model
+            and path.is_file()
+            and not any(layer.sections for layer in layers)
+        ):
+            self.problems.warn(name, "the file holds no setting for elman")
         for entry in entries:
             if (entry.section, entry.key) == ("general", "include"):
                 self._include(entry, path.parent, (*trail, os.path.realpath(path)))

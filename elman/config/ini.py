@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from elman.config.entries import Entry, Layer
+from elman.config.limits import MAX_PROBLEMS
 from elman.config.names import home_of, keys_of
 from elman.config.problems import Problems
 
@@ -22,6 +23,8 @@ def read_ini(text: str, name: str, folder: Path, problems: Problems) -> Layer:
     lines: list[str] | None = None
     for number, raw in enumerate(text.split("\n"), start=1):
         line, origin, indented = raw.strip(), f"{name}:{number}", raw[:1].isspace()
+        if len(problems.errors) > MAX_PROBLEMS:
+            break
         if not line or line[0] in ";#":
             continue
         if header := _HEADER.fullmatch(line):

@@ -10,6 +10,7 @@ from elman.config.problems import Problems, Unreadable
 from elman.config.text import UNDECODED, read_text
 
 SYSTEM_STATE_DIR = Path("/var/lib/elman")
+_PEM_KEYS = ("ssl_cafile", "ssl_certfile", "ssl_keyfile")
 
 
 @dataclass(slots=True)
@@ -53,8 +54,10 @@ class Locator:
         self.watched.append(path)
         if not os.path.isfile(path) or not os.access(path, os.R_OK):  # noqa: PTH113
             # A secret pasted where its file's name belongs must not be echoed.
-            shown = path if written.suffix or written.is_absolute() else f"the file named, in {path.parent},"
-            self.refuse(section, key, f"{shown} is missing, or is not a file that this user may read")
+            is_a_path = written.is_absolute() and os.path.isdir(Path(*written.parts[:2]))  # noqa: PTH112
+            shown = path if is_a_path or key in _PEM_KEYS else "the file that it names"
+            start = "" if shown is path else f"; a relative path starts at {self.path(section, key, Path())}"
+            self.refuse(section, key, f"{shown} is missing, or is not a file that this user may read{start}")
         return path
 
     def secret(self, section: str, key: str, path: Path | None) -> str | None:

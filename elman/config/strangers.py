@@ -45,6 +45,9 @@ def check_unknown_key(entry: Entry, problems: Problems) -> None:
     """A key that one of elman's sections does not have."""
     section, key = entry.section, entry.key
     keys = keys_of(section)
+    if (head := re.split(r"[:=\s]", key)[0]) != key:  # the rest is a value, perhaps a secret
+        problems.error(entry.origin, f"expected ': ' after the key{f' {head}' if head in keys else ''}")
+        return
     shared = section in SHARED_SECTIONS
     meant = nearest(key, keys, cutoff=0.8 if shared else 0.6)
     elsewhere = nearest_homed_key(key)

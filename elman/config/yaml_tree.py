@@ -43,16 +43,21 @@ Node = Scalar | Items | Pairs
 
 # An unquoted {{TEMPLATE}} is not YAML. Its braces are hidden from the parser as private-use characters.
 _TEMPLATE = re.compile(r"\{\{([^{}\n]*)\}\}")
+# Text copied from a web page has no-break spaces in its indentation and after its keys.
+_LINE_START = re.compile(r"(?m)^[ \xa0-]*(?:[\w.:-]{1,100}:[ \xa0]+)?")
 _BRACES = {0xF8F0: "{{", 0xF8F1: "}}"}
 
 
 def load_yaml(text: str, max_nodes: int = MAX_YAML_NODES) -> Node | None:
     """The one document in the text, or None if it is empty. Raises Unreadable."""
+    text = _LINE_START.sub(lambda start: start[0].replace("\xa0", " "), text)
     with warnings.catch_warnings(action="ignore"):
         stream = YAML(typ="safe", pure=True).parse(_TEMPLATE.sub("\uf8f0\\1\uf8f1", text))
         try:
             documents = [node for node in _Composer(stream, max_nodes).documents() if not is_null(node)]
-        except (YAMLError, AssertionError) as error:  # ruamel asserts on an unknown %YAML version
+        except Unreadable:
+            raise
+        except (YAMLError, AssertionError, OverflowError, ValueError) as error:
             raise _syntax_error(error, text) from None
     if len(documents) > 1:
         raise Unreadable("a second YAML document starts here; remove the --- line", documents[1].line)
@@ -66,10 +71,14 @@ def is_null(node: Node) -> bool:
 def _syntax_error(error: Exception, text: str) -> Unreadable:
     """The parser's own words quote the file, which may hold a secret, so they are not passed on."""
     mark = getattr(error, "problem_mark", None)
+    if position := getattr(error, "position", None):
+        return Unreadable("not valid YAML: a control character; remove it", text.count("\n", 0, position) + 1)
     if mark is None:
-        line = text.count("\n", 0, getattr(error, "position", 0)) + 1
-        return Unreadable("not valid YAML: a control character or an unknown directive; remove it", line)
-    if "\t" in "".join(text.split("\n")[mark.line : mark.line + 1]):
+        return Unreadable("not valid YAML: look for a wrong \\U escape, %YAML version or first character")
+    content = "".join(text.split("\n")[mark.line : mark.line + 1])
+    if content.startswith("```"):
+        return Unreadable("not valid YAML: this is a Markdown fence; remove the ``` lines", mark.line + 1)
+    if "\t" in content:
         return Unreadable("not valid YAML: the line has a tab; use spaces", mark.line + 1)
     return Unreadable(
         f"not valid YAML at column {mark.column + 1}; check the indentation, quotes and brackets here and "
