@@ -16,7 +16,7 @@ A cluster (rigs/kafka.py) has .bootstrap, .witness, .proxy, .ids, .release such 
 and .kill(id), .restart(id), .freeze(id), .thaw(id), .heal(). Three brokers can do without one, not two.
 Brokers create topics on demand, and look for expired segments every second (3.5: from 30 s after start).
 
-The witness (rigs/witness.py, with SECOND, MINUTE, HOUR and DAY in milliseconds) is confluent-kafka:
+The witness (rigs/witness.py, with SECOND to DAY in milliseconds, and topic_witness.py) is confluent-kafka:
 
     witness = kafka.witness
     topic = witness.create_topic(f"events.{tenant}.fw", {"segment.ms": HOUR}, retention=-1, partitions=2)
