@@ -109,6 +109,8 @@ class Kafka:
         self._hurt = True
         self._frozen.add(broker)
         self._servers[broker].child.signal(signal.SIGSTOP)
+        if awake := [self.address(other) for other in self.ids if other not in self._frozen]:
+            self.witness.reconnect(",".join(awake))  # It would keep asking over a link that looks alive.
 
     def thaw(self, broker=1):
         self._frozen.discard(broker)
@@ -190,7 +192,7 @@ class Kafka:
     def _meet_witness(self):
         """A new client, because an old one backs off from brokers that were away."""
         if self.witness:
-            self.witness.reconnect()
+            self.witness.reconnect(self.bootstrap)
         else:
             self.witness = Witness(self.bootstrap)
         if len(self.ids) > 1:

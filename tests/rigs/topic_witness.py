@@ -42,15 +42,15 @@ def results(futures):
 class TopicWitness:
     def __init__(self, bootstrap):
         self.settings = {
-            "bootstrap.servers": bootstrap,
             "allow.auto.create.topics": False,
             "reconnect.backoff.max.ms": 500,
             "logger": logging.getLogger("witness"),
             "log_level": 2,
         }
-        self.reconnect()
+        self.reconnect(bootstrap)
 
-    def reconnect(self):
+    def reconnect(self, bootstrap):
+        self.settings["bootstrap.servers"] = bootstrap
         self.admin = AdminClient(self.settings)
         """confluent-kafka's own client, for whatever is not here."""
 
