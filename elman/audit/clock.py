@@ -1,4 +1,4 @@
-"""The wall clock, for what is stored or shown. Waits and deadlines use `time.monotonic`, which never steps."""
+"""The wall clock, for what is stored or shown. Waits use `time.monotonic`, which never steps."""
 
 import time
 from datetime import UTC, datetime

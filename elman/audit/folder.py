@@ -100,6 +100,10 @@ class StateFolder:
                 finally:
                     self._holder = None
 
+    def between_batches(self) -> asyncio.Lock:
+        """Hold this to know that no task of this process is in the middle of a write."""
+        return self._turn
+
     async def _wait_for(self, file: IO[bytes]) -> None:
         deadline = time.monotonic() + LOCK_WAIT_S
         while time.monotonic() < deadline:

@@ -28,7 +28,7 @@ def change_in_words(record: AuditRecord) -> str:
 def log_line(record: AuditRecord) -> str:
     line = " ".join(filter(None, (record.action, record.topic))) + f": {change_in_words(record)}"
     line = line.removesuffix(": ")
-    why = [word for word in (record.reason, record.rule and f"rule {record.rule}") if word]
+    why = [word for word in (record.hold, record.reason, record.rule and f"rule {record.rule}") if word]
     if record.impact and record.impact.get("records") and record.action != Action.HOLD:
         why.append(f"expires about {count(record.impact['records'], 'record')}")
     if record.principal and record.action not in (Action.CORRECT, Action.HOLD):
