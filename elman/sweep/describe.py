@@ -1,0 +1,80 @@
+"""The describe step: the few keys that a sweep needs, as values."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import TypeVar
+
+from elman.cluster.admin import Admin
+from elman.cluster.errors import KafkaError
+from elman.cluster.model import TopicConfig
+from elman.policy.decide import Setting
+from elman.policy.retention import Retention
+
+T = TypeVar("T")
+
+BATCH = 500
+"""Topics that are measured, or remembered, in one go."""
+KEYS = ("retention.ms", "cleanup.policy")
+"""All that a decision needs, and so all that an ordinary sweep asks for."""
+KEYS_WITH_LIMITS = (*KEYS, "retention.bytes", "local.retention.ms", "remote.storage.enable")
+
+
+@dataclass(frozen=True, slots=True)
+class Limits:
+    """Other settings that can keep `retention.ms` from doing what it says."""
+
+    retention_bytes: int | None = None
+    local_retention: Retention | None = None
+    """Set only where the broker holds `retention.ms` to it."""
+
+
+def batches(items: Sequence[T], size: int) -> Iterator[Sequence[T]]:
+    return (items[start : start + size] for start in range(0, len(items), size))
+
+
+async def read_settings(admin: Admin, topics: Sequence[str]) -> dict[str, Setting | KafkaError]:
+    return convert(await admin.describe_configs(topics, KEYS), setting_of) if topics else {}
+
+
+def convert(
+    configs: Mapping[str, TopicConfig | KafkaError], value_of: Callable[[TopicConfig | KafkaError], T]
+) -> dict[str, T]:
+    """Thousands of topics share a handful of config objects, and each of those is converted once."""
+    values = {id(config): config for config in configs.values()}
+    converted = {key: value_of(config) for key, config in values.items()}
+    return {topic: converted[id(config)] for topic, config in configs.items()}
+
+
+def setting_of(config: TopicConfig | KafkaError) -> Setting | KafkaError:
+    if isinstance(config, KafkaError):
+        return config
+    try:
+        retention = config["retention.ms"]
+        return _setting(retention.value or "", retention.inherited, config["cleanup.policy"].value or "")
+    except (KeyError, ValueError):
+        return KafkaError("UNREADABLE_CONFIG", "the broker gave no usable retention.ms and cleanup.policy")
+
+
+@lru_cache(maxsize=1024)
+def _setting(retention: str, inherited: bool, cleanup: str) -> Setting:
+    """Cached, so that an unchanged topic is mostly recognised by identity."""
+    deletes = "delete" in (word.strip() for word in cleanup.split(","))
+    return Setting(Retention.from_kafka(retention), inherited, deletes)
+
+
+def limits_of(config: TopicConfig | KafkaError) -> Limits:
+    if isinstance(config, KafkaError):
+        return Limits()
+
+    def number(key: str) -> int | None:
+        value = config[key].value if key in config else None
+        return int(value) if value and value.removeprefix("-").isdecimal() else None
+
+    size, local = number("retention.bytes"), number("local.retention.ms")
+    tiered = "remote.storage.enable" in config and config["remote.storage.enable"].value == "true"
+    return Limits(
+        size if size is not None and size >= 0 else None,
+        # -2, the default, means "as retention.ms"
+        Retention.from_kafka(local) if tiered and local is not None and local != -2 else None,
+    )

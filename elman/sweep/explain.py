@@ -1,0 +1,111 @@
+"""One topic in depth: its rule, where that comes from, the decision, and what else bears on its records."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+from elman.audit.clock import now_ms
+from elman.cluster.admin import Admin
+from elman.cluster.errors import KafkaError
+from elman.cluster.model import Edge
+from elman.policy.durations import format_duration, format_roughly
+from elman.policy.lanes import parse_lane_topic
+from elman.policy.retention import Retention
+from elman.policy.rules import Policy, first_match, is_internal
+from elman.sweep.lookup import no_such_topic
+from elman.sweep.report import TopicResult
+from elman.sweep.request import Request
+from elman.sweep.sweeper import Sweeper
+from elman.sweep.workspace import Workspace
+
+MOST_PARTITIONS = 64
+"""The oldest record is looked for in this many partitions, since each costs a read."""
+
+
+@dataclass(frozen=True, slots=True)
+class Explanation:
+    topic: str
+    why: str
+    """Why this rule applies, or why none does."""
+    result: TopicResult | None = None
+    origins: dict[str, str] | None = None
+    last_good: Retention | None = None
+    oldest_record_at_ms: int | None = None
+    warnings: tuple[str, ...] = ()
+
+    def to_json(self) -> dict[str, Any]:
+        document = {"topic": self.topic, "managed": self.result is not None, "why": self.why}
+        if self.result is None:
+            return document
+        bounds = self.result.rule.bounds
+        return (
+            document
+            | self.result.to_json()
+            | {
+                "minMs": bounds.min.to_kafka(),
+                "optimalMs": bounds.optimal and bounds.optimal.to_kafka(),
+                "maxMs": bounds.max.to_kafka(),
+                "origins": self.origins,
+                "lastGoodMs": self.last_good and self.last_good.to_kafka(),
+                "oldestRecordAtMs": self.oldest_record_at_ms,
+                "warnings": list(self.warnings),
+            }
+        )
+
+
+async def explain(workspace: Workspace, topic: str) -> Explanation:
+    """Raises UnknownTopic if there is no such topic."""
+    config = workspace.config
+    report = await Sweeper(workspace).sweep(Request(topics=(topic,)))
+    if topic not in report.listing.topics:
+        raise no_such_topic(topic, report.listing.topics)
+    why = why_managed(config.policy, topic)
+    if (result := report.results.get(topic)) is None:
+        return Explanation(topic, why)
+    oldest = await _oldest_record_at_ms(workspace.admin, topic)
+    notes = await _segment_notes(workspace.admin, result)
+    if oldest is not None and oldest > now_ms() + 60_000:
+        ahead = format_roughly(oldest - now_ms())
+        notes += (f"The oldest record is stamped {ahead} in the future; nothing behind it can expire.",)
+    result = replace(result, notes=result.notes + notes)
+    origins, last_good = config.rule_origins(result.rule.name), workspace.memory.get(topic).last_good
+    return Explanation(topic, why, result, origins, last_good, oldest, report.warnings)
+
+
+def why_managed(policy: Policy, topic: str) -> str:
+    if is_internal(topic):
+        return "it belongs to Kafka or to elman"
+    if pattern := first_match(policy.exclude, topic):
+        return f"exclude has {pattern}"
+    for rule in policy.rules:
+        if pattern := first_match(rule.patterns, topic):
+            return f"the first rule that matches, by {pattern}"
+    if (parts := parse_lane_topic(topic)) is None:
+        return "it is not named like an event lane topic, and no rule matches it"
+    if parts.lane not in policy.lanes:
+        return f"lanes does not list {parts.lane}, and no rule matches it"
+    return f"it is in the {parts.lane} lane of tenant {parts.tenant}, and no other rule matches it"
+
+
+async def _segment_notes(admin: Admin, result: TopicResult) -> tuple[str, ...]:
+    config = (await admin.describe_configs([result.topic], ["segment.ms"]))[result.topic]
+    retention = result.target or result.retention
+    if isinstance(config, KafkaError) or "segment.ms" not in config or not result.setting or not retention:
+        return ()
+    segment_ms = int(config["segment.ms"].value or 0)
+    if segment_ms <= retention.ms or not result.setting.deletes:
+        return ()
+    return (
+        f"segment.ms ({format_duration(segment_ms)}) is above the retention ({retention}). Segments expire "
+        f"whole, so a record can stay for up to {format_duration(segment_ms + int(retention.ms))}.",
+    )
+
+
+async def _oldest_record_at_ms(admin: Admin, topic: str) -> int | None:
+    starts = (await admin.list_offsets({topic: Edge.EARLIEST}))[topic]
+    times: list[int] = []
+    for partition, start in [] if isinstance(starts, KafkaError) else list(starts.items())[:MOST_PARTITIONS]:
+        with suppress(KafkaError):
+            page = await admin.read_records(topic, partition, start or 0, 1)
+            times += [at for record in page.records if (at := record.timestamp_ms) and at > 0]
+    return min(times, default=None)
