@@ -1,3 +1,14 @@
-from elman.cli.main import main
+"""The entry point."""
 
-main()
+from elman.daemon import signals
+
+
+def main() -> None:
+    signals.hold()
+    from elman.cli import main as cli
+
+    cli.main()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,76 @@
+"""What the daemon says about its sweeps. Each thing is said when it begins, not at every sweep."""
+
+import logging
+import time
+from collections.abc import Iterator
+
+from elman.audit.text import count, some_of
+from elman.policy.decide import State
+from elman.policy.durations import format_roughly
+from elman.sweep.report import Report
+
+REMIND_S = 600.0
+
+log = logging.getLogger("elman")
+
+
+class Commentary:
+    def __init__(self) -> None:
+        self._said: set[str] = set()
+        self._summary: object = None
+        self._trouble: dict[str, float] = {}
+        """When each kind of trouble was last reported, since sweeps began to fail."""
+        self._trouble_since = 0.0
+
+    def trouble(self, kind: str, message: str) -> None:
+        now = time.monotonic()
+        if not self._trouble:
+            self._trouble_since = now
+        if now - self._trouble.get(kind, -REMIND_S) >= REMIND_S:
+            log.error("%s. Not ready; trying again at every interval", message.removesuffix("."))
+            self._trouble[kind] = now
+
+    def calm(self) -> None:
+        if self._trouble:
+            log.info(
+                "Ready again after %s", format_roughly(int((time.monotonic() - self._trouble_since) * 1000))
+            )
+            self._trouble.clear()
+
+    def sweep(self, report: Report, *, dry_run: bool) -> None:
+        remarks = dict(_remarks(report, dry_run))
+        for key, remark in remarks.items():
+            if key not in self._said:
+                log.warning("%s", remark)
+        self._said = set(remarks)
+        summary = report.summary
+        # Corrected topics are ok at the next sweep, which is no news.
+        standing = [summary[state] for state in (State.DRIFT, State.HELD, State.FAILED)]
+        if summary[State.CORRECTED] or standing != self._summary:
+            counts = ", ".join(f"{number:,} {state}" for state, number in summary.items() if number)
+            log.info("Swept %s%s", count(len(report.results), "topic"), counts and f": {counts}")
+        self._summary = standing
+
+
+def _remarks(report: Report, dry_run: bool) -> Iterator[tuple[str, str]]:
+    """Pairs of what makes a remark the same one, and its words."""
+    for warning in report.warnings:
+        yield warning[:60], warning
+    if not report.results:
+        listed = count(len(report.listing.topics), "topic")
+        yield (
+            "none",
+            f"No topic is managed, of {listed} in sight. Check lanes, exclude, the rules and the ACLs",
+        )
+    if not (dry_run or report.summary[State.FAILED]):
+        return
+    unread: dict[str, list[str]] = {}
+    for result in report.results.values():
+        if result.error and not result.target:
+            unread.setdefault(result.error.name, []).append(result.topic)
+        elif dry_run and result.target and result.setting:
+            change = f"{result.setting.retention} -> {result.target} ({result.hold or result.reason})"
+            remark = f"Dry run: would {'hold' if result.hold else 'correct'} {result.topic}: {change}"
+            yield remark, remark
+    for name, topics in unread.items():
+        yield name, f"Cannot read {some_of(topics)}: {report.results[topics[0]].error}"

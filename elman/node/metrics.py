@@ -1,0 +1,130 @@
+"""The daemon's metrics. A scrape reads the last sweep's report and never calls Kafka."""
+
+import heapq
+import time
+from collections import Counter as Tally
+from collections.abc import Iterator
+
+from prometheus_client import (
+    CollectorRegistry,
+    Counter,
+    Gauge,
+    Histogram,
+    Info,
+    ProcessCollector,
+    disable_created_metrics,
+    generate_latest,
+)
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from elman.audit.record import CONFIG_ACTIONS, Action, AuditRecord, Outcome
+from elman.policy.decide import CORRECTION_REASONS, State
+from elman.policy.guard import Hold
+from elman.policy.lanes import LANES, parse_lane_topic
+from elman.sweep.report import Report
+from elman.version import VERSION
+
+NO_LANE = "none"
+_COMMON_ERRORS = ("INVALID_CONFIG", "POLICY_VIOLATION", "REQUEST_TIMED_OUT", "TOPIC_AUTHORIZATION_FAILED")
+_SECONDS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60)
+
+
+class Metrics:
+    def __init__(self) -> None:
+        disable_created_metrics()  # type: ignore[no-untyped-call]
+        self.registry = registry = CollectorRegistry()
+        self.topics = _Topics()
+        registry.register(self.topics)
+        ProcessCollector(registry=registry)
+        Info("elman_build", "The version of elman.", registry=registry).info({"version": VERSION})
+
+        def counter(name: str, text: str, *labels: str) -> Counter:
+            return Counter(f"elman_{name}_total", text, labels, registry=registry)
+
+        def gauge(name: str, text: str) -> Gauge:
+            return Gauge(f"elman_{name}", text, registry=registry)
+
+        self._corrections = counter("corrections", "Retentions that were corrected.", "lane", "reason")
+        self._failures = counter("correction_failures", "Tries to correct a topic that failed.", "error")
+        self._sweeps = counter("sweeps", "Sweeps: ok, partial if some topics failed, or failed.", "outcome")
+        self._config_changes = counter("admin_config_changes", "Topic config keys changed through the API.")
+        self._duration = Histogram(
+            "elman_sweep_duration_seconds", "How long sweeps took.", buckets=_SECONDS, registry=registry
+        )
+        self._last_success = gauge(
+            "last_successful_sweep_timestamp_seconds", "When a sweep last ran to its end."
+        )
+        self.leader = gauge("leader", "1 if this node is the one that corrects topics.")
+        self.reload_ok = gauge("config_last_reload_successful", "0 while the config on disk is not in force.")
+        self.audit_writable = gauge("audit_writable", "0 while the audit log cannot be written.")
+        self.exemptions = gauge("exemptions", "Exemptions in force.")
+        self.reload_ok.set(1)
+        self.audit_writable.set(1)
+        for lane in (*LANES, NO_LANE):
+            for reason in CORRECTION_REASONS:
+                self._corrections.labels(lane, reason)
+        for error in _COMMON_ERRORS:
+            self._failures.labels(error)
+        for outcome in ("ok", "partial", "failed"):
+            self._sweeps.labels(outcome)
+
+    def count_line(self, record: AuditRecord) -> None:
+        """Changes are counted from their audit lines, so that the two cannot disagree."""
+        if record.outcome != Outcome.APPLIED:
+            return
+        if record.action == Action.CORRECT:
+            parts = parse_lane_topic(record.topic or "")
+            self._corrections.labels(parts.lane if parts else NO_LANE, record.reason).inc()
+        elif record.action in CONFIG_ACTIONS:
+            self._config_changes.inc(len(record.after))
+
+    def count_sweep(self, report: Report | None, seconds: float) -> None:
+        """None is a sweep that failed as a whole."""
+        self._duration.observe(seconds)
+        if report is None:
+            self._sweeps.labels("failed").inc()
+            return
+        self._sweeps.labels("partial" if report.summary[State.FAILED] else "ok").inc()
+        self._last_success.set(time.time())
+        for error in report.failures:
+            self._failures.labels(error.name).inc()
+
+    def render(self) -> bytes:
+        return generate_latest(self.registry)
+
+
+class _Topics(Collector):
+    """The gauges that describe topics, worked out when they are scraped."""
+
+    def __init__(self) -> None:
+        self.report: Report | None = None
+        self.max_topics = 0
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        results = list(self.report.results.values()) if self.report else []
+        states = GaugeMetricFamily("elman_topics", "Managed topics after the last sweep.", labels=["state"])
+        for state in State:
+            states.add_metric([state], self.report.summary[state] if self.report else 0)
+        yield states
+
+        tally = Tally(result.hold for result in results if result.hold)
+        holds = GaugeMetricFamily("elman_held_topics", "Topics whose cut is held.", labels=["hold"])
+        for hold in Hold:
+            holds.add_metric([hold], tally[hold])
+        yield holds
+
+        contested = sum(result.contested for result in results)
+        yield GaugeMetricFamily(
+            "elman_contested_topics", "Topics that another writer keeps changing.", contested
+        )
+
+        retentions = GaugeMetricFamily(
+            "elman_topic_retention_seconds",
+            "Retention by topic, for up to max_topics topics.",
+            labels=["topic"],
+        )
+        for result in heapq.nsmallest(self.max_topics, results, key=lambda one: one.state is State.OK):
+            if retention := result.retention:
+                retentions.add_metric([result.topic], retention.ms / 1000)
+        yield retentions

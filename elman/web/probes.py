@@ -1,0 +1,22 @@
+"""`/health`, `/ready` and `/metrics`: all that the second listener serves, and open to anyone."""
+
+from aiohttp import web
+from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
+
+from elman.node.node import Node
+
+
+def add_probes(app: web.Application, node: Node) -> None:
+    async def health(request: web.Request) -> web.Response:
+        return web.Response(text="ok")
+
+    async def ready(request: web.Request) -> web.Response:
+        body = {"ready": node.ready, "nodeId": node.id, "roles": node.roles}
+        if node.ready:
+            return web.json_response(body)
+        return web.json_response(body | {"error": node.problem or "stopping"}, status=503)
+
+    async def metrics(request: web.Request) -> web.Response:
+        return web.Response(body=node.metrics.render(), headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
+
+    app.add_routes([web.get("/health", health), web.get("/ready", ready), web.get("/metrics", metrics)])
