@@ -13,6 +13,8 @@ from elman.cli.options import Group
 from elman.cli.output import Exit
 from elman.cluster.errors import KafkaError
 from elman.config.problems import ConfigError
+from elman.daemon import signals
+from elman.topics.refusal import Conflict, Invalid, NotFound
 from elman.version import VERSION
 
 COMMANDS = {
@@ -41,7 +43,8 @@ class _Root(Group):
 
 @click.group(cls=_Root, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(VERSION, message="elman %(version)s")
-def elman() -> None:
+@click.pass_context
+def elman(context: click.Context) -> None:
     """Keep the retention of Kafka topics inside a policy.
 
     \b
@@ -53,6 +56,8 @@ def elman() -> None:
     Exit codes: 0 done; 1 Kafka or I/O failed; 2 bad usage or config;
     3 `plan --check` found drift or a hold, or `apply` left a hold.
     """
+    if context.invoked_subcommand != "run":
+        signals.release()
 
 
 def main() -> None:
@@ -63,7 +68,10 @@ def main() -> None:
         for problem in error.problems:
             output.error(problem)
         sys.exit(Exit.USAGE)
-    except (KafkaError, StateError) as error:
+    except (Invalid, NotFound) as error:
+        output.error(str(error))
+        sys.exit(Exit.USAGE)
+    except (KafkaError, StateError, Conflict) as error:
         output.error(str(error))
         sys.exit(Exit.FAILED)
     except OSError as error:

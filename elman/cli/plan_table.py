@@ -1,0 +1,86 @@
+"""A sweep's report for a person: what needs attention first, and a summary line last."""
+
+from elman.audit.text import count, some_of
+from elman.cli import output
+from elman.cli.output import Cell
+from elman.config.sizes import format_size
+from elman.policy.decide import State
+from elman.policy.guard import Hold, Impact
+from elman.sweep.notes import ways_out
+from elman.sweep.report import Report, TopicResult
+
+STYLES = {
+    State.FAILED: "bold red",
+    State.HELD: "bold yellow",
+    State.DRIFT: "cyan",
+    State.CORRECTED: "green",
+    State.SKIPPED: "dim",
+    State.OK: "dim",
+}
+"""In the order of their need for attention."""
+QUIET_ROWS = 20
+"""Topics that need nothing are listed while there are at most this many."""
+_HEADERS = ("STATE", "TOPIC", "RETENTION", "TARGET", "REASON", "HOLD", "RULE", "EXPIRES")
+
+
+def show_report(report: Report, *, show_all: bool) -> None:
+    rank = {state: number for number, state in enumerate(STYLES)}
+    results = sorted(report.results.values(), key=lambda result: rank[result.state])
+    quiet = report.summary[State.OK] + report.summary[State.SKIPPED]
+    hide = quiet > QUIET_ROWS and not show_all
+    rows = results[: len(results) - quiet] if hide else results
+    if rows:
+        named_rules = any(result.rule.patterns for result in rows)
+        output.table(_HEADERS, (_row(result, named_rules) for result in rows))
+        output.line()
+    _show_notes(results)
+    counts: list[Cell] = []
+    for state, style in STYLES.items():
+        if report.summary[state]:
+            counts += [
+                ", " if counts else ": ",
+                (f"{report.summary[state]:,} {state}", style.replace("dim", "")),
+            ]
+    output.line((count(len(results), "topic"), "bold"), *counts, " (--all lists them all)" * hide)
+
+
+def _row(result: TopicResult, named_rules: bool) -> list[Cell]:
+    setting = result.setting
+    return [
+        (result.state, STYLES[result.state]),
+        result.topic,
+        f"{setting.retention}{' (inherited)' * setting.inherited}" if setting else "?",
+        str(result.target or ""),
+        result.reason or "",
+        result.hold or "",
+        result.rule.name if named_rules else "",
+        _loss(result.impact) if result.impact and result.shortens else "",
+    ]
+
+
+def _loss(impact: Impact) -> str:
+    if impact.records:
+        return count(impact.records, "record") + (f", {format_size(impact.bytes)}" if impact.bytes else "")
+    return f"{count(impact.records_soon, 'record')} within 1h" if impact.records_soon else "nothing"
+
+
+def _show_notes(results: list[TopicResult]) -> None:
+    """Each sentence once, under the topics that it is about."""
+    topics_by_notes: dict[tuple[str, ...], list[str]] = {}
+    for result in results:
+        notes = (str(result.error), *result.notes) if result.error else result.notes
+        if result.hold:
+            notes = tuple(note for note in notes if note != ways_out(result.topic, result.hold))
+        if notes:
+            topics_by_notes.setdefault(notes, []).append(result.topic)
+    for notes, topics in topics_by_notes.items():
+        output.line((some_of(topics), "bold"))
+        for note in notes:
+            output.paragraph(note, indent="  ")
+    if held := [result for result in results if result.hold]:
+        hold = Hold.UNREAD if any(result.hold is Hold.UNREAD for result in held) else Hold.UNCONFIRMED
+        output.line()
+        for way in ways_out(held[0].topic if len(held) == 1 else "TOPIC", hold).removesuffix(".").split(". "):
+            output.line(way)
+    if topics_by_notes:
+        output.line()
