@@ -214,6 +214,8 @@ class Kafka:
                 "node.id": str(broker),
                 "controller.quorum.voters": ",".join(voters),
                 "controller.listener.names": "CONTROLLER",
+                # How long a broker forwards changes to a frozen controller before it tries the new one.
+                "controller.socket.timeout.ms": "5000" if len(self.ids) > 1 else "30000",
             }
         copies = str(min(3, len(self.ids)))
         return {
