@@ -1,14 +1,28 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+KAFKA_VERSIONS ?= 4.4.0 3.9.1 3.5.2
 
-.PHONY: demo test lint
+.PHONY: demo test test-versions lint bench image
 
 demo: $(VENV)/.runtime  ## A local Kafka, and elman correcting it. Pass flags as ARGS='--duration 30s'.
 	@$(BIN)/elman demo $(ARGS)
 
 test: lint  ## Every check. Pass pytest's arguments as ARGS='-k audit'.
 	$(BIN)/pytest $(ARGS)
+
+test-versions: $(VENV)/.dev  ## The suite on each Kafka version. One that fails does not stop the rest.
+	@failed=; for version in $(KAFKA_VERSIONS); do \
+		echo "Kafka $$version"; \
+		ELMAN_TEST_KAFKA=$$version $(BIN)/pytest $(ARGS) || failed="$$failed $$version"; \
+	done; \
+	test -z "$$failed" || { echo "Failed on Kafka$$failed" >&2; exit 1; }
+
+bench: $(VENV)/.dev  ## The benchmarks. Pass their arguments as ARGS.
+	$(BIN)/python -m bench $(ARGS)
+
+image: $(VENV)/.dev  ## Build the container image with buildah, then run and check it. Needs root.
+	container/image.sh $(BIN)/python
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
