@@ -46,7 +46,12 @@ class Endpoint:
 
     async def writable(self) -> Link:
         """A connection that has just answered, so that a write is not lost to one that died while idle."""
-        return (await self._exchange(_WRITES, API_VERSIONS, b"", self._dialer.connect_timeout))[0]
+        try:
+            return (await self._exchange(_WRITES, API_VERSIONS, b"", self._dialer.connect_timeout))[0]
+        except Unreachable as error:
+            if timed_out(error):
+                self._went_silent()
+            raise
 
     def close(self) -> list[asyncio.Task[object]]:
         """Returns the tasks that are ending."""

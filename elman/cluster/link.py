@@ -106,7 +106,7 @@ class Link:
         plain = settings.security_protocol == "PLAINTEXT"
         context, token = (None, None) if plain else await asyncio.to_thread(credentials.load, settings)
         # This is all that `create_conn` does, but it drops the transport, which alone can be aborted.
-        conn: Any = AIOKafkaConnection(  # type: ignore[no-untyped-call]
+        conn: Any = AIOKafkaConnection(
             address.host,
             address.port,
             client_id="elman",

@@ -49,13 +49,16 @@ class Pool:
         self._bootstrapping = 0
         self._closed = False
 
-    async def on_any(self, work: Callable[[Endpoint], Awaitable[T]]) -> T:
-        """Runs reads on the same broker as last time, and on others too if that one fails or falls silent."""
+    async def on_any(self, work: Callable[[Endpoint], Awaitable[T]], *, stick: bool = True) -> T:
+        """Runs reads on the same broker as last time, and on others too if that one fails or falls silent.
+
+        With `stick`, the broker that answers is the first choice from then on.
+        """
         failures: dict[Endpoint, KafkaError] = {}
-        if self.brokers and (answer := await self._try_known(work, failures)):
+        if self.brokers and (answer := await self._try_known(work, failures, stick)):
             return answer[0]
         await self._bootstrap(failures)
-        if answer := await self._try_known(work, failures):
+        if answer := await self._try_known(work, failures, stick):
             return answer[0]
         advice = "a bootstrap server names these as the brokers; check them and their advertised.listeners"
         raise summed_up(list(failures.values()), advice)
@@ -74,7 +77,7 @@ class Pool:
     async def writable(self, broker: int | None = None) -> Link:
         """A connection for one write, just checked, to the given broker or to any."""
         if broker is None:
-            return await self.on_any(Endpoint.writable)
+            return await self.on_any(Endpoint.writable, stick=False)  # it may only be holding a write
         return await (await self.endpoint(broker)).writable()
 
     async def dedicated(self, broker: Broker) -> Link:
@@ -119,7 +122,7 @@ class Pool:
             await asyncio.sleep(0)
 
     async def _try_known(
-        self, work: Callable[[Endpoint], Awaitable[T]], failures: dict[Endpoint, KafkaError]
+        self, work: Callable[[Endpoint], Awaitable[T]], failures: dict[Endpoint, KafkaError], stick: bool
     ) -> tuple[T] | None:
         def candidates() -> list[Endpoint]:
             known = [self._of(broker) for broker in self.brokers.values()]
@@ -137,7 +140,7 @@ class Pool:
         answer = await first_answer(candidates(), work, self._hedge_after, failures)
         if answer is None:
             return None
-        if self._sticky is began_with:
+        if stick and self._sticky is began_with:
             self._sticky = answer[0]
         return (answer[1],)
 

@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 
 from elman.cluster import config_codec, metadata_codec
-from elman.cluster.model import Edge, NewPartitions, Record
+from elman.cluster.model import Edge, NewPartitions, NewTopic, Record
 from tests.rigs.waiting import eventually
 
 KEYS = ["retention.ms", "cleanup.policy"]
@@ -57,16 +57,20 @@ async def test_only_a_changed_batch_of_configs_is_decoded_again(connect, kafka, 
 
 
 async def test_measuring_many_topics_takes_one_request_for_each_broker(connect, kafka3, tenant):
-    topics = kafka3.witness.create_topics([f"{tenant}.{number}" for number in range(20)], partitions=3)
+    admin, topics = connect(kafka3.bootstrap), [f"{tenant}.{number}" for number in range(20)]
+    assert not any((await admin.create_topics([NewTopic(topic, 3, 1) for topic in topics])).values())
+
+    async def all_led():
+        return len(await admin.partition_sizes(topics)) == len(topics)
+
+    await eventually(all_led)
     kafka3.witness.produce(topics[0], ["a", "b"], partition=2)
-    admin = connect(kafka3.bootstrap)
-    await admin.api_versions()
     admin.requests.clear()
     offsets = await admin.list_offsets(dict.fromkeys(topics, Edge.LATEST))
     sizes = await admin.partition_sizes(topics)
     assert offsets == {topic: {0: 0, 1: 0, 2: 2 * (topic == topics[0])} for topic in topics}
     assert [size > 0 for size in sizes[topics[0]].values()] == [False, False, True]
-    assert admin.requests.pop("Metadata") <= 2
+    assert admin.requests.pop("Metadata", 0) <= 2
     assert admin.requests == {"ListOffsets": 3, "DescribeLogDirs": 3}
 
 

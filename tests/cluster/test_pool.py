@@ -1,4 +1,5 @@
 import asyncio
+import contextlib
 import struct
 import threading
 import time
@@ -126,14 +127,35 @@ async def test_a_silent_broker_fails_fast_until_it_answers_again(connect, kafka)
 
 
 async def test_a_dedicated_connection_reaches_a_groups_coordinator(connect, kafka3, tenant):
-    kafka3.witness.commit(tenant, kafka3.witness.create_topic(tenant), {0: 0})
     pool = connect(kafka3.bootstrap).pool
-    coordinator = await pool.find_coordinator(tenant)
-    assert coordinator.id == kafka3.witness.coordinator(tenant)
+
+    async def found():
+        with contextlib.suppress(KafkaError):  # while the cluster creates its offsets topic
+            return await pool.find_coordinator(tenant)
+
+    coordinator = await eventually(found)
     link = await pool.dedicated(coordinator)
-    reply = await link.send(wire.OFFSET_FETCH, wire.string(tenant) + wire.array(None))
+
+    async def served():
+        reply = await link.send(wire.OFFSET_FETCH, wire.string(tenant) + wire.array(None))
+        return reply.data.endswith(b"\0\0")  # any other broker says NOT_COORDINATOR
+
+    await eventually(served)
     link.close()
-    assert tenant.encode() in reply.data
+    assert coordinator.id == kafka3.witness.coordinator(tenant)
+
+
+async def test_a_write_goes_round_a_held_one_and_reads_stay_where_they_are(connect, kafka3, tenant):
+    topic = kafka3.witness.create_topic(tenant, assignment=[[1]])
+    admin = connect(kafka3.proxy.bootstrap)
+    first = await chosen(admin)
+    held = kafka3.proxy.delay(Api.INCREMENTAL_ALTER_CONFIGS, release := threading.Event())
+    slow = asyncio.create_task(admin.alter_configs({topic: {"segment.ms": "7000000"}}))
+    await eventually(lambda: held.hits)
+    assert await admin.alter_configs({topic: {"retention.ms": "7000000"}}) == {topic: None}
+    assert await chosen(admin) == first
+    release.set()
+    assert await slow == {topic: None}
 
 
 async def test_topics_are_created_whichever_broker_is_the_controller(connect, kafka3, tenant):
