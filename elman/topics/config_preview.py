@@ -1,0 +1,139 @@
+"""What setting or resetting keys would do. It changes nothing."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+
+from elman.cluster.codes import INVALID_CONFIG, topic_error
+from elman.cluster.errors import KafkaError
+from elman.cluster.model import ConfigValue, TopicConfig
+from elman.config.names import nearest
+from elman.policy.rules import OWN_PREFIX
+from elman.sweep.describe import BATCH, batches
+from elman.sweep.workspace import Workspace
+from elman.topics import loss
+from elman.topics.config_change import ConfigChange, ConfigChanges, ConfigPlan, Edit, scrubbed
+from elman.topics.loss import Values, has_policy, measure_losses
+from elman.topics.policy_check import Leave, PolicyCheck, Standing
+from elman.topics.refusal import Invalid
+from elman.topics.targets import all_topics, off_limits, select, suggesting
+from elman.topics.values import HIDDEN, looks_secret, normal_changes, same
+
+Wanted = Mapping[str, Mapping[str, str | None]]
+
+_UNDESCRIBED = ConfigValue(None, inherited=True, sensitive=True)
+
+
+async def preview_configs(
+    workspace: Workspace,
+    topics: Sequence[str],
+    changes: Mapping[str, str | int | None],
+    *,
+    leave: Leave | None = None,
+) -> ConfigPlan:
+    """`topics` are names or patterns. A value may have units, and None resets its key."""
+    if not changes:
+        raise Invalid("name at least one key to set or reset")
+    normal = normal_changes(changes)
+    await workspace.connect()
+    names, unmatched = await select(workspace, topics)
+    wanted = dict.fromkeys(names, normal)
+    items = await assess(workspace, wanted, leave)
+    return ConfigPlan(ConfigChanges(tuple(items.values()), tuple(unmatched)), wanted, leave)
+
+
+async def assess(
+    workspace: Workspace, wanted: Wanted, leave: Leave | None, defaults: Mapping[str, str] | None = None
+) -> dict[str, ConfigChange]:
+    """Compare, hold to the policy, have the broker validate, and measure."""
+    if not wanted:
+        return {}
+    keys = sorted({key for changes in wanted.values() for key in changes}.union(loss.KEYS))
+    answers = await suggesting(workspace, await workspace.admin.describe_configs(list(wanted), keys))
+    configs = {topic: one for topic, one in answers.items() if not isinstance(one, KafkaError)}
+    if defaults is None:
+        reset = {key for changes in wanted.values() for key, value in changes.items() if value is None}
+        defaults = await _inherited_values(workspace, reset.intersection(loss.KEYS), configs.values())
+    check = PolicyCheck(workspace, leave)
+    items = {topic: ConfigChange(topic, error=e) for topic, e in answers.items() if isinstance(e, KafkaError)}
+    edits = {topic: _edits(config, wanted[topic], defaults) for topic, config in configs.items()}
+    refusals = await _refusals(workspace, wanted, configs, edits)
+    sides: dict[str, tuple[Values, Values]] = {}
+    for topic, config in configs.items():
+        before = {key: config[key].value for key in loss.KEYS if key in config}
+        after = before | {edit.key: edit.after for edit in edits[topic] if edit.key in before}
+        error = off_limits(topic) if topic.startswith(OWN_PREFIX) else refusals.get(topic)
+        standing = Standing()
+        if not error and wanted[topic].keys() & {"retention.ms", "cleanup.policy"}:
+            own = next((edit for edit in edits[topic] if edit.key == "retention.ms"), None)
+            inherited = own.resets if own else config.get("retention.ms", _UNDESCRIBED).inherited
+            moved = own is not None or not has_policy(before, "delete")
+            standing = check.standing(topic, after, inherited=inherited, moved=moved)
+        error = error or standing.refusal
+        items[topic] = ConfigChange(topic, edits[topic], (), standing.exempts, standing.notes, error)
+        if not error:
+            sides[topic] = before, after
+    for topic, losses in (await measure_losses(workspace, sides)).items():
+        items[topic] = replace(items[topic], losses=losses)
+    return {topic: items[topic] for topic in wanted}
+
+
+def _edits(
+    config: TopicConfig, changes: Mapping[str, str | None], defaults: Mapping[str, str]
+) -> tuple[Edit, ...]:
+    """Pinning an inherited value is a change. So is setting a sensitive one, which cannot be compared."""
+    edits = []
+    for key, value in changes.items():
+        now = config.get(key, _UNDESCRIBED)
+        if now.inherited if value is None else not now.inherited and same(key, now.value, value):
+            continue
+        if now.sensitive or looks_secret(key):
+            before, after = None if now.inherited else HIDDEN, None if value is None else HIDDEN
+            edits.append(Edit(key, before, after, now.inherited, value is None, sensitive=True))
+        else:
+            after = defaults.get(key) if value is None else value
+            edits.append(Edit(key, now.value, after, now.inherited, value is None))
+    return tuple(edits)
+
+
+async def _refusals(
+    workspace: Workspace,
+    wanted: Wanted,
+    configs: Mapping[str, TopicConfig],
+    edits: Mapping[str, Sequence[Edit]],
+) -> dict[str, KafkaError | None]:
+    """A broker accepts the reset of a key that it does not know, which would hide a typing mistake."""
+    asked = {topic: {e.key: wanted[topic][e.key] for e in some} for topic, some in edits.items() if some}
+    refusals = await workspace.admin.alter_configs(asked, validate_only=True) if asked else {}
+    known: Collection[str] | None = None
+    for topic, config in configs.items():
+        error = refusals.get(topic)
+        secrets = [wanted[topic][e.key] for e in edits[topic] if e.sensitive]
+        refusals[topic] = scrubbed(error, secrets)
+        for key, value in wanted[topic].items():
+            if key not in config and (value is None or (error and error.code == INVALID_CONFIG)):
+                if known is None:
+                    every = (await workspace.admin.describe_configs([topic], None))[topic]
+                    known = () if isinstance(every, KafkaError) else every
+                hint = f"; did you mean {near}?" if (near := nearest(key, known)) else ""
+                refusals[topic] = topic_error(INVALID_CONFIG, topic, "", f"the broker knows no {key}{hint}")
+    return refusals
+
+
+async def _inherited_values(
+    workspace: Workspace, keys: set[str], at_hand: Collection[TopicConfig]
+) -> dict[str, str]:
+    """What a reset falls back to, as shown by any topic that inherits the key."""
+    found: dict[str, str] = {}
+
+    def learn(configs: Collection[TopicConfig | KafkaError]) -> bool:
+        for config in configs:
+            for key, one in () if isinstance(config, KafkaError) else config.items():
+                if key in keys and one.inherited and one.value is not None:
+                    found.setdefault(key, one.value)
+        return len(found) == len(keys)
+
+    if not learn(at_hand):
+        for batch in batches(await all_topics(workspace), BATCH):
+            if learn((await workspace.admin.describe_configs(batch, sorted(keys))).values()):
+                break
+    return found

@@ -1,0 +1,113 @@
+"""Making a previewed change of configs, audited, in batches that the brokers keep up with."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+
+from elman.audit.record import Action, AuditRecord, Outcome, impact_json
+from elman.cluster.errors import KafkaError
+from elman.cluster.model import Cluster
+from elman.sweep import write
+from elman.sweep.describe import batches
+from elman.sweep.notes import NOT_VISIBLE_YET
+from elman.sweep.workspace import Workspace
+from elman.topics.config_change import ConfigChange, ConfigChanges, ConfigPlan, scrubbed
+from elman.topics.config_preview import assess
+from elman.topics.loss import largest, within
+from elman.topics.policy_check import grant
+from elman.topics.refusal import Conflict
+from elman.topics.targets import writable
+
+
+async def change_configs(
+    workspace: Workspace,
+    plan: ConfigPlan,
+    *,
+    accept_loss: bool = False,
+    principal: str | None = None,
+    progress: Callable[[str, int, int], None] = lambda step, done, total: None,
+) -> ConfigChanges:
+    """A topic is left, with a Conflict as its error, if it is no longer as previewed or its loss is not
+    accepted. Consent covers the losses of the preview and no others."""
+    cluster = await writable(workspace)
+    results = {item.topic: item for item in plan.preview.items}
+    due = [item for item in plan.preview.items if not item.error and (item.edits or item.exempts)]
+    stalled: KafkaError | None = None
+    for number, batch in enumerate(batches(due, write.BATCH)):
+        progress("Changing", number * write.BATCH, len(due))
+        if not stalled:
+            try:
+                results |= await _change_batch(workspace, cluster, plan, batch, accept_loss, principal)
+                continue
+            except KafkaError as error:  # the earlier batches were made, and must be reported
+                stalled = error
+        results |= {item.topic: replace(item, error=stalled) for item in batch}
+    return ConfigChanges(tuple(results.values()), plan.preview.unmatched)
+
+
+async def _change_batch(
+    workspace: Workspace,
+    cluster: Cluster,
+    plan: ConfigPlan,
+    shown: Sequence[ConfigChange],
+    accept_loss: bool,
+    principal: str | None,
+) -> dict[str, ConfigChange]:
+    defaults = {e.key: e.after for item in shown for e in item.edits if e.resets and e.after is not None}
+    async with workspace.writing():
+        fresh = await assess(workspace, {i.topic: plan.wanted[i.topic] for i in shown}, plan.leave, defaults)
+        results = {item.topic: _confirmed(fresh[item.topic], item, accept_loss) for item in shown}
+        going = [item for item in results.values() if not item.error]
+        await grant(workspace, [item.topic for item in going if item.exempts], plan.leave, principal)
+        intents = {item.topic: _intent(workspace, item, principal) for item in going if item.edits}
+        secret = [item for item in going if any(edit.sensitive for edit in item.edits)]
+        hidden = [intents.pop(item.topic) for item in secret]
+        written = await workspace.writer.change_configs(list(intents.values()), cluster)
+        for item, intent in zip(secret, hidden, strict=True):
+            written[item.topic] = await _write_secretly(workspace, item, intent, plan.wanted[item.topic])
+    for topic, one in written.items():
+        late = topic in intents and one.record.outcome == Outcome.APPLIED and not one.read_back
+        notes = results[topic].notes + (NOT_VISIBLE_YET,) * late
+        results[topic] = replace(results[topic], error=one.error, audit_id=one.record.id, notes=notes)
+    return results
+
+
+def _confirmed(now: ConfigChange, shown: ConfigChange, accept_loss: bool) -> ConfigChange:
+    if now.error or not now.edits:
+        return now
+    losses = "; ".join(map(str, now.losses))
+    if now.edits != shown.edits:
+        why = f"it was changed meanwhile, and this would now be {', '.join(map(str, now.edits))}. Try again"
+    elif now.losses and not accept_loss:
+        why = f"{losses}. Accept the loss to go ahead"
+    elif not within(now.losses, shown.losses):
+        why = f"more would be lost than was shown: {losses}. Try again"
+    else:
+        return now
+    return replace(now, error=Conflict(f"{now.topic}: {why}"))
+
+
+def _intent(workspace: Workspace, item: ConfigChange, principal: str | None) -> AuditRecord:
+    rule = workspace.config.policy.rule_for(item.topic)
+    return workspace.record(
+        Action.CONFIG_RESET if all(edit.resets for edit in item.edits) else Action.CONFIG_SET,
+        principal=principal,
+        topic=item.topic,
+        rule=rule and rule.name,
+        before={edit.key: edit.before for edit in item.edits},
+        after={edit.key: None if edit.resets else edit.after for edit in item.edits},
+        inherited_keys=tuple(edit.key for edit in item.edits if edit.was_inherited),
+        impact=impact_json(largest(item.losses)),
+        note=f"Accepted: {'; '.join(map(str, item.losses))}" if item.losses else None,
+    )
+
+
+async def _write_secretly(
+    workspace: Workspace, item: ConfigChange, intent: AuditRecord, wanted: Mapping[str, str | None]
+) -> write.Written:
+    """The journal must not hold the value, so it cannot be sent from the intent, nor read back."""
+
+    async def send() -> list[KafkaError | None]:
+        errors = await workspace.admin.alter_configs({item.topic: {e.key: wanted[e.key] for e in item.edits}})
+        return [scrubbed(errors[item.topic], [wanted[e.key] for e in item.edits if e.sensitive])]
+
+    return (await workspace.writer.perform([intent], send))[0]

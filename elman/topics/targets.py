@@ -1,0 +1,86 @@
+"""Which topics an operation is about, and whether it may touch them."""
+
+from collections.abc import Mapping, Sequence
+from typing import TypeVar
+
+from elman.cluster.errors import KafkaError, UnknownTopic
+from elman.cluster.model import Cluster, Partition
+from elman.policy.rules import OWN_PREFIX, first_match, is_internal, is_pattern
+from elman.sweep.lookup import no_such_topic
+from elman.sweep.workspace import Workspace
+from elman.topics.refusal import Conflict
+
+T = TypeVar("T")
+
+Failure = KafkaError | Conflict
+"""Why one topic or partition of several was left as it is."""
+
+_MOST_SUGGESTIONS = 20
+
+
+async def all_topics(workspace: Workspace) -> tuple[str, ...]:
+    listing = await workspace.admin.list_topics()
+    workspace.recognise(listing.cluster)
+    return listing.topics
+
+
+async def select(workspace: Workspace, wanted: Sequence[str]) -> tuple[list[str], list[str]]:
+    """The topics that the names and patterns stand for, and the patterns that match none.
+
+    A pattern never matches Kafka's own topics or elman's.
+    """
+    await _recognised(workspace)
+    candidates = await all_topics(workspace) if any(map(is_pattern, wanted)) else ()
+    topics: list[str] = []
+    unmatched = []
+    for text in wanted:
+        if not is_pattern(text):
+            topics.append(text)
+        elif found := [one for one in candidates if not is_internal(one) and first_match([text], one)]:
+            topics += found
+        else:
+            unmatched.append(text)
+    return list(dict.fromkeys(topics)), unmatched
+
+
+async def suggesting(workspace: Workspace, answers: Mapping[str, T]) -> dict[str, T | KafkaError]:
+    """The answers, with a near name in the error of each topic that does not exist."""
+    missing = [topic for topic, answer in answers.items() if isinstance(answer, UnknownTopic)]
+    known = set(await all_topics(workspace)).difference(missing) if missing else ()
+    return {**answers, **{topic: no_such_topic(topic, known) for topic in missing[:_MOST_SUGGESTIONS]}}
+
+
+async def layout_of(workspace: Workspace, topic: str) -> tuple[Partition, ...]:
+    """Raises UnknownTopic with a near name."""
+    await _recognised(workspace)
+    return answered((await suggesting(workspace, await workspace.admin.describe_topics([topic])))[topic])
+
+
+def answered(answer: T | KafkaError) -> T:
+    if isinstance(answer, KafkaError):
+        raise answer
+    return answer
+
+
+def no_such_partition(topic: str, partition: int, partitions: int) -> UnknownTopic:
+    name = "UNKNOWN_TOPIC_OR_PARTITION"
+    has = "only partition 0" if partitions == 1 else f"partitions 0 to {partitions - 1}"
+    return UnknownTopic(name, f"{name}: {topic} has no partition {partition}; it has {has}", code=3)
+
+
+def off_limits(topic: str) -> Conflict | None:
+    if not is_internal(topic):
+        return None
+    owner = "elman" if topic.startswith(OWN_PREFIX) else "Kafka"
+    return Conflict(f"{topic} is named as one of {owner}'s own topics, which this would put at risk")
+
+
+async def writable(workspace: Workspace) -> Cluster:
+    if workspace.config.elman.dry_run:
+        raise Conflict(f"dry_run is on ({workspace.config.origin('elman', 'dry_run')}), so nothing changes")
+    return workspace.cluster or await workspace.connect()
+
+
+async def _recognised(workspace: Workspace) -> None:
+    if workspace.cluster is None:
+        workspace.recognise(await workspace.admin.describe_cluster())
