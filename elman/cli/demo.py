@@ -14,6 +14,7 @@ from elman.cli.options import duration, sources
 from elman.cli.output import Exit
 from elman.cli.plan_table import show_report
 from elman.config.address import Address
+from elman.config.load import load_config
 from elman.demo.lanes import MISTAKES, create_samples
 from elman.demo.process import LaunchError
 from elman.demo.stage import Stage, stage
@@ -45,7 +46,9 @@ def demo(duration_ms: int | None, in_memory: bool) -> None:
             asyncio.run(_prepare(scene))
             from elman.daemon.application import run_daemon
 
-            sys.exit(run_daemon(scene.config, scene.admin(), companion=partial(_play, scene, duration_ms)))
+            play = partial(_play, scene, duration_ms)
+            loader = partial(load_config, scene.config.files[:1], environ={})
+            sys.exit(run_daemon(scene.config, scene.admin(), companion=play, loader=loader))
     except LaunchError as error:
         output.error(f"{error}. `elman demo --in-memory` needs no broker")
         sys.exit(Exit.FAILED)

@@ -22,4 +22,4 @@ def run(dry_run: bool) -> None:
     if dry_run:
         sources().flags["elman.dry_run"] = "yes"
     config = sources().load()
-    sys.exit(run_daemon(config, KafkaAdmin(config.connection)))
+    sys.exit(run_daemon(config, KafkaAdmin(config.connection), loader=sources().load))

@@ -14,11 +14,17 @@ from elman.config.model import Config
 from elman.daemon import signals
 from elman.daemon.listeners import Listener
 from elman.daemon.logs import asab_logging_sections, configure_logging
+from elman.daemon.notify import Notifier
+from elman.daemon.reloading import Triggers
 from elman.daemon.schedule import Schedule
+from elman.node.config_files import Loader
+from elman.node.fellowship import forever
 from elman.node.node import Node
+from elman.node.seat import Seat
 from elman.policy.durations import format_duration
 from elman.sweep.workspace import Workspace
 from elman.version import VERSION
+from elman.web.app import add_admin
 from elman.web.probes import add_probes
 
 Companion = Callable[[Node, Address], Awaitable[None]]
@@ -27,56 +33,85 @@ Companion = Callable[[Node, Address], Awaitable[None]]
 log = logging.getLogger("elman")
 
 
-def run_daemon(config: Config, admin: Admin, companion: Companion | None = None) -> int:
-    """Run until a signal stops it, and return the exit code. asab allows one call in a process."""
+def run_daemon(
+    config: Config, admin: Admin, companion: Companion | None = None, *, loader: Loader | None = None
+) -> int:
+    """Run until a signal stops it, and return the exit code. asab allows one call in a process.
+
+    `loader` reads the configuration again, for a reload.
+    """
     signals.hold()
     asyncio.set_event_loop(asyncio.new_event_loop())
     # asab's watchdog reads the wall clock, and kills the process after a step forward.
     asab.Config.read_dict({"general": {"watchdog_threshold": "0"}} | asab_logging_sections(config))
-    application = _Application(config, admin, companion)
+    application = _Application(config, admin, companion, loader)
     return int(application.run())  # type: ignore[no-untyped-call]
 
 
 class _Application(asab.Application):
-    def __init__(self, config: Config, admin: Admin, companion: Companion | None) -> None:
+    def __init__(
+        self, config: Config, admin: Admin, companion: Companion | None, loader: Loader | None
+    ) -> None:
         super().__init__(args=[])
         configure_logging(config)
-        self._node = node = Node(Workspace(admin, config, principal="elman"))
+        self._seat = seat = Seat(config.elman)
+        workspace = Workspace(admin, config, principal="elman", node=seat.node_id)
+        self._node = node = Node(workspace, loader=loader, trail=seat)
+        node.reloader.prepare = self._prepare
+        self._notifier = Notifier()
+        self._triggers = Triggers(node, seat, self._notifier)
         self._companion = companion
         self._schedule = Schedule(node.cycle, config.elman.interval_ms)
-        self._serving: asyncio.Task[None] | None = None
+        self._tasks: list[asyncio.Task[None]] = []
         web = WebService(self, "asab.WebService")
-        probes = partial(add_probes, node=node)
-        self._listeners = [Listener(web, "admin_address", config.admin.admin_address, probes)]
+        routes, probes = partial(add_admin, node=node), partial(add_probes, node=node)
+        self._listeners = [Listener(web, "admin_address", config.admin.admin_address, routes)]
         if config.admin.metrics_address:
             self._listeners.append(Listener(web, "metrics_address", config.admin.metrics_address, probes))
         self.PubSub.subscribe("Application.tick!", self._on_tick)
+        self.PubSub.subscribe("Application.hup!", self._on_hup)
 
     async def main(self) -> None:
-        self._serving = asyncio.create_task(self._serve())
+        self._tasks.append(asyncio.create_task(self._serve()))
         signals.release()
 
     async def finalize(self) -> None:
         signals.hold()
+        self._notifier.stopping()
         self._schedule.pause()
-        if self._serving:
-            self._serving.cancel()
+        for task in self._tasks:
+            task.cancel()
         await self._node.stop()
         self._schedule.close()
         await self._node.workspace.admin.close()
+        self._seat.close()
         log.info("Stopped")
 
     async def _serve(self) -> None:
         try:
             addresses = [await listener.address() for listener in self._listeners]
             _introduce(self._node, addresses)
+            self._node.start(*addresses)
             self._schedule.start()
+            self._notifier.ready()
+            self._tasks += [asyncio.create_task(forever(work)) for work in (self._pulse, self._triggers.poll)]
             if self._companion:
                 await self._companion(self._node, addresses[0])
                 self.stop()
         except Exception as error:
             log.error("%s", error, exc_info=not isinstance(error, OSError))
             self.stop(1)
+
+    async def _pulse(self) -> None:
+        self._notifier.pulse(self._node)
+        await asyncio.sleep(self._notifier.pulse_s)
+
+    def _prepare(self, config: Config) -> None:
+        if config.logging != self._node.config.logging:
+            configure_logging(config)
+
+    def _on_hup(self, message: str) -> None:
+        self._triggers.hang_up()
 
     def _on_tick(self, message: str) -> None:
         self._schedule.keep_time(self._node.config.elman.interval_ms)
@@ -85,9 +120,10 @@ class _Application(asab.Application):
 def _introduce(node: Node, addresses: list[Address]) -> None:
     config = node.config
     log.info(
-        "Started version %s%s. A sweep every %s: %s mode, %s. Listening on %s; state in %s",
+        "Started version %s%s as node %s. A sweep every %s: %s mode, %s. Listening on %s; state in %s",
         VERSION,
         " (dry run)" * config.elman.dry_run,
+        node.id,
         format_duration(config.elman.interval_ms),
         config.policy.mode,
         config.policy.default.bounds,

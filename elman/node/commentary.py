@@ -1,10 +1,12 @@
-"""What the daemon says about its sweeps. Each thing is said when it begins, not at every sweep."""
+"""What the daemon says about its sweeps and its role. Each thing is said when it begins, and only then."""
 
 import logging
 import time
 from collections.abc import Iterator
 
 from elman.audit.text import count, some_of
+from elman.cluster.errors import KafkaError
+from elman.fleet.lease import NO_COORDINATOR_S, Grant, Role
 from elman.policy.decide import State
 from elman.policy.durations import format_roughly
 from elman.sweep.report import Report
@@ -50,6 +52,27 @@ class Commentary:
             counts = ", ".join(f"{number:,} {state}" for state, number in summary.items() if number)
             log.info("Swept %s%s", count(len(report.results), "topic"), counts and f": {counts}")
         self._summary = standing
+
+
+class RoleCommentary:
+    def __init__(self, group: str) -> None:
+        self._group = group
+        self._said: tuple[Role, int | None] = Role.CANDIDATE, None
+
+    def role(self, role: Role, grant: Grant | None, error: KafkaError | None) -> None:
+        before, self._said = self._said, (role, grant.epoch if grant else None)
+        if before == self._said:
+            return
+        cause = f". {error}" if error else ""
+        if grant and role is Role.LEADER:
+            log.info("Leading group %s (epoch %d)", self._group, grant.epoch)
+        elif grant and role is Role.STANDBY:
+            log.info("Standing by: %s leads group %s (epoch %d)", grant.holder, self._group, grant.epoch)
+        elif role is Role.LENGTHENER:
+            text = "Group %s has had no coordinator for %.0f s, so every node lengthens and none shortens%s"
+            log.warning(text, self._group, NO_COORDINATOR_S, cause)
+        elif role is Role.CANDIDATE and before[0] is Role.LEADER:
+            log.warning("The lease of group %s has ended, so this node writes nothing%s", self._group, cause)
 
 
 def _remarks(report: Report, dry_run: bool) -> Iterator[tuple[str, str]]:

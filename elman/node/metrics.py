@@ -56,6 +56,7 @@ class Metrics:
             "last_successful_sweep_timestamp_seconds", "When a sweep last ran to its end."
         )
         self.leader = gauge("leader", "1 if this node is the one that corrects topics.")
+        self.policies_differ = gauge("policies_differ", "1 while this group's live nodes differ in policy.")
         self.reload_ok = gauge("config_last_reload_successful", "0 while the config on disk is not in force.")
         self.audit_writable = gauge("audit_writable", "0 while the audit log cannot be written.")
         self.exemptions = gauge("exemptions", "Exemptions in force.")

@@ -1,42 +1,49 @@
 """One running elman."""
 
 import asyncio
-import logging
-import time
+import socket
 from contextlib import suppress
 
 from elman.audit.clock import now_ms
 from elman.audit.folder import StateError
-from elman.cluster.errors import KafkaError
+from elman.config.address import Address
 from elman.config.model import Config
-from elman.node.commentary import Commentary
+from elman.fleet.election import Trail
+from elman.fleet.lease import Role
+from elman.fleet.nodes import LastSweep, LeaseFacts, NodeFacts, leases_of
+from elman.node.config_files import ConfigFiles, Loader
+from elman.node.cycle import Cycle
+from elman.node.fellowship import Fellowship
 from elman.node.metrics import Metrics
+from elman.node.outcome import ReloadOutcome
+from elman.node.reload import Reloader
 from elman.sweep.report import Report
 from elman.sweep.request import Permit, Request
-from elman.sweep.sweeper import Sweeper
 from elman.sweep.workspace import Workspace
+from elman.version import VERSION
 
-STOP_WAIT_S = 8.0
-"""How long a stop waits for the batch in flight. What is still open then stays in the journal."""
 LAST_SHARE_S = 2.0
-
-log = logging.getLogger("elman")
 
 
 class Node:
-    def __init__(self, workspace: Workspace) -> None:
+    """Making one starts nothing. Call `cycle` at each interval, and `start` to take part in a group."""
+
+    def __init__(
+        self, workspace: Workspace, *, loader: Loader | None = None, trail: Trail | None = None
+    ) -> None:
+        """`loader` reads the configuration again. A node with no `trail` holds no election, and leads."""
         self.workspace = workspace
-        self.metrics = Metrics()
-        self.report: Report | None = None
-        """The last scheduled sweep that ran to its end."""
-        self.problem: str | None = "the first sweep has not ended yet"
-        """Why the node is not ready."""
-        self._sweeper = Sweeper(workspace)
-        self._commentary = Commentary()
-        self._sweeping = asyncio.Lock()
-        self._cycle: asyncio.Task[object] | None = None
-        self._stopping = False
-        workspace.audit.listeners.append(self.metrics.count_line)
+        self.metrics = metrics = Metrics()
+        self.started_at_ms = now_ms()
+        self._fellowship = Fellowship(workspace, self.facts, self._on_role, trail)
+        self._cycle = Cycle(workspace, metrics, self._fellowship)
+        self._taking_part: asyncio.Task[None] | None = None
+        files = ConfigFiles(loader or (lambda: self.config), workspace.config)
+        self.reloader = Reloader(workspace, files, self._cycle.sweeping, self._on_swap)
+        metrics.leader.set_function(lambda: self.permit() is Permit.EVERYTHING)
+        metrics.policies_differ.set_function(lambda: self._fellowship.presence.warning is not None)
+        metrics.reload_ok.set_function(lambda: self.reloader.last is None or self.reloader.last.ok)
+        workspace.audit.listeners.append(metrics.count_line)
 
     @property
     def id(self) -> str:
@@ -44,88 +51,119 @@ class Node:
 
     @property
     def config(self) -> Config:
+        """The one in force. A reload replaces it, tokens included, so do not keep it."""
         return self.workspace.config
 
     @property
+    def report(self) -> Report | None:
+        """The last scheduled sweep that ran to its end. None on a standby; see `plan`."""
+        return self._cycle.report
+
+    @property
+    def problem(self) -> str | None:
+        """Why the node is not ready."""
+        return self._cycle.problem
+
+    @property
     def ready(self) -> bool:
-        return self.problem is None and not self._stopping
+        return self.problem is None and not self._cycle.stopping
 
     @property
     def roles(self) -> list[str]:
-        return ["dry_run"] if self.config.elman.dry_run else ["leader"]
+        """One of `Role`'s words. A node that may not use its group is both `leader` and `alone`."""
+        role = self._fellowship.role
+        return [Role.LEADER.value, role.value] if role is Role.ALONE else [role.value]
+
+    @property
+    def stalled_s(self) -> float:
+        """For how long work has been due and made no progress. Failing to reach Kafka is progress."""
+        return self._cycle.stalled_s
 
     def permit(self) -> Permit:
-        return Permit.NOTHING if self._stopping or self.config.elman.dry_run else Permit.EVERYTHING
+        """What a scheduled sweep may write at this moment."""
+        return self._cycle.permit()
 
-    async def cycle(self) -> None:
-        """The work of one interval. It never raises: what went wrong is in `problem` and the log."""
-        if self._cycle or self._stopping:
-            return
-        self._cycle = asyncio.current_task()
-        try:
-            while await self._sweep() and not self._stopping:
-                pass
-        except asyncio.CancelledError:
-            if not self._stopping:
-                raise
-        finally:
-            self._cycle = None
+    def facts(self) -> NodeFacts:
+        """What this node publishes about itself, as of now."""
+        config, report = self.config, self.report
+        admin, metrics = self._fellowship.presence.addresses
+        return NodeFacts(
+            id=self.id,
+            host=socket.gethostname(),
+            version=VERSION,
+            roles=tuple(self.roles),
+            ready=self.ready,
+            group=config.elman.group,
+            lanes=config.policy.lanes,
+            policy_hash=config.policy_hash,
+            admin_address=str(admin) if admin else None,
+            metrics_address=str(metrics) if metrics else None,
+            settings=config.redacted(),
+            last_sweep=LastSweep(report.at_ms, report.summary) if report else None,
+            grant=self._fellowship.grant,
+            started_at_ms=self.started_at_ms,
+            seen_at_ms=now_ms(),
+        )
+
+    async def nodes(self) -> list[NodeFacts]:
+        """The live nodes of all groups, by id, and always this one. Raises KafkaError. Only reads."""
+        return await self._fellowship.presence.nodes()
+
+    async def find_node(self, node_id: str) -> NodeFacts | None:
+        """One live node. Raises KafkaError, but never for this node's own id."""
+        if node_id == self.id:
+            return self.facts()
+        return next((one for one in await self.nodes() if one.id == node_id), None)
+
+    async def leases(self) -> list[LeaseFacts]:
+        """One for each group that has an elected leader, by group. Raises KafkaError. Only reads."""
+        leases, group = leases_of(await self.nodes()), self.config.elman.group
+        if (election := self._fellowship.election) and (grant := election.lease.grant):
+            expires_at_ms = now_ms() + int(election.lease.left_s * 1000)
+            leases[group] = LeaseFacts(group, grant.holder, grant.epoch, expires_at_ms)
+        return [leases[name] for name in sorted(leases)]
+
+    async def plan(self) -> Report:
+        """A recent report, on any node: its own last sweep's, else that of a sweep that only reads.
+
+        The latter is kept for one interval. Raises KafkaError or StateError.
+        """
+        return await self._cycle.plan()
 
     async def sweep_now(self, request: Request) -> Report:
         """A sweep outside the schedule, as `elman apply` would make it. It waits for the one that runs."""
-        async with self._sweeping:
-            report = await Sweeper(self.workspace).sweep(request)
-            await self.workspace.share()
-        return report
+        return await self._cycle.sweep_now(request)
+
+    async def reload(self, principal: str | None = None) -> ReloadOutcome:
+        """Read the files again and put them in force, between two sweeps. A refusal is an outcome too."""
+        return await self.reloader.reload(principal, asked=True)
+
+    async def cycle(self) -> None:
+        """The work of one interval. It never raises: what went wrong is in `problem` and the log."""
+        await self._cycle.run()
+
+    def start(self, admin_address: Address | None = None, metrics_address: Address | None = None) -> None:
+        """Stand for election and publish this node, with the addresses that it really listens on."""
+        self._fellowship.presence.addresses = admin_address, metrics_address
+        self._taking_part = asyncio.create_task(self._fellowship.run())
 
     async def stop(self) -> None:
-        self._stopping = True
-        with suppress(TimeoutError):
-            async with asyncio.timeout(STOP_WAIT_S), self.workspace.folder.between_batches():
-                pass
-        if cycle := self._cycle:
-            cycle.cancel()
-            await asyncio.wait([cycle])
+        """End the batch in flight, hand on the lease, and ship what is left."""
+        await self._cycle.stop()
+        if self._taking_part:
+            self._taking_part.cancel()
         if self.problem is None and not self.config.elman.dry_run:
             with suppress(TimeoutError, StateError):
                 async with asyncio.timeout(LAST_SHARE_S):
                     await self.workspace.share()
+        if self._taking_part:
+            await asyncio.wait([self._taking_part])
 
-    async def _sweep(self) -> bool:
-        """Returns whether corrections are left for which there was no time."""
-        async with self._sweeping:
-            started, report = time.monotonic(), None
-            try:
-                report = await self._sweep_and_share()
-            except (KafkaError, StateError) as error:
-                self._fail(error)
-            except Exception as error:
-                if self.problem != (problem := f"a fault in elman: {error!r}"):
-                    log.exception("The sweep failed through a fault in elman")
-                self.problem = problem
-            else:
-                self._succeed(report)
-            self.metrics.count_sweep(report, time.monotonic() - started)
-            self.metrics.leader.set(self.permit() is Permit.EVERYTHING)
-        return report is not None and report.unfinished
+    def _on_role(self) -> None:
+        self._cycle.change_role()
 
-    async def _sweep_and_share(self) -> Report:
-        budget_s = self.config.elman.interval_ms / 1000
-        report = await self._sweeper.sweep(Request(permit=self.permit, budget_s=budget_s))
-        if not self.config.elman.dry_run:
-            await self.workspace.share()
-        return report
-
-    def _succeed(self, report: Report) -> None:
-        self.report, self.problem = report, None
-        self.metrics.topics.report, self.metrics.topics.max_topics = report, self.config.metrics.max_topics
-        self.metrics.audit_writable.set(1)
-        self.metrics.exemptions.set(len(self.workspace.exemptions.active(now_ms())))
-        self._commentary.calm()
-        self._commentary.sweep(report, dry_run=self.config.elman.dry_run)
-
-    def _fail(self, error: KafkaError | StateError) -> None:
-        self.problem = str(error)
-        if isinstance(error, StateError):
-            self.metrics.audit_writable.set(0)
-        self._commentary.trouble(error.name if isinstance(error, KafkaError) else "state", str(error))
+    def _on_swap(self) -> None:
+        self._cycle.outdate()
+        self._fellowship.look()
+        if self._taking_part:
+            self._cycle.hurry()

@@ -2,8 +2,10 @@
 
 import http.client
 import json
+import os
 import signal
 import subprocess
+from contextlib import suppress
 from dataclasses import dataclass
 
 from prometheus_client.parser import text_string_to_metric_families
@@ -47,6 +49,14 @@ class Daemon:
     @property
     def running(self):
         return self.process.poll() is None
+
+    @property
+    def id(self):
+        return self.get("/ready").json["nodeId"]
+
+    @property
+    def roles(self):
+        return self.get("/ready").json["roles"]
 
     def get(self, path, headers=None):
         return self.request("GET", path, headers=headers)
@@ -109,6 +119,12 @@ class Daemon:
     def signal(self, number):
         self.process.send_signal(number)
 
+    def freeze(self):
+        self.signal(signal.SIGSTOP)
+
+    def thaw(self):
+        self.signal(signal.SIGCONT)
+
     def wait(self, timeout=30):
         """The exit code."""
         return self.process.wait(timeout)
@@ -119,6 +135,12 @@ class Daemon:
         return self.wait(timeout)
 
     def kill(self):
+        """SIGKILL. After a test it may first leave its group, or the next test would wait out its session."""
+        if self.running and os.environ.get("PYTEST_CURRENT_TEST", "").endswith("(teardown)"):
+            self.signal(signal.SIGTERM)
+            self.thaw()
+            with suppress(subprocess.TimeoutExpired):
+                self.wait(3)
         self.process.kill()
         self.process.wait()
 

@@ -1,0 +1,75 @@
+"""What a new configuration changes: which keys, which of them must wait for a restart, and which topics."""
+
+from collections import Counter
+from dataclasses import asdict, replace
+
+from elman.audit.clock import now_ms
+from elman.audit.text import count
+from elman.config.model import Config
+from elman.config.sections import REDACTED
+from elman.fleet.exemptions import covering
+from elman.policy.decide import Setting, decide
+from elman.policy.retention import Retention
+from elman.policy.rules import Policy
+from elman.sweep.describe import read_settings
+from elman.sweep.workspace import Workspace
+
+CHANGED_SECRET = "<changed>"
+_FIXED = {
+    "elman": ("group", "cluster_id", "state_dir", "node_id"),
+    "admin": ("admin_address", "metrics_address", "admin_remote"),
+}
+
+Changes = dict[str, tuple[str | None, str | None]]
+"""Before and after, by `section.key`. None is a key that is not there."""
+
+
+def while_running(running: Config, loaded: Config) -> tuple[Config, tuple[str, ...]]:
+    """The loaded configuration with the running values of the keys that need a restart, and those keys."""
+    was, now = asdict(running.connection), asdict(loaded.connection)
+    waiting = [f"kafka.{key}" for key in was if was[key] != now[key]]
+    sections = {}
+    for name, keys in _FIXED.items():
+        section = getattr(loaded, name)
+        kept = {key: getattr(getattr(running, name), key) for key in keys}
+        waiting += [f"{name}.{key}" for key in keys if kept[key] != getattr(section, key)]
+        sections[name] = replace(section, **kept)
+    origins = {key: origin for key, origin in loaded.origins.items() if key not in waiting}
+    origins |= {key: origin for key, origin in running.origins.items() if key in waiting}
+    return replace(loaded, connection=running.connection, origins=origins, **sections), tuple(waiting)
+
+
+def differences(old: Config, new: Config) -> Changes:
+    before, after = old.redacted(), new.redacted()
+    changes: Changes = {
+        key: (before.get(key), after.get(key)) for key in before | after if before.get(key) != after.get(key)
+    }
+    secrets = {token.name: token.secret for token in old.admin.tokens}
+    for token in new.admin.tokens:
+        if secrets.get(token.name, token.secret) != token.secret:
+            changes[f"token:{token.name}.file"] = REDACTED, CHANGED_SECRET
+    return changes
+
+
+async def count_moves(workspace: Workspace, policy: Policy) -> dict[Retention, int]:
+    """How many topics the policy sets to each value, that the running one does not. Raises KafkaError."""
+    listing = await workspace.admin.list_topics()
+    workspace.recognise(listing.cluster)
+    await workspace.store.refresh(listing.cluster.id)
+    rules = {topic: rule for topic in listing.topics if (rule := policy.rule_for(topic))}
+    exemptions = workspace.exemptions.active(now_ms())
+    moves: Counter[Retention] = Counter()
+    for topic, setting in (await read_settings(workspace.admin, list(rules))).items():
+        if isinstance(setting, Setting) and (target := decide(setting, rules[topic].bounds).target):
+            old = workspace.config.policy.rule_for(topic)
+            is_news = old is None or decide(setting, old.bounds).target != target
+            if is_news and not covering(exemptions, topic):
+                moves[target] += 1
+    return dict(sorted(moves.items()))
+
+
+def moves_in_words(moves: dict[Retention, int]) -> str:
+    if not moves:
+        return "The new policy moves no topic."
+    targets = ", ".join(f"{number:,} to {target}" for target, number in moves.items())
+    return f"The new policy moves {count(sum(moves.values()), 'topic')}: {targets}."
