@@ -1,1 +1,62 @@
-"""elman keeps the retention of Kafka topics inside a policy."""
+"""elman keeps the retention of Kafka topics inside a policy.
+
+What this module exports is the public API; docs/python.md shows it. Each name is imported when first used.
+"""
+
+TYPE_CHECKING = False  # even `typing` takes longer to import than all of this
+
+if TYPE_CHECKING:
+    from elman.audit.folder import StateError
+    from elman.cluster.errors import KafkaError
+    from elman.cluster.in_memory import InMemoryAdmin
+    from elman.cluster.kafka import KafkaAdmin
+    from elman.cluster.model import Edge, NewPartitions, NewTopic, Record
+    from elman.config.connection import Connection
+    from elman.config.problems import ConfigError
+    from elman.sweep.report import Report
+    from elman.topics.audited import AuditedAdmin, apply, plan
+    from elman.topics.refusal import Conflict
+
+__all__ = [
+    "AuditedAdmin",
+    "ConfigError",
+    "Conflict",
+    "Connection",
+    "Edge",
+    "InMemoryAdmin",
+    "KafkaAdmin",
+    "KafkaError",
+    "NewPartitions",
+    "NewTopic",
+    "Record",
+    "Report",
+    "StateError",
+    "apply",
+    "plan",
+]
+
+_HOMES = {
+    "audit.folder": ("StateError",),
+    "cluster.errors": ("KafkaError",),
+    "cluster.in_memory": ("InMemoryAdmin",),
+    "cluster.kafka": ("KafkaAdmin",),
+    "cluster.model": ("Edge", "NewPartitions", "NewTopic", "Record"),
+    "config.connection": ("Connection",),
+    "config.problems": ("ConfigError",),
+    "sweep.report": ("Report",),
+    "topics.audited": ("AuditedAdmin", "apply", "plan"),
+    "topics.refusal": ("Conflict",),
+}
+
+if not TYPE_CHECKING:  # a type checker that saw this would accept any name
+
+    def __getattr__(name: str) -> object:
+        from importlib import import_module
+
+        for home, names in _HOMES.items():
+            if name in names:
+                return getattr(import_module(f"elman.{home}"), name)
+        raise AttributeError(f"module 'elman' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from elman.cluster.errors import KafkaError, UnknownTopic
-from elman.cluster.model import ConfigValue
+from elman.cluster.model import ConfigValue, TopicConfig
 from elman.policy.lanes import parse_lane_topic
 from elman.policy.retention import Retention
 from elman.policy.rules import Rule, is_internal
@@ -155,18 +155,24 @@ async def list_topics(
     return TopicPage(tuple(items), page[-1] if len(page) < len(left) else None)
 
 
-async def describe_configs(workspace: Workspace, topics: Sequence[str]) -> tuple[list[Configs], list[str]]:
-    """Every key of the named or matching topics, and the patterns that match none."""
+async def describe_configs(
+    workspace: Workspace, topics: Sequence[str], *, own: bool = False
+) -> tuple[list[Configs], list[str]]:
+    """Every key of the named or matching topics, or only their `own`, and the patterns that match none."""
     names, unmatched = await select(workspace, topics)
     found = await suggesting(workspace, await workspace.admin.describe_configs(names, None))
 
-    def shown(key: str, one: ConfigValue) -> ConfigValue:
-        return replace(one, value=None, sensitive=True) if one.sensitive or looks_secret(key) else one
+    def shown(config: TopicConfig) -> TopicConfig:
+        return {
+            key: replace(one, value=None, sensitive=True) if one.sensitive or looks_secret(key) else one
+            for key, one in sorted(config.items())
+            if not (own and one.inherited)
+        }
 
     return [
         Configs(name, {}, config)
         if isinstance(config := found[name], KafkaError)
-        else Configs(name, {key: shown(key, config[key]) for key in sorted(config)})
+        else Configs(name, shown(config))
         for name in names
     ], unmatched
 

@@ -7,7 +7,7 @@ from elman.cluster.codes import INVALID_CONFIG, topic_error
 from elman.cluster.errors import KafkaError
 from elman.cluster.model import ConfigValue, TopicConfig
 from elman.config.names import nearest
-from elman.policy.rules import OWN_PREFIX
+from elman.policy.rules import OWN_PREFIX, is_pattern
 from elman.sweep.describe import BATCH, batches
 from elman.sweep.workspace import Workspace
 from elman.topics import loss
@@ -39,6 +39,19 @@ async def preview_configs(
     wanted = dict.fromkeys(names, normal)
     items = await assess(workspace, wanted, leave)
     return ConfigPlan(ConfigChanges(tuple(items.values()), tuple(unmatched)), wanted, leave)
+
+
+async def split_keys(workspace: Workspace, words: Sequence[str]) -> tuple[Sequence[str], Sequence[str]]:
+    """Topics followed by keys, told apart by the keys that the broker knows. Both have dots in them."""
+    if len(words) > 2:
+        names, _ = await select(workspace, words[:-1])
+        topics = set(await all_topics(workspace))
+        sample = await workspace.admin.describe_configs([one for one in names if one in topics][:3], None)
+        keys = {key for config in sample.values() if not isinstance(config, KafkaError) for key in config}
+        for at, word in enumerate(words[1:], 1):
+            if word in keys or (word not in topics and not is_pattern(word) and nearest(word, keys)):
+                return words[:at], words[at:]
+    return words[:-1], words[-1:]
 
 
 async def assess(

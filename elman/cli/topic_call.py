@@ -1,0 +1,151 @@
+"""What the commands that change topics share: consent, a deadline, and how results end."""
+
+import asyncio
+import signal
+import sys
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from typing import Protocol, TypeVar
+
+import click
+
+from elman.audit.text import count, some_of
+from elman.cli import output
+from elman.cli.completion import complete_topic
+from elman.cli.connect import reading, writing
+from elman.cli.exempt import exit_if_unshared
+from elman.cli.options import duration
+from elman.cli.output import Exit
+from elman.cluster.errors import KafkaError
+from elman.config.sizes import format_size
+from elman.policy.durations import format_duration
+from elman.sweep.workspace import Workspace
+from elman.topics.loss import Loss, largest
+from elman.topics.policy_check import Leave
+from elman.topics.refusal import Invalid
+
+T = TypeVar("T")
+F = TypeVar("F", bound=Callable[..., object])
+
+_GRACE_S = 0.5
+"""After the deadline, for shipping the audit lines."""
+
+topic_argument = click.argument("topic", shell_complete=complete_topic)
+topics_argument = click.argument(
+    "topics", metavar="TOPIC...", nargs=-1, required=True, shell_complete=complete_topic
+)
+yes_option = click.option("-y", "--yes", is_flag=True, help="Accept the loss of records without asking.")
+dry_run_option = click.option("--dry-run", is_flag=True, help="Show what would change, and change nothing.")
+deadline_option = click.option(
+    "--deadline",
+    type=duration,
+    metavar="DURATION",
+    help="Give up after this, connecting and retries included.",
+)
+
+
+def exempt_options(command: F) -> F:
+    command = click.option("--reason", help="Why, for the exemption.")(command)
+    words = "Allow a retention outside the bounds, for this long."
+    return click.option("--exempt-for", type=duration, metavar="DURATION", help=words)(command)
+
+
+def leave_of(exempt_for: int | None, reason: str | None) -> Leave | None:
+    if exempt_for is None and reason is not None:
+        raise click.UsageError("--reason is the reason for an exemption; add --exempt-for 48h")
+    if exempt_for is None:
+        return None
+    return Leave(exempt_for) if reason is None else Leave(exempt_for, reason)
+
+
+class Call:
+    """One command's work. Its deadline does not run while the admin is being asked."""
+
+    def __init__(self, deadline_ms: int | None = None, *, writes: bool = True) -> None:
+        self._deadline_ms = deadline_ms
+        self._writes = writes
+        self._timers: list[asyncio.TimerHandle] = []
+
+    def run(self, work: Callable[[Workspace], Awaitable[T]]) -> T:
+        results: list[T] = []
+
+        async def timed(workspace: Workspace) -> None:
+            if self._deadline_ms:
+                self._start(self._deadline_ms / 1000)
+            results.append(await work(workspace))
+
+        try:
+            (writing if self._writes else reading)(timed)
+        except asyncio.CancelledError:
+            if not results:  # with a result, only the shipping of audit lines was cut short
+                doubt = ". A change may have been made, or may still; see `elman audit list`" * self._writes
+                words = f"gave up after --deadline {format_duration(self._deadline_ms or 0)}{doubt}"
+                raise KafkaError("DEADLINE_EXCEEDED", f"DEADLINE_EXCEEDED: {words}") from None
+        return results[0]
+
+    def consent(self, losses: Sequence[tuple[str, Sequence[Loss]]], *, yes: bool) -> None:
+        """Show each topic's losses. Returns only if there are none, or they are accepted."""
+        lossy = [(topic, some) for topic, some in losses if some]
+        for topic, some in lossy:
+            for loss in some:
+                output.warn(f"{topic}: {loss}")
+        if len(lossy) > 1:
+            records = sum(impact.records for _, some in lossy if (impact := largest(some)))
+            size = sum(impact.bytes or 0 for _, some in lossy if (impact := largest(some)))
+            output.say(
+                f"In all about {count(records, 'record')} ({format_size(size)}) of {len(lossy):,} topics."
+            )
+        if not lossy or yes or not self._writes:
+            return
+        if not sys.stdin.isatty():
+            raise Invalid(
+                "lost records cannot be brought back, and there is no terminal to ask on; add --yes"
+            )
+        left = self._timers[0].when() - asyncio.get_running_loop().time() if self._timers else None
+        for timer in self._timers:
+            timer.cancel()
+        handler = signal.signal(signal.SIGINT, signal.default_int_handler)  # asyncio's would not end the wait
+        try:
+            click.confirm("Lost records cannot be brought back. Go ahead?", abort=True, err=True)
+        finally:
+            signal.signal(signal.SIGINT, handler)
+        if left is not None:
+            self._start(left)
+
+    def _start(self, seconds: float) -> None:
+        task, loop = asyncio.current_task(), asyncio.get_running_loop()
+        assert task
+        self._timers = [loop.call_later(seconds + extra, task.cancel) for extra in (0, _GRACE_S)]
+
+
+class Outcome(Protocol):
+    @property
+    def topic(self) -> str: ...
+
+    @property
+    def notes(self) -> tuple[str, ...]: ...
+
+    @property
+    def error(self) -> Exception | None: ...
+
+
+def conclude(items: Iterable[Outcome], unmatched: Sequence[str] = ()) -> None:
+    """Say each note once, with its topics, then each error. Exits 1 after any error."""
+    notes: dict[str, list[str]] = defaultdict(list)
+    errors = [f"no topic matches {pattern}" for pattern in unmatched]
+    for item in items:
+        if item.error:
+            errors.append(str(item.error) if item.topic in str(item.error) else f"{item.topic}: {item.error}")
+        for note in () if item.error else item.notes:
+            notes[note].append(item.topic)
+    for note, topics in notes.items():
+        output.warn(f"{some_of(topics)}: {note}")
+    fail_on(errors)
+    exit_if_unshared()
+
+
+def fail_on(errors: Sequence[object]) -> None:
+    for error in errors:
+        output.error(str(error))
+    if errors:
+        sys.exit(Exit.FAILED)

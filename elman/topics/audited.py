@@ -1,0 +1,162 @@
+"""The public Python API: sweeps and audited operations, each as one call."""
+
+import tempfile
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+from weakref import WeakKeyDictionary
+
+from elman.audit.folder import StateError
+from elman.cluster.errors import KafkaError
+from elman.cluster.in_memory import InMemoryAdmin
+from elman.cluster.kafka import KafkaAdmin
+from elman.cluster.model import NewPartitions, NewTopic
+from elman.config.load import load_config
+from elman.config.model import Config
+from elman.policy.durations import parse_duration
+from elman.sweep.report import Report
+from elman.sweep.request import Permit, Request
+from elman.sweep.sweeper import Sweeper
+from elman.sweep.workspace import Workspace, os_user
+from elman.topics import config_preview, config_write, create, deletion, grow, lanes
+from elman.topics.policy_check import Leave
+from elman.topics.refusal import Invalid
+from elman.topics.targets import writable
+
+_scratch: "WeakKeyDictionary[InMemoryAdmin, tempfile.TemporaryDirectory[str]]" = WeakKeyDictionary()
+
+
+class AuditedAdmin:
+    """Changes topics as the command line does: checked against the policy, and audited.
+
+    `config` is a configuration file; with none, it is found as the command line finds it. An InMemoryAdmin
+    reads only a file that is named, and is audited in a temporary folder unless `state_dir` names another.
+    The connection is always the admin's own.
+    """
+
+    def __init__(
+        self,
+        admin: KafkaAdmin | InMemoryAdmin,
+        *,
+        config: str | Path | None = None,
+        state_dir: str | Path | None = None,
+        principal: str | None = None,
+    ) -> None:
+        self._workspace = Workspace(
+            admin, _config(admin, config, state_dir), principal=principal or os_user()
+        )
+
+    async def set_config(
+        self,
+        topic: str,
+        config: Mapping[str, str | int | None],
+        *,
+        exempt_for: str | None = None,
+        accept_loss: bool = False,
+    ) -> int:
+        """Set keys, and reset those given as None. Returns how many really changed."""
+        leave = _leave(exempt_for)
+        async with self._finishing() as workspace:
+            plan = await config_preview.preview_configs(
+                workspace, [create.checked_name(topic)], config, leave=leave
+            )
+            (change,) = (await config_write.change_configs(workspace, plan, accept_loss=accept_loss)).items
+        if change.error:
+            raise change.error
+        return change.changed
+
+    async def create_topic(self, topic: NewTopic, *, exempt_for: str | None = None) -> None:
+        async with self._finishing() as workspace:
+            await create.create_topic(workspace, topic, leave=_leave(exempt_for))
+
+    async def create_lane(self, tenant: str, stream: str, *, partitions: int = lanes.PARTITIONS) -> list[str]:
+        """Returns the topics that did not exist yet."""
+        async with self._finishing() as workspace:
+            items = (await lanes.create_lane(workspace, tenant, stream, partitions=partitions)).items
+        if error := next((item.error for item in items if item.error), None):
+            raise error
+        return [item.topic for item in items if item.created]
+
+    async def create_partitions(
+        self,
+        topic: str,
+        partitions: NewPartitions | int,
+        *,
+        validate_only: bool = False,
+        timeout_ms: int = grow.TIMEOUT_MS,
+    ) -> None:
+        """A number is the final count. `timeout_ms` is the broker's; `asyncio.timeout` bounds the call."""
+        if validate_only:
+            await grow.create_partitions(
+                self._workspace, topic, partitions, validate_only=True, timeout_ms=timeout_ms
+            )
+            return
+        async with self._finishing() as workspace:
+            await grow.create_partitions(workspace, topic, partitions, timeout_ms=timeout_ms)
+
+    async def delete_records(
+        self, topic: str, before: Mapping[int, int], *, accept_loss: bool = False
+    ) -> dict[int, int | KafkaError]:
+        """`before` is each partition's first offset to keep. Returns its new low watermark, or its error."""
+        async with self._finishing() as workspace:
+            shown = await deletion.preview_deletion(workspace, topic, before)
+            done = await deletion.delete_records(workspace, shown, accept_loss=accept_loss)
+        return {cut.partition: cut.error or cut.low_watermark or 0 for cut in done.items}
+
+    @asynccontextmanager
+    async def _finishing(self) -> AsyncIterator[Workspace]:
+        """A cancelled call ends at once; what it leaves in the folder is settled and shipped by the next."""
+        await writable(self._workspace)
+        try:
+            yield self._workspace
+        except Exception:
+            with suppress(StateError):
+                await self._workspace.finish()
+            raise
+        await self._workspace.finish()
+
+
+async def plan(
+    admin: KafkaAdmin | InMemoryAdmin,
+    *topics: str,
+    config: str | Path | None = None,
+    state_dir: str | Path | None = None,
+) -> Report:
+    """What a sweep would do to the topics or patterns, or to all. It changes nothing."""
+    workspace = Workspace(admin, _config(admin, config, state_dir), principal=os_user())
+    return await Sweeper(workspace).sweep(Request(topics))
+
+
+async def apply(
+    admin: KafkaAdmin | InMemoryAdmin,
+    *topics: str,
+    config: str | Path | None = None,
+    state_dir: str | Path | None = None,
+    accept_loss: bool = False,
+) -> Report:
+    """One sweep, audited. `accept_loss` also cuts the topics that the guard would hold."""
+    request = Request(topics, permit=lambda: Permit.EVERYTHING, accept_loss=accept_loss)
+    async with AuditedAdmin(admin, config=config, state_dir=state_dir)._finishing() as workspace:
+        return await Sweeper(workspace).sweep(request)
+
+
+def _config(
+    admin: KafkaAdmin | InMemoryAdmin, file: str | Path | None, state_dir: str | Path | None
+) -> Config:
+    files: Sequence[Path] = [] if file is None else [Path(file)]
+    if isinstance(admin, InMemoryAdmin):
+        config = load_config(files, environ={}) if files else Config()
+        if state_dir is None and admin not in _scratch:
+            _scratch[admin] = tempfile.TemporaryDirectory(prefix="elman-")
+        state_dir = state_dir or _scratch[admin].name
+    else:
+        config = replace(load_config(files), connection=admin.pool._dialer.connection)
+    return replace(config, elman=replace(config.elman, state_dir=Path(state_dir))) if state_dir else config
+
+
+def _leave(duration: str | None) -> Leave | None:
+    try:
+        return None if duration is None else Leave(parse_duration(duration))
+    except ValueError as error:
+        raise Invalid(f"exempt_for: {error}") from None
