@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import suppress
 
 from elman.cluster.admin import Admin
 from elman.cluster.errors import Denied, KafkaError, UnknownTopic
@@ -19,12 +20,13 @@ class OwnTopic:
         """`without_it` tells the admin what follows when elman may not use the topic."""
         self.admin = admin
         self.name = name
-        self.config = config
+        # Stamped by the broker, because Kafka 4 refuses records from a host whose clock is an hour ahead.
+        self.config = {"message.timestamp.type": "LogAppendTime", **config}
         self.refusal: KafkaError | None = None
         """Why the cluster will not let elman write the topic. It is asked again only every few minutes."""
         self._without_it = without_it
         self._check_at = 0.0
-        self._said = False
+        self._said = self._said_unmendable = False
 
     async def pages(self, offset: int) -> AsyncIterator[RecordPage]:
         """From the offset up to an end that was fetched after this call began."""
@@ -57,6 +59,20 @@ class OwnTopic:
                 self.say_once(error)
             raise
         self.refusal = None
+
+    def check_soon(self) -> None:
+        """The topic may have been made anew, and by a client that knows nothing of its config."""
+        if not self.refusal:
+            self._check_at = 0.0
+
+    async def look_after(self) -> None:
+        """Mend the config every few minutes, also while nothing is written. Creates nothing."""
+        if not self.refusal and time.monotonic() >= self._check_at:
+            with suppress(KafkaError):
+                found = (await self.admin.describe_configs([self.name], list(self.config)))[self.name]
+                if not isinstance(found, KafkaError):
+                    await self._mend({key: found[key].value for key in found})
+                self._check_at = time.monotonic() + CHECK_EVERY_S
 
     def say_once(self, error: KafkaError) -> None:
         if not self._said:
@@ -91,6 +107,8 @@ class OwnTopic:
         if wrong:
             error = (await self.admin.alter_configs({self.name: wrong}))[self.name]
             needs = ", ".join(f"{key}={value}" for key, value in wrong.items())
-            log.warning(
-                "%s needs %s; %s", self.name, needs, f"cannot set that: {error}" if error else "set it"
-            )
+            if error is None:
+                log.warning("%s needs %s to keep its records, so elman has set that", self.name, needs)
+            elif not self._said_unmendable:
+                log.warning("%s needs %s to keep its records; set that. %s", self.name, needs, error)
+            self._said_unmendable = error is not None

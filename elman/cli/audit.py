@@ -11,8 +11,8 @@ from elman.audit.text import count
 from elman.audit.wording import change_in_words
 from elman.cli import output
 from elman.cli.connect import reading, writing
-from elman.cli.exempt import warn_if_unshared
-from elman.cli.options import Group, duration, json_option, moment
+from elman.cli.exempt import exit_if_unshared, length, warn_if_unshared
+from elman.cli.options import Group, json_option, moment
 from elman.cli.output import Cell, Exit
 from elman.policy.decide import CORRECTION_REASONS
 from elman.policy.guard import Hold
@@ -114,7 +114,7 @@ def _row(record: AuditRecord) -> list[Cell]:
 @click.option(
     "--for",
     "for_ms",
-    type=duration,
+    type=length,
     metavar="DURATION",
     default="24h",
     show_default=True,
@@ -153,6 +153,7 @@ def revert(ids: tuple[str, ...], for_ms: int, accept_loss: bool, as_json: bool) 
         output.say("Records that have already expired do not come back.")
     if any(result.error for result in results):
         sys.exit(Exit.FAILED)
+    exit_if_unshared()
 
 
 def _revert_json(result: reverting.Reverted) -> dict[str, object]:

@@ -1,5 +1,6 @@
 """`elman exempt`."""
 
+import sys
 from collections.abc import Sequence
 
 import click
@@ -9,10 +10,21 @@ from elman.audit.text import count
 from elman.cli import output
 from elman.cli.connect import reading, writing
 from elman.cli.options import Group, duration, json_option
+from elman.cli.output import Exit
 from elman.fleet.exemptions import Exemption, covering
-from elman.policy.durations import format_roughly
+from elman.fleet.store import STATE_TOPIC
+from elman.policy.durations import format_roughly, is_bare
 from elman.sweep.workspace import Workspace
 from elman.topics.exempt import add_exemptions, remove_exemption
+
+_UNSHARED = "elman.unshared"
+
+
+def length(text: str) -> int:
+    """A click type. As milliseconds, `--for 48` would be over before its answer was printed."""
+    if is_bare(text):
+        raise ValueError(f"{text!r} needs a unit, as in 48h or 7d")
+    return duration(text)
 
 
 @click.group(cls=Group)
@@ -27,7 +39,7 @@ def exempt() -> None:
 
 @exempt.command()
 @click.argument("pattern")
-@click.option("--for", "for_ms", type=duration, metavar="DURATION", required=True, help="Such as 48h or 7d.")
+@click.option("--for", "for_ms", type=length, metavar="DURATION", required=True, help="Such as 48h or 7d.")
 @click.option("--reason", required=True, help="For the audit log, and for whoever finds the exemption.")
 @json_option
 def add(pattern: str, for_ms: int, reason: str, as_json: bool) -> None:
@@ -56,6 +68,7 @@ def add(pattern: str, for_ms: int, reason: str, as_json: bool) -> None:
         output.say("When it ends, a retention out of bounds is corrected as any other drift is.")
     if not matched:
         output.warn(f"no managed topic matches {pattern} now")
+    exit_if_unshared()
 
 
 @exempt.command("list")
@@ -116,13 +129,27 @@ def remove(pattern: str, as_json: bool) -> None:
         output.line(
             f"Removed the exemption of {removed[0].pattern}. The next sweep applies the policy again."
         )
+    exit_if_unshared()
 
 
 def warn_if_unshared(workspace: Workspace) -> None:
-    if not workspace.store.shared:
-        output.warn(
-            f"Kafka did not take the change, so only an elman that uses {workspace.folder.path} knows of it"
-        )
+    """Where ACLs deny the shared state, that is how the site works. Otherwise the command has failed."""
+    if workspace.store.shared:
+        return
+    where = f"only an elman that uses {workspace.folder.path} knows of the change"
+    if workspace.store.denied:
+        output.warn(f"{STATE_TOPIC} is denied, so {where}")
+        return
+    cause = f" ({workspace.store.error})" if workspace.store.error else ""
+    output.error(
+        f"{STATE_TOPIC} could not be written{cause}, so {where}. Any later change from here passes it on"
+    )
+    click.get_current_context().meta[_UNSHARED] = True
+
+
+def exit_if_unshared() -> None:
+    if click.get_current_context().meta.get(_UNSHARED):
+        sys.exit(Exit.FAILED)
 
 
 def _print_json(exemptions: Sequence[Exemption]) -> None:

@@ -66,7 +66,11 @@ def _facts(explanation: explaining.Explanation, result: TopicResult) -> Iterator
         yield "Retention", f"{result.setting.retention}, {source}"
     yield "Last good", str(explanation.last_good or "not known")
     if (oldest := explanation.oldest_record_at_ms) is not None:
-        yield "Oldest record", f"{format_roughly(now_ms() - oldest)} old ({format_time(oldest)})"
+        age = now_ms() - oldest
+        yield (
+            "Oldest record",
+            f"{format_roughly(abs(age))} {'old' if age >= 0 else 'ahead'} ({format_time(oldest)})",
+        )
     yield "State", (f"{result.state} ({result.hold})" if result.hold else result.state, STYLES[result.state])
     if result.error:
         yield "Error", str(result.error)

@@ -41,7 +41,7 @@ class Exemptions:
         found = []
         for name in self._store.names(KIND):
             entry = self._store.get(KIND, name) or {}
-            with suppress(ValueError, KeyError, TypeError):
+            with suppress(ValueError, KeyError, TypeError, OverflowError):
                 texts = (str(entry["pattern"]), str(entry["reason"]), str(entry["principal"]))
                 found.append(Exemption(name, *texts, int(entry["createdAtMs"]), int(entry["expiresAtMs"])))
         return sorted(found, key=lambda exemption: (-exemption.expires_at_ms, exemption.id))

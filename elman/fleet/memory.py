@@ -30,6 +30,13 @@ class TopicMemory:
     """The times of the latest corrections."""
     replaced: tuple[Retention, bool, int] | None = None
     """The value, and whether it was inherited, that a write replaced at this time without being read back."""
+    group: str | None = None
+    """The group of nodes that watches the topic. Groups with different policies share the memory."""
+
+    @property
+    def before_the_cut(self) -> Retention | None:
+        """How far to go back after an accidental cut. A held topic was keeping more than its last good."""
+        return max(filter(None, (self.last_good, self.last_seen)), default=None)
 
     def is_stale_read(self, setting: Setting, now: int) -> bool:
         if self.replaced is None:
@@ -67,10 +74,12 @@ class Memory:
                 entry.get("hold"),
                 entry.get("failure"),
                 tuple(map(int, entry.get("correctedAtMs", ()))),
-                replaced
-                and (Retention.from_kafka(replaced["ms"]), replaced["inherited"], int(replaced["atMs"])),
+                (Retention.from_kafka(replaced["ms"]), replaced["inherited"], int(replaced["atMs"]))
+                if replaced
+                else None,
+                entry.get("group"),
             )
-        except (ValueError, KeyError, TypeError):
+        except (ValueError, KeyError, TypeError, OverflowError):
             return NOTHING
 
     def put(self, topic: str, memory: TopicMemory) -> None:
@@ -78,6 +87,7 @@ class Memory:
         entry = {
             "lastGoodMs": memory.last_good and memory.last_good.to_kafka(),
             "lastSeenMs": memory.last_seen and memory.last_seen.to_kafka(),
+            "group": memory.group,
             "hold": memory.hold,
             "failure": memory.failure,
             "correctedAtMs": list(memory.corrected_at_ms) or None,

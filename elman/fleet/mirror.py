@@ -13,6 +13,7 @@ from elman.cluster.model import Edge, Record
 from elman.policy.durations import HOUR
 
 FORMAT_VERSION = 1
+SMALL_BATCH = 100
 
 Entry = Mapping[str, Any]
 
@@ -25,41 +26,66 @@ class Mirror:
     def __init__(self, admin: Admin, name: str, without_it: str) -> None:
         # A segment is compacted only once it is closed, and Kafka's default leaves it open for a week.
         self.topic = OwnTopic(admin, name, {"cleanup.policy": "compact", "segment.ms": str(HOUR)}, without_it)
-        self._offset: int | None = None
+        self._last: Record | None = None
+        """The last record read. While the topic still has it, it is the same topic and not a namesake."""
+        self._has_read = self._said_foreign = False
         self._reading = asyncio.Lock()
 
     async def read(self, put: Callable[[str, Entry | None, int], None], clear: Callable[[], None]) -> None:
-        """Pass on each new record as key, value and time. `clear` comes first when reading starts over."""
+        """Pass on each changed key with its value and time. `clear` comes first when reading starts over.
+
+        Nothing is passed on before the end is reached, so no task ever sees half of the content.
+        """
         async with self._reading:
             try:
-                try:
-                    await self._read(put, clear)
-                except KafkaError as error:
-                    if error.name != "OFFSET_OUT_OF_RANGE":
-                        raise
-                    self._offset = None  # the topic was deleted and made again
-                    await self._read(put, clear)
+                news = await self._after(self._last) if self._last else None
+                continues = news is not None
+                records = await self._from_start() if news is None else news
             except UnknownTopic:
-                if self._offset != 0:
-                    clear()
-                self._offset = 0
+                continues, records = False, []
+            if not continues and (self._last or not self._has_read):
+                self._last = None
+                self.topic.check_soon()
+                clear()
+            self._has_read = True
+            self._pass_on(records, put)
 
-    async def _read(self, put: Callable[[str, Entry | None, int], None], clear: Callable[[], None]) -> None:
-        if self._offset is None:
-            starts = (await self.topic.admin.list_offsets({self.topic.name: Edge.EARLIEST}))[self.topic.name]
-            if isinstance(starts, KafkaError):
-                raise starts
-            clear()
-            self._offset = starts[0] or 0
-        async for page in self.topic.pages(self._offset):
-            for record in page.records:
-                try:
-                    put((record.key or b"").decode(), _parse(record.value), record.timestamp_ms or 0)
-                except (ValueError, RecursionError):
-                    log.warning(
-                        "Skipped offset %d of %s: not written by elman", record.offset, self.topic.name
-                    )
-            self._offset = page.next_offset
+    async def _after(self, last: Record) -> list[Record] | None:
+        """None if the topic was deleted and made again, whatever offset it has grown to since."""
+        try:
+            records = await self._latest(last.offset, first=last)
+        except KafkaError as error:
+            if error.name != "OFFSET_OUT_OF_RANGE":
+                raise
+            return None
+        return None if records is None else [record for record in records if record.offset > last.offset]
+
+    async def _from_start(self) -> list[Record]:
+        starts = (await self.topic.admin.list_offsets({self.topic.name: Edge.EARLIEST}))[self.topic.name]
+        if isinstance(starts, KafkaError):
+            raise starts
+        return await self._latest(starts[0] or 0) or []
+
+    async def _latest(self, offset: int, first: Record | None = None) -> list[Record] | None:
+        """Each key's last record from the offset on, in order. None unless they begin with `first`."""
+        latest: dict[bytes | None, Record] = {}
+        async for page in self.topic.pages(offset):
+            if first and not latest and page.records[:1] != (first,):
+                return None
+            latest |= {record.key: record for record in page.records}
+        return sorted(latest.values(), key=lambda record: record.offset)
+
+    def _pass_on(self, records: list[Record], put: Callable[[str, Entry | None, int], None]) -> None:
+        foreign = 0
+        for record in records:
+            self._last = record
+            try:
+                put((record.key or b"").decode(), _parse(record.value), record.timestamp_ms or 0)
+            except (ValueError, RecursionError):
+                foreign += 1
+        if foreign and not self._said_foreign:
+            self._said_foreign = True
+            log.warning("%s has records that elman did not write; they are skipped", self.topic.name)
 
     async def write(self, entries: Mapping[str, Entry | None]) -> None:
         """None deletes a key."""
@@ -69,6 +95,9 @@ class Mirror:
             )
             for key, entry in entries.items()
         ]
+        if len(records) > SMALL_BATCH:  # every read fetches the last record's batch again
+            await self.topic.append(records[:-1])
+            records = records[-1:]
         await self.topic.append(records)
 
 

@@ -18,7 +18,8 @@ from elman.fleet.store import Store
 from elman.policy.durations import DAY
 from elman.policy.rules import first_match, is_internal
 
-KIND = "group"
+KIND = "reader"
+"""Named `<topic>:<group>`. One entry for a whole group would outgrow a record at a few thousand topics."""
 FORGET_AFTER_MS = 30 * DAY
 """A vanished group is forgotten after this, unless it is holding the topic."""
 
@@ -49,9 +50,10 @@ class Readers:
         self._seen: dict[str, Positions] = {}
 
     async def survey(self, ignore: Collection[str], *, remember: bool) -> Readership:
-        names = {
-            name for name in self._store.names(KIND) | self._seen.keys() if not first_match(ignore, name)
-        }
+        stored: dict[str, list[str]] = {}
+        for topic, _, name in (key.partition(":") for key in self._store.names(KIND)):
+            stored.setdefault(name, []).append(topic)
+        names = {name for name in stored.keys() | self._seen.keys() if not first_match(ignore, name)}
         try:
             survey = await self._admin.survey_groups(sorted(names))
         except KafkaError as error:
@@ -65,28 +67,25 @@ class Readers:
                 failure = failure or group
                 continue
             found = group if isinstance(group, Group) else Group({})
-            for topic, position in self._positions(
-                name, found, remember=remember and not survey.error
-            ).items():
+            known = {topic: one for topic in stored.get(name, ()) if (one := self._stored(topic, name))}
+            positions = self._positions(name, found, known, remember=remember and not survey.error)
+            for topic, position in positions.items():
                 by_topic.setdefault(topic, {})[name] = position
             await asyncio.sleep(0)
         return Readership(by_topic, failure, _blind_spots(survey, ignore))
 
     def forget(self, topics: Collection[str], *, vanished_before_ms: int | None = None) -> None:
         """Drop what is remembered of the topics' readers: all, or those that vanished before a time."""
-        for name in self._store.names(KIND) if topics else ():
-            stored = self._stored(name)
-            gone = {
-                topic
-                for topic, position in stored.items()
-                if topic in topics
-                and (vanished_before_ms is None or (position.vanished_at_ms or 2**63) <= vanished_before_ms)
-            }
-            if gone:
-                self._put(name, {topic: stored[topic] for topic in stored.keys() - gone})
+        for key in self._store.names(KIND) if topics else ():
+            topic, _, name = key.partition(":")
+            if topic in topics:
+                position = self._stored(topic, name)
+                vanished_at_ms = position and position.vanished_at_ms
+                if vanished_before_ms is None or (vanished_at_ms and vanished_at_ms <= vanished_before_ms):
+                    self._store.put(KIND, key, None)
 
-    def _positions(self, name: str, group: Group, *, remember: bool) -> Positions:
-        stored, seen = self._stored(name), self._seen.get(name, {})
+    def _positions(self, name: str, group: Group, stored: Positions, *, remember: bool) -> Positions:
+        seen = self._seen.get(name, {})
         positions = {
             topic: Position(dict(offsets))
             for topic, offsets in group.offsets.items()
@@ -96,41 +95,37 @@ class Readers:
             last = stored[topic] if stored[topic].vanished_at_ms else seen.get(topic, stored[topic])
             positions[topic] = replace(last, vanished_at_ms=last.vanished_at_ms or now_ms())
         if remember:
-            settled = {
-                topic: position
-                if _has_settled(position, seen.get(topic), stored.get(topic))
-                else stored[topic]
-                for topic, position in positions.items()
-                if position.offsets or topic in stored  # a group that never committed leaves no trace
-            }
-            if settled != stored:
-                self._put(name, settled)
+            for topic, position in positions.items():
+                was = stored.get(topic)
+                # A group that never committed leaves no trace.
+                if (
+                    position != was
+                    and (position.offsets or was)
+                    and _has_settled(position, seen.get(topic), was)
+                ):
+                    self._put(topic, name, position)
             self._seen[name] = positions
             if not positions:
                 del self._seen[name]
         return positions
 
-    def _stored(self, name: str) -> Positions:
+    def _stored(self, topic: str, name: str) -> Position | None:
+        """An entry that cannot be understood still names a reader, which may need the whole log."""
+        if (entry := self._store.get(KIND, f"{topic}:{name}")) is None:
+            return None
         try:
-            return {
-                topic: Position(
-                    {int(partition): int(offset) for partition, offset in entry["offsets"].items()},
-                    entry["vanishedAtMs"] and int(entry["vanishedAtMs"]),
-                )
-                for topic, entry in (self._store.get(KIND, name) or {}).get("topics", {}).items()
-            }
-        except (ValueError, KeyError, TypeError, AttributeError):
-            return {}
+            return Position(
+                {int(partition): int(offset) for partition, offset in entry["offsets"].items()},
+                int(entry["vanishedAtMs"]) if entry["vanishedAtMs"] else None,
+            )
+        except (ValueError, KeyError, TypeError, AttributeError, OverflowError):
+            return Position({})
 
-    def _put(self, name: str, positions: Positions) -> None:
-        topics = {
-            topic: {
-                "offsets": {str(partition): offset for partition, offset in position.offsets.items()},
-                "vanishedAtMs": position.vanished_at_ms,
-            }
-            for topic, position in positions.items()
-        }
-        self._store.put(KIND, name, {"topics": topics} if topics else None)
+    def _put(self, topic: str, name: str, position: Position) -> None:
+        offsets = {str(partition): offset for partition, offset in position.offsets.items()}
+        self._store.put(
+            KIND, f"{topic}:{name}", {"offsets": offsets, "vanishedAtMs": position.vanished_at_ms}
+        )
 
 
 def _has_settled(position: Position, seen: Position | None, stored: Position | None) -> bool:

@@ -2,15 +2,15 @@
 
 Two files stand in for the topic when it cannot be used. `state-<cluster>.json` is what the topic held when
 it was last read. `unsent-<cluster>.json` has this folder's changes that the topic has not taken yet; where
-ACLs deny the topic, that is all of them.
+ACLs deny the topic, that is all of them. Each keeps the entry that it replaced, and is dropped if the topic
+turns out to hold another: it was made on old knowledge.
 """
 
 import json
+import logging
 import time
-from collections import ChainMap
 from typing import Any
 
-from elman.audit.clock import now_ms
 from elman.audit.folder import StateError, StateFolder, off_loop
 from elman.audit.own_topic import CHECK_EVERY_S
 from elman.cluster.admin import Admin
@@ -20,6 +20,8 @@ from elman.fleet.mirror import FORMAT_VERSION, Entry, Mirror
 STATE_TOPIC = "_elman.state"
 
 Entries = dict[str, Entry | None]
+
+log = logging.getLogger(__name__)
 
 
 class Store:
@@ -35,13 +37,14 @@ class Store:
         self._cluster_id = ""
         self._changed: Entries = {}
         self._unsent: Entries = {}
-        self._unsent_at_ms = 0
+        self._replaced: Entries = {}
+        """For each unsent key, what the topic was believed to hold."""
         self._unsent_content = b""
+        self._unsent_in_file = 0
         self._published: Entries = {}
-        self._newer_than_unsent: set[str] = set()
-        self._layers = ChainMap(self._changed, self._unsent, self._published)
         self._names: dict[str, set[str]] = {}
         self._has_content = False
+        self._is_current = False
         self._copy_is_behind = False
         self._denied_until = 0.0
 
@@ -50,9 +53,14 @@ class Store:
         """Whether other nodes can see all that was flushed here."""
         return not self._unsent
 
+    @property
+    def denied(self) -> bool:
+        """Whether ACLs keep this principal from the topic, so that waiting will share nothing."""
+        return time.monotonic() < self._denied_until or isinstance(self._mirror.topic.refusal, Denied)
+
     def get(self, kind: str, name: str) -> Entry | None:
         key = f"{kind}:{name}"
-        for layer in self._layers.maps:  # ChainMap's own lookup raises and catches per layer
+        for layer in (self._changed, self._unsent, self._published):
             if key in layer:
                 return layer[key]
         return None
@@ -69,47 +77,56 @@ class Store:
     async def refresh(self, cluster_id: str) -> None:
         """Read the topic to its end, or else fall back on the copy. Creates nothing."""
         self._cluster_id = cluster_id
-        self._load_unsent()
         if time.monotonic() >= self._denied_until:
+            had_content, restarts = self._is_current and bool(self._published), self.restarts
             try:
                 await self._mirror.read(self._receive, self._start_over)
-                self.error, self._has_content = None, True
+                self.error, self._has_content, self._is_current = None, True, True
             except Denied as error:
                 self._mirror.topic.say_once(error)
-                self.error, self._denied_until = None, time.monotonic() + CHECK_EVERY_S
+                self.error, self._is_current = None, False
+                self._denied_until = time.monotonic() + CHECK_EVERY_S
             except KafkaError as error:
-                self.error = error
+                self.error, self._is_current = error, False
+            if had_content and self.restarts > restarts and not self._published:
+                log.warning(
+                    "%s was deleted or emptied. Renew any exemptions. Cuts that would expire records are "
+                    "held until their topics have been seen within bounds again",
+                    STATE_TOPIC,
+                )
         if not self._has_content:
-            for key, entry in self._parse(self._copy_name, self._folder.read(self._copy_name))[1].items():
+            for key, entry in self._parse(self._copy_name, self._folder.read(self._copy_name))[0].items():
                 self._set(self._published, key, entry)
             self._has_content = True
+        self._load_unsent()
 
     async def flush(self) -> None:
         """Make what was `put` durable: in the topic if it takes it, else in the folder."""
-        if not self._changed and not self._unsent:
+        if not self._changed and not self._unsent_content:
             return
         async with self._folder.lock():
             self._load_unsent()
-            for key in self._newer_than_unsent:
-                self._unsent.pop(key, None)
-            self._newer_than_unsent.clear()
             changed = dict(self._changed)
             pending = self._unsent | changed
+            replaced = {key: self._replaced.get(key, self._published.get(key)) for key in pending}
             if await self._publish(pending):
                 for key, entry in pending.items():
                     self._receive(key, entry, 0)
                 pending = {}
-            await self._save_unsent(pending, now_ms() if changed else self._unsent_at_ms)
+            await self._save_unsent(pending, replaced)
             for key, entry in changed.items():
                 if self._changed.get(key) is entry:
                     self._changed.pop(key, None)
 
     async def save_copy(self) -> None:
+        """Keep the copy up to date, and the topic's config fit to keep its records."""
+        if self._is_current:
+            await self._mirror.topic.look_after()
         if self._copy_is_behind and not self.error:
             self._copy_is_behind = False
             entries = dict(self._published)
             async with self._folder.lock():
-                await off_loop(lambda: self._folder.replace(self._copy_name, _dump(entries, now_ms())))
+                await off_loop(lambda: self._folder.replace(self._copy_name, _dump(entries, {})))
 
     @property
     def _copy_name(self) -> str:
@@ -131,14 +148,10 @@ class Store:
             self._published.pop(key, None)
         else:
             self._set(self._published, key, entry)
-        if key in self._unsent and at_ms > self._unsent_at_ms:
-            del self._unsent[key]
-            self._newer_than_unsent.add(key)
 
     def _start_over(self) -> None:
         self._copy_is_behind |= bool(self._published)
         self._published.clear()
-        self._has_content = False
         self.restarts += 1
 
     async def _publish(self, entries: Entries) -> bool:
@@ -155,34 +168,40 @@ class Store:
         content = self._folder.read(self._unsent_name)
         if content != self._unsent_content:
             self._take_unsent(content, *self._parse(self._unsent_name, content))
+        if self._is_current:
+            for key in [key for key in self._unsent if self._published.get(key) != self._replaced.get(key)]:
+                del self._unsent[key]
+                self._replaced.pop(key, None)
 
-    async def _save_unsent(self, entries: Entries, at_ms: int) -> None:
+    async def _save_unsent(self, entries: Entries, replaced: Entries) -> None:
         # A deletion of what the topic never had need not be kept, or the file would grow for ever.
-        entries = {
-            key: entry for key, entry in entries.items() if entry is not None or key in self._published
-        }
-        if entries != self._unsent or (not entries and self._unsent_content):
-            content = _dump(entries, at_ms) if entries else b""
+        entries = {key: entry for key, entry in entries.items() if entry != replaced[key]}
+        replaced = {key: replaced[key] for key in entries}
+        if entries != self._unsent or len(entries) != self._unsent_in_file:
+            content = _dump(entries, replaced) if entries else b""
             await off_loop(lambda: self._folder.replace(self._unsent_name, content))
-            self._take_unsent(content, at_ms, entries)
+            self._take_unsent(content, entries, replaced)
 
-    def _take_unsent(self, content: bytes, at_ms: int, entries: Entries) -> None:
-        self._unsent_content, self._unsent_at_ms = content, at_ms
+    def _take_unsent(self, content: bytes, entries: Entries, replaced: Entries) -> None:
+        self._unsent_content, self._unsent_in_file = content, len(entries)
+        self._replaced = {key: replaced.get(key) for key in entries}
         self._unsent.clear()
         for key, entry in entries.items():
             self._set(self._unsent, key, entry)
 
-    def _parse(self, name: str, content: bytes) -> tuple[int, Entries]:
+    def _parse(self, name: str, content: bytes) -> tuple[Entries, Entries]:
         try:
-            document: dict[str, Any] = json.loads(content) if content else {"atMs": 0, "entries": {}}
-            return int(document["atMs"]), {
-                key: entry and dict(entry) for key, entry in document["entries"].items()
+            document: dict[str, Any] = json.loads(content) if content else {"entries": {}}
+            entries: Entries = {
+                key: None if entry is None else dict(entry) for key, entry in document["entries"].items()
             }
+            return entries, dict(document.get("replaced", {}))
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise StateError(
                 f"{self._folder.path / name} is damaged. Restore it, or remove it and renew any exemptions"
             ) from error
 
 
-def _dump(entries: Entries, at_ms: int) -> bytes:
-    return json.dumps({"v": FORMAT_VERSION, "atMs": at_ms, "entries": entries}).encode()
+def _dump(entries: Entries, replaced: Entries) -> bytes:
+    known = {key: entry for key, entry in replaced.items() if entry is not None}
+    return json.dumps({"v": FORMAT_VERSION, "entries": entries, "replaced": known}).encode()

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from elman.audit.clock import now_ms
-from elman.cluster.errors import KafkaError
+from elman.cluster.errors import KafkaError, UnknownTopic
 from elman.fleet.exemptions import Exemption, covering
 from elman.fleet.readers import Readership
 from elman.policy.decide import Reason, Setting, State, decide
@@ -14,7 +14,7 @@ from elman.policy.guard import Hold, Impact, guard
 from elman.policy.retention import Retention
 from elman.policy.rules import Rule
 from elman.sweep import notes
-from elman.sweep.describe import Limits
+from elman.sweep.describe import Limits, read_settings
 from elman.sweep.measure import Extent, measure_extents, measure_impacts
 from elman.sweep.report import TopicResult
 from elman.sweep.request import Permit, Request
@@ -85,9 +85,10 @@ class Assessor:
         aims = {topic: aim for topic, result in results.items() if (aim := self._aim_to_measure(result))}
         urgent = all(results[topic].reason is Reason.BELOW_MIN for topic in aims)
         extents, impacts = await self._measure(aims, results, PROMPTLY_S if urgent else None)
+        deleted = await self._deleted(extents)
         for case in cases:
             result, extent = results[case.topic], extents.get(case.topic)
-            if result.state is State.OK and isinstance(extent, KafkaError):
+            if isinstance(extent, KafkaError) and (result.state is State.OK or case.topic in deleted):
                 result = replace(result, state=State.FAILED, error=extent, passing=extent.temporary)
             elif result.state is State.OK and isinstance(extent, Extent):
                 result = self.glance(case, exemptions, young=extent.young)
@@ -114,12 +115,18 @@ class Assessor:
             self._surveyed_at = time.monotonic()
         return self.readership
 
+    async def _deleted(self, extents: Mapping[str, Extent | KafkaError]) -> set[str]:
+        """Asked twice, because a leader also calls a topic unknown that it has yet to hear of."""
+        unknown = [topic for topic, extent in extents.items() if isinstance(extent, UnknownTopic)]
+        settings = await read_settings(self._workspace.admin, unknown)
+        return {topic for topic, setting in settings.items() if isinstance(setting, UnknownTopic)}
+
     def _aim_to_measure(self, result: TopicResult) -> Retention | None:
         """Undoing a cut is measured only where the answer could change its target."""
         aim = self.aim(result)
         if aim and result.reason is Reason.BELOW_MIN:
-            last_good = self._workspace.memory.get(result.topic).last_good
-            return aim if self._guard.enabled and last_good and last_good > aim else None
+            earlier = self._workspace.memory.get(result.topic).before_the_cut
+            return aim if self._guard.enabled and earlier and earlier > aim else None
         return aim
 
     async def _measure(
@@ -151,7 +158,8 @@ class Assessor:
         obstacle = self.cannot_shorten() if result.shortens else None
         if not self._guard.enabled and not obstacle:
             return replace(result, impact=impact)
-        last_good = self._workspace.memory.get(result.topic).last_good
+        memory = self._workspace.memory.get(result.topic)
+        last_good = memory.before_the_cut if result.reason is Reason.BELOW_MIN else memory.last_good
         verdict = guard(
             current,
             target,
@@ -162,7 +170,7 @@ class Assessor:
             confirmed=now_ms() < (self._guard.accept_loss_until_ms or 0),
         )
         if verdict.target != target:
-            note = notes.restored(target, measured=impact is not None)
+            note = notes.restored(target, verdict.target, measured=impact is not None)
             return replace(result, target=verdict.target, notes=(note, *result.notes))
         if verdict.hold is None:
             return replace(result, impact=impact if result.reason is not Reason.BELOW_MIN else None)

@@ -126,8 +126,13 @@ class Corrector:
         if written.record.outcome == Outcome.APPLIED or written.error is None:
             said = () if written.read_back else (notes.NOT_VISIBLE_YET,)
             return replace(result, state=State.CORRECTED, notes=(*said, *result.notes))
-        memory.put(result.topic, replace(memory.get(result.topic), failure=written.error.name))
-        return self._failed(result, written.error)
+        known = memory.get(result.topic)
+        memory.put(result.topic, replace(known, failure=written.error.name))
+        failed = self._failed(result, written.error)
+        if written.record.outcome and known.failure == written.error.name and result.shortens:
+            # It passes validation and fails all the same. Each try costs a line, so try once a round.
+            return replace(failed, passing=False)
+        return failed
 
     def _failed(self, result: TopicResult, error: KafkaError) -> TopicResult:
         self.failures.append(error)

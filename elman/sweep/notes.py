@@ -63,9 +63,9 @@ def unconfirmed(target: Retention, impact: Impact, last_good: Retention | None) 
     return f"The cut to {target} would expire {loss_in_words(impact)}, and {why}."
 
 
-def restored(policy_target: Retention, *, measured: bool) -> str:
+def restored(policy_target: Retention, target: Retention, *, measured: bool) -> str:
     why = "would expire unread records" if measured else "could not be shown to be safe in time"
-    return f"Goes back to its last good retention, because {policy_target} {why}."
+    return f"Goes back up to {target}, because the policy's {policy_target} {why}."
 
 
 def exempt(exemption: Exemption) -> str:

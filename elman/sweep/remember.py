@@ -1,7 +1,8 @@
 """What a writing sweep keeps besides its corrections: good values, holds, others' changes, and endings."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 from elman.audit.clock import now_ms
 from elman.audit.record import Action, AuditRecord
@@ -27,7 +28,7 @@ async def remember(workspace: Workspace, results: Sequence[TopicResult]) -> None
             memory = workspace.memory.get(result.topic)
             if _action(result, memory):
                 news.append(result)
-            elif (updated := _updated(result, memory)) != memory:
+            elif (updated := _updated(result, memory, workspace.config.elman.group)) != memory:
                 workspace.memory.put(result.topic, updated)
         await asyncio.sleep(0)
         await workspace.store.flush()
@@ -48,7 +49,7 @@ async def _record(workspace: Workspace, results: Sequence[TopicResult]) -> None:
             [line for one, memory in current if (line := _line(workspace, one, memory))]
         )
         for result, memory in current:
-            workspace.memory.put(result.topic, _updated(result, memory))
+            workspace.memory.put(result.topic, _updated(result, memory, workspace.config.elman.group))
         await workspace.store.flush()
 
 
@@ -81,7 +82,7 @@ def _line(workspace: Workspace, result: TopicResult, memory: TopicMemory) -> Aud
     return None
 
 
-def _updated(result: TopicResult, memory: TopicMemory) -> TopicMemory:
+def _updated(result: TopicResult, memory: TopicMemory, group: str) -> TopicMemory:
     setting = result.setting
     if setting is None or memory.is_stale_read(setting, now_ms()):
         return memory
@@ -92,10 +93,12 @@ def _updated(result: TopicResult, memory: TopicMemory) -> TopicMemory:
     in_bounds = setting.retention in result.rule.bounds
     hold = (memory.hold or result.hold) if result.hold is Hold.IMPACT_UNKNOWN else result.hold
     return TopicMemory(
-        last_good=setting.retention if in_bounds else memory.last_good,
+        # A new topic is held within bounds, and must not confirm its own cut.
+        last_good=setting.retention if in_bounds and not hold else memory.last_good,
         last_seen=setting.retention if in_bounds or hold else memory.last_seen,
         hold=hold,
         corrected_at_ms=memory.corrected_at_ms,
+        group=memory.group or group,
     )
 
 
@@ -105,13 +108,30 @@ async def end_exemptions(workspace: Workspace) -> None:
     if ended and not workspace.store.error:
         await workspace.audit.write(
             [
-                workspace.record(Action.EXEMPT_EXPIRE, topic=one.pattern, note=f"It was for: {one.reason}")
+                # The id is the exemption's own, so history shows one end however many nodes record it.
+                workspace.record(
+                    Action.EXEMPT_EXPIRE,
+                    id=f"{one.id}0000",
+                    topic=one.pattern,
+                    note=f"It was for: {one.reason}",
+                )
                 for one in ended
             ]
         )
         for exemption in ended:
             workspace.exemptions.drop(exemption)
         await workspace.store.flush()
+
+
+def forget_the_unmanaged(workspace: Workspace, listing: Listing, managed: Collection[str]) -> None:
+    """A last good retention vouches for a topic only while elman watches it.
+
+    Kept, it would pass off the edit that brings the topic back, such as a typo in `exclude`, as plain drift.
+    """
+    for topic in workspace.memory.topics().difference(managed).intersection(listing.topics):
+        memory = workspace.memory.get(topic)
+        if memory.group in (None, workspace.config.elman.group):
+            workspace.memory.put(topic, replace(memory, last_good=None, group=None))
 
 
 async def forget_the_gone(workspace: Workspace, listing: Listing, readership: Readership | None) -> None:

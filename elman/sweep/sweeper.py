@@ -17,7 +17,7 @@ from elman.sweep import write
 from elman.sweep.assess import Assessor, Case
 from elman.sweep.correct import Corrector
 from elman.sweep.describe import BATCH, batches
-from elman.sweep.remember import end_exemptions, forget_the_gone, remember
+from elman.sweep.remember import end_exemptions, forget_the_gone, forget_the_unmanaged, remember
 from elman.sweep.report import Report, TopicResult
 from elman.sweep.request import Permit, Request
 from elman.sweep.scan import Scanner
@@ -78,6 +78,7 @@ class Sweeper:
         if request.permit() is Permit.EVERYTHING:
             await remember(workspace, done)
             if (thorough or relisted) and not request.topics:
+                forget_the_unmanaged(workspace, listing, self._scanner.rules)
                 await forget_the_gone(workspace, listing, await assessor.survey() if thorough else None)
         if assessor.readership and not assessor.readership.error:
             self._blind_spots = assessor.readership.blind_spots if workspace.config.guard.enabled else ()
@@ -129,7 +130,7 @@ class Sweeper:
                     if (
                         result.reason is Reason.BELOW_MIN
                     ):  # a known topic's is an accident, and eats records now
-                        urgency = 0 if self._workspace.memory.get(topic).last_good else 1
+                        urgency = 0 if self._workspace.memory.get(topic).before_the_cut else 1
                     else:
                         urgency = 2 if aim >= case.setting.retention else 4 if repeat else 3
                     queues[urgency].append(case)

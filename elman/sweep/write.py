@@ -115,7 +115,8 @@ class Writer:
         await self._close(settled)
 
     async def give_up(self, cluster_id: str) -> None:
-        if self._open:
+        """The last look. It also closes what a killed process had left in flight and has landed since."""
+        if self._audit.open_intents():
             async with self._audit.locked():
                 await self.settle(cluster_id, final=frozenset(self._open))
 

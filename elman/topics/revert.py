@@ -1,5 +1,6 @@
 """Undoing an audited change of a topic's config."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -16,7 +17,7 @@ from elman.policy.retention import Retention
 from elman.sweep import write
 from elman.sweep.describe import batches
 from elman.sweep.measure import measure_cuts
-from elman.sweep.notes import loss_in_words
+from elman.sweep.notes import lag_in_words, loss_in_words
 from elman.sweep.verify import Seen, compare
 from elman.sweep.workspace import Workspace
 from elman.topics.exempt import add_exemptions
@@ -48,7 +49,7 @@ async def revert(
             impacts = await _impacts(workspace, originals)
             refusals = {
                 topic: _changed_since(original, configs[topic])
-                or (None if accept_loss else _loss(impacts.get(topic)))
+                or (None if accept_loss else _loss(original, impacts.get(topic)))
                 for topic, original in by_topic.items()
             }
             going = {topic: original for topic, original in by_topic.items() if not refusals[topic]}
@@ -90,6 +91,8 @@ async def _find(workspace: Workspace, ids: Sequence[str]) -> list[AuditRecord]:
                 else f"a line of action {record.action}"
             )
             raise Conflict(f"{wanted} is {what}; only a change to a topic's config can be reverted")
+        if not _is_sound(record):
+            raise Conflict(f"the audit line {wanted} does not say what to go back to")
         if found.setdefault(record.topic or "", record) != record:
             raise Invalid(
                 f"two of the ids are about {record.topic}; revert them one by one, the newest first"
@@ -97,12 +100,25 @@ async def _find(workspace: Workspace, ids: Sequence[str]) -> list[AuditRecord]:
     return list(found.values())
 
 
+def _is_sound(record: AuditRecord) -> bool:
+    """Anyone who may write `_elman.audit` can put a line into the history."""
+    limits = [
+        side.get(key) for side in (record.before, record.after) for key in ("retention.ms", "retention.bytes")
+    ]
+    numbers = all(limit is None or re.fullmatch(r"-?[0-9]{1,19}", limit) for limit in limits)
+    return bool(record.topic and record.after and record.after.keys() <= record.before.keys() and numbers)
+
+
 def _changed_since(original: AuditRecord, config: TopicConfig | KafkaError) -> str | None:
     if isinstance(config, KafkaError):
         return str(config)
-    if compare(original, config) is Seen.AFTER:
+    if missing := [key for key in original.after if key not in config]:
+        return f"the broker does not know {some_of(missing)}"
+    # An observed line tells the value in force, and not whether it was inherited.
+    observed = original.action == Action.OBSERVED and {key: config[key].value for key in original.after}
+    if compare(original, config) is Seen.AFTER or observed == original.after:
         return None
-    now = (f"{key} is {value_in_words(key, config[key].value)}" for key in original.after if key in config)
+    now = (f"{key} is {value_in_words(key, config[key].value)}" for key in original.after)
     return f"the topic has changed since ({', '.join(now)}), so it is left as it is"
 
 
@@ -111,16 +127,31 @@ async def _impacts(workspace: Workspace, originals: Sequence[AuditRecord]) -> di
     cuts = {}
     for original in originals:
         before, after = original.before.get("retention.ms"), original.after.get("retention.ms")
-        if before and (after is None or Retention.from_kafka(before) < Retention.from_kafka(after)):
+        if before and _is_lower(before, after):
             cuts[original.topic or ""] = Retention.from_kafka(before)
     return await measure_cuts(workspace, cuts)
 
 
-def _loss(impact: Impact | KafkaError | None) -> str | None:
+def _is_lower(limit: str, than: str | None) -> bool:
+    """For limits where a negative number is none at all. `than` is None where it is not known."""
+    return int(limit) >= 0 and (than is None or not 0 <= int(than) <= int(limit))
+
+
+def _loss(original: AuditRecord, impact: Impact | KafkaError | None) -> str | None:
+    size, cleanup = original.before.get("retention.bytes"), original.before.get("cleanup.policy")
+    if size and _is_lower(size, original.after.get("retention.bytes")):
+        return "going back lowers retention.bytes, which can expire records; --accept-loss goes ahead"
+    if cleanup and not all(
+        word.strip() in (original.after.get("cleanup.policy") or "") for word in cleanup.split(",")
+    ):
+        return f"going back to cleanup.policy={cleanup} can remove records; --accept-loss goes ahead"
     if isinstance(impact, KafkaError):
         return f"going back is a cut of unknown impact ({impact}); --accept-loss goes ahead"
     if impact and impact.records_soon:
         return f"going back would expire {loss_in_words(impact)}; --accept-loss goes ahead"
+    if impact and impact.unread_groups:
+        groups = some_of([lag_in_words(lag) for lag in impact.unread_groups])
+        return f"going back is a cut, and consumers are behind: {groups}; --accept-loss goes ahead"
     return None
 
 

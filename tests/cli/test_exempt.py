@@ -1,0 +1,43 @@
+from tests.cli.test_explain import HOSTILE
+from tests.rigs.proxy import Api
+from tests.rigs.waiting import wait_until
+from tests.rigs.witness import DAY
+from tests.stories.checks import assert_audit_whole, started
+
+
+def test_an_exemption_from_a_laptop_binds_the_daemon_until_it_is_removed_or_ends(clean_kafka, elman):
+    witness, elman.bootstrap = clean_kafka.witness, clean_kafka.bootstrap
+    removed, ending = witness.create_topics(["events.acme.a", "events.beta.b"], retention=30 * DAY)
+    laptop = elman.another()
+    added = laptop("exempt", "add", "events.*", "--for", "48h", "--reason", HOSTILE, expect=0)
+    assert "Exempted events.* (2 topics) until" in added.stdout
+    daemon = started(elman)
+    assert daemon.metric("elman_topics", state="skipped") == 2
+    assert [one["reason"] for one in elman("exempt", "list", "--json", expect=0).json["items"]] == [HOSTILE]
+    listed = elman("exempt", "list", expect=0).stdout
+
+    laptop("exempt", "add", ending, "--for", "2s", "--reason", HOSTILE, expect=0)
+    laptop("exempt", "remove", "events.*", expect=0)
+    wait_until(lambda: set(witness.retentions([removed, ending]).values()) == {3 * DAY})
+    assert_audit_whole(elman, witness)
+    assert [line["action"] for line in elman.audit(topic=ending)] == ["exempt_expire", "correct"]
+    assert [line["action"] for line in laptop.audit()] == ["exempt_add", "exempt_add", "exempt_remove"]
+    for shown in (listed, daemon.log, laptop("audit", "list", expect=0).stdout):
+        assert "[red]x\\x1b[2J\\nERROR forged\\u202e" in shown
+        assert "\x1b" not in shown
+
+
+def test_an_exemption_that_kafka_did_not_take_is_a_failure(clean_kafka, elman):
+    elman.bootstrap = clean_kafka.proxy.bootstrap
+    arguments = ("exempt", "add", "events.*", "--for", "1h", "--reason", "replay")
+    outage = clean_kafka.proxy.drop_request(Api.PRODUCE, times=None)
+    assert f"only an elman that uses {elman.state_dir}" in elman(*arguments, expect=1).stderr
+    outage.end()
+    assert "no managed topic matches events.*" in elman(*arguments, expect=0).stderr
+    assert len(elman.another()("exempt", "list", "--json", expect=0).json["items"]) == 1
+
+
+def test_a_bare_number_is_no_length_for_an_exemption(elman):
+    """48 would be milliseconds, and the exemption over before it was printed."""
+    refused = elman("exempt", "add", "events.*", "--for", "48", "--reason", "replay", expect=2)
+    assert "48h" in refused.stderr
