@@ -1,0 +1,1 @@
+"""elman beside its peers on one real broker. docs/performance.md has the method."""

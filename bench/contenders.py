@@ -1,0 +1,94 @@
+"""Starts the contenders, each in a process of its own, and asks them for turns."""
+
+import json
+import re
+import shutil
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from bench.field import Field
+from bench.peers import drifts
+from elman.demo.jars import kafka_jars
+
+CHECKOUT = Path(__file__).parents[1]
+
+
+class Contender:
+    def __init__(self, command: list, log: Path) -> None:
+        self._log = log
+        with log.open("ab") as file:
+            pipe = subprocess.PIPE
+            self._process = subprocess.Popen(
+                command, cwd=CHECKOUT, stdin=pipe, stdout=pipe, stderr=file, text=True
+            )
+
+    def __enter__(self) -> "Contender":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._process.terminate()
+        self._process.communicate()
+
+    def turn(self, word: str = "") -> dict:
+        print(word, file=self._process.stdin, flush=True)
+        if not (answer := self._process.stdout.readline()):
+            sys.exit(f"{self._process.args} has ended:\n{self._log.read_text()[-2000:]}")
+        return json.loads(answer)
+
+
+def peer(field: Field, name: str) -> Contender:
+    return Contender([sys.executable, "-m", "bench.peers", name, field.bootstrap], field.folder / "peers.log")
+
+
+def elman(field: Field, **policy: str) -> Contender:
+    config = field.config(interval="1d", **policy)
+    return Contender([sys.executable, "-m", "bench.daemon", config], field.folder / "elman.log")
+
+
+@contextmanager
+def everyone(field: Field) -> Iterator[dict[str, Contender]]:
+    with ExitStack() as stack:
+        contenders = {"floor": peer(field, "floor"), "elman": elman(field)}
+        if program := _build_franz(field.folder):
+            for mode in ("kmsg", "kadm"):
+                contenders[f"franz-go {mode}"] = Contender(
+                    [program, mode, field.bootstrap], field.folder / "go.log"
+                )
+        contenders |= {name: peer(field, name) for name in ("aiokafka", "confluent-kafka")}
+        yield {name: stack.enter_context(contender) for name, contender in contenders.items()}
+
+
+def _build_franz(folder: Path) -> Path | None:
+    if not shutil.which("go"):
+        print("Skipping franz-go: there is no go on the PATH.")
+        return None
+    build = ["go", "build", "-o", folder / "franz", "."]
+    done = subprocess.run(build, cwd=CHECKOUT / "bench" / "franz", capture_output=True, text=True)
+    if done.returncode:
+        print(f"Skipping franz-go: it does not build. {done.stderr.strip()}")
+        return None
+    return folder / "franz"
+
+
+def _whole_process(command: list) -> tuple[float, str]:
+    started = time.perf_counter()
+    done = subprocess.run(command, cwd=CHECKOUT, capture_output=True, text=True, check=True)
+    return time.perf_counter() - started, done.stdout
+
+
+def elman_plan(field: Field) -> dict:
+    seconds, text = _whole_process([sys.executable, "-m", "elman", "plan", "-c", field.config()])
+    return {"seconds": seconds, "drift": sorted(re.findall(r"^(?:held|drift) +(\S+)", text, re.MULTILINE))}
+
+
+def kafka_configs(field: Field) -> dict:
+    """With the JVM flags of Kafka's own launcher. It prints overrides alone, which is its quickest use."""
+    java = ["java", "-Xmx256M", "-XX:+UseG1GC", "-cp", f"{kafka_jars(tools=True)}/*"]
+    describe = ["--bootstrap-server", field.bootstrap, "--describe", "--entity-type", "topics"]
+    seconds, text = _whole_process([*java, "org.apache.kafka.tools.ConfigCommand", *describe])
+    found = re.findall(r"configs for topic (events\S+) are:\n +retention\.ms=(-?\d+)", text)
+    return {"seconds": seconds, "drift": sorted(topic for topic, ms in found if drifts(ms, "delete"))}
