@@ -24,6 +24,11 @@ COMMANDS = {
     "explain": "explain",
     "exempt": "exempt",
     "audit": "audit",
+    "topic": "topic",
+    "lane": "lane",
+    "status": "status",
+    "reload": "reload",
+    "doctor": "doctor",
     "config": "config",
     "demo": "demo",
 }
