@@ -1,0 +1,94 @@
+"""The doctor's checks of topics: whether the policy matches any, and whether elman's own keep their records."""
+
+from collections import Counter
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+
+from elman.audit.own_topic import OwnTopic
+from elman.audit.text import count
+from elman.cluster.errors import KafkaError, UnknownTopic
+from elman.cluster.model import TopicConfig
+from elman.config.model import Config
+from elman.node.doctor_findings import Finding, Level, kafka_command
+from elman.policy.rules import Rule, first_match, is_internal
+from elman.sweep.workspace import Workspace
+
+MATCHES = "matches"
+OWN_TOPICS = "own topics"
+_SPELLING = "Check the spelling; patterns are globs, and case matters"
+
+
+def check_matches(config: Config, listed: Sequence[str], managed: Mapping[str, Rule]) -> Iterator[Finding]:
+    policy, topics = config.policy, [topic for topic in listed if not is_internal(topic)]
+    tally = Counter(rule.name for rule in managed.values())
+    if managed:
+        shares = ", ".join(f"{number:,} by rule {name}" for name, number in sorted(tally.items()))
+        message = f"{len(managed):,} of {count(len(topics), 'topic')} managed: {shares}"
+        yield Finding(MATCHES, Level.OK, message)
+    else:
+        message = f"No topic is managed, of {count(len(topics), 'topic')} in sight"
+        yield Finding(MATCHES, Level.WARNING, message, "Check lanes, exclude and the rules, and the ACLs")
+
+    def idle(patterns: Sequence[str]) -> list[str]:
+        return [one for one in patterns if not any(first_match([one], topic) for topic in topics)]
+
+    for rule in policy.rules:
+        where = f"[rule:{rule.name}] ({config.origin(f'rule:{rule.name}', 'topics')})"
+        unmatched = idle(rule.patterns)
+        if unmatched:
+            yield Finding(
+                MATCHES, Level.WARNING, f"{where}: no topic matches {', '.join(unmatched)}", _SPELLING
+            )
+        if not tally[rule.name] and len(unmatched) < len(rule.patterns):
+            message = f"{where} governs no topic: exclude or an earlier rule takes all that it matches"
+            yield Finding(MATCHES, Level.WARNING, message, "Move it up, or remove it; the first match wins")
+    if unmatched := idle(policy.exclude):
+        message = f"exclude ({config.origin('elman', 'exclude')}): no topic matches {', '.join(unmatched)}"
+        yield Finding(MATCHES, Level.WARNING, message, _SPELLING)
+
+
+async def check_own_topics(workspace: Workspace, topics: Sequence[OwnTopic]) -> AsyncIterator[Finding]:
+    admin, names = workspace.admin, [topic.name for topic in topics]
+    configs = await admin.describe_configs(names, ["cleanup.policy", "retention.ms", "retention.bytes"])
+    layouts = await admin.describe_topics(names)
+    wanted_copies = min(3, len((await admin.describe_cluster()).brokers))
+    for topic in topics:
+        name, config, layout = topic.name, configs[topic.name], layouts[topic.name]
+        if isinstance(config, UnknownTopic):
+            yield Finding(OWN_TOPICS, Level.OK, f"{name} does not exist yet; the first write creates it")
+        elif isinstance(config, KafkaError) or isinstance(layout, KafkaError):
+            error = config if isinstance(config, KafkaError) else layout
+            yield Finding(OWN_TOPICS, Level.WARNING, f"{name} could not be checked: {error}")
+        elif wrong := _lossy_keys(topic.config, config):
+            has = ", ".join(f"{key}={config[key].value}" for key in wrong)
+            fix = ",".join(f"{key}={topic.config[key]}" for key in wrong)
+            arguments = "--alter", "--entity-type", "topics", "--entity-name", name, "--add-config", fix
+            command = kafka_command(workspace.config.connection, "kafka-configs", *arguments)
+            yield Finding(
+                OWN_TOPICS, Level.ERROR, f"{name} has {has}, which loses records", f"Set {fix}", command
+            )
+        elif layout[0].leader is None:
+            brokers = ", ".join(map(str, layout[0].replicas))
+            yield Finding(
+                OWN_TOPICS, Level.ERROR, f"{name} is offline", f"Bring back a broker among {brokers}"
+            )
+        elif len(layout[0].replicas) < wanted_copies:
+            message = f"{name} has only {count(len(layout[0].replicas), 'replica')}"
+            remedy = (
+                f"Give it {wanted_copies} with kafka-reassign-partitions.sh, so that it outlasts a broker"
+            )
+            yield Finding(OWN_TOPICS, Level.WARNING, message, remedy)
+        else:
+            yield Finding(OWN_TOPICS, Level.OK, f"{name} has the right config")
+
+
+def _lossy_keys(wanted: Mapping[str, str], found: TopicConfig) -> list[str]:
+    """A longer retention than elman asks for loses nothing."""
+
+    def loses(key: str) -> bool:
+        value = found[key].value or ""
+        if key == "cleanup.policy":
+            return value != wanted[key]
+        has, wants = int(value or -1), int(wanted[key])
+        return has >= 0 and (wants < 0 or has < wants)
+
+    return [key for key in wanted if key in found and loses(key)]
