@@ -44,6 +44,12 @@ def show_report(report: Report, *, show_all: bool) -> None:
     output.line((count(len(results), "topic"), "bold"), *counts, " (--all lists them all)" * hide)
 
 
+def show_ways_out(topic: str, hold: Hold) -> None:
+    """One to a line and with no full stop, so that a command can be copied."""
+    for way in ways_out(topic, hold).removesuffix(".").split(". "):
+        output.line(way)
+
+
 def _row(result: TopicResult, named_rules: bool) -> list[Cell]:
     setting = result.setting
     return [
@@ -80,7 +86,6 @@ def _show_notes(results: list[TopicResult]) -> None:
     if held := [result for result in results if result.hold]:
         hold = Hold.UNREAD if any(result.hold is Hold.UNREAD for result in held) else Hold.UNCONFIRMED
         output.line()
-        for way in ways_out(held[0].topic if len(held) == 1 else "TOPIC", hold).removesuffix(".").split(". "):
-            output.line(way)
+        show_ways_out(held[0].topic if len(held) == 1 else "TOPIC", hold)
     if topics_by_notes:
         output.line()
