@@ -1,10 +1,127 @@
-"""All that the admin listener serves."""
+"""All that the admin listener serves, and the way of a request from the door to its handler."""
+
+import asyncio
+import json
+import logging
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import suppress
+from functools import partial
+from itertools import islice
 
 from aiohttp import web
+from aiohttp.typedefs import Handler
+from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 
+from elman.audit.folder import StateError
 from elman.node.node import Node
-from elman.web.probes import add_probes
+from elman.topics.targets import writable
+from elman.web.access import Caller, Need, check_origin, check_route_in, identify
+from elman.web.call import Call, Json, Views
+from elman.web.console import add_console
+from elman.web.errors import HEADERS, Refused, refusal_for
+from elman.web.limits import Limits, Throttle
+from elman.web.parsing import read_body, read_params
+from elman.web.probes import PROBES, add_probes
+from elman.web.route import Route
+from elman.web.routes import ROUTES
+
+ENCODE_BATCH = 50
+LAST_WRITES_S = 8.0
+
+log = logging.getLogger("elman")
 
 
-def add_admin(app: web.Application, node: Node) -> None:
+def add_admin(app: web.Application, node: Node, limits: Limits | None = None) -> None:
+    api = _Api(node, limits or Limits())
     add_probes(app, node)
+    add_console(app)
+    app.middlewares.append(api.door)
+    app.on_shutdown.append(api.close)
+    for route in ROUTES:
+        app.router.add_route(route.method, route.path, partial(api.serve, route))
+
+
+class _Api:
+    def __init__(self, node: Node, limits: Limits) -> None:
+        self._node, self._limits, self._views = node, limits, Views(node)
+        self._writes = Throttle("writes", limits.writes)
+        self._failures = Throttle("failed logins", limits.failed_logins)
+        self._writing: set[asyncio.Task[Json | bytes]] = set()
+
+    @web.middleware
+    async def door(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+        if request.path not in PROBES:
+            check_route_in(request, self._node.config.admin)
+            if request.match_info.http_exception and request.path.startswith("/admin"):
+                self._caller(request)  # so that no answer under /admin comes without the token it needs
+        return await handler(request)
+
+    async def serve(self, route: Route, request: web.Request) -> web.Response:
+        caller = self._caller(request)
+        caller.check(route.need, self._node.config.admin)
+        if route.need is Need.WRITE:
+            self._writes.count(caller.name or "")
+        given = {"params": read_params(request, route.params)}
+        if route.body:
+            given["body"] = await read_body(request, route.body, self._limits.body_bytes)
+        elif route.need is Need.WRITE and request.body_exists:
+            raise Refused(400, "this route takes no body; its parameters go in the query")
+        call = Call(self._node, self._views, caller)
+        work = partial(route.handler, call, **{name: given[name] for name in route.takes})
+        is_write = route.need is Need.WRITE and not getattr(given.get("body"), "validate_only", False)
+        answer = await (self._write(route, work) if is_write else work())
+        if isinstance(answer, bytes):
+            return web.Response(body=answer, headers=HEADERS | {"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
+        body = await _encoded(answer)
+        return web.Response(body=body, status=route.status, content_type="application/json", headers=HEADERS)
+
+    async def close(self, app: web.Application) -> None:
+        if self._writing:
+            await asyncio.wait(self._writing, timeout=LAST_WRITES_S)
+        await self._views.close()
+
+    def _caller(self, request: web.Request) -> Caller:
+        check_origin(request, self._node.config.admin)
+        return identify(request, self._node.config.admin, self._failures)
+
+    async def _write(self, route: Route, work: Callable[[], Awaitable[Json | bytes]]) -> Json | bytes:
+        """In a task of its own, which goes on to its audit line if the client hangs up."""
+        node = self._node
+        if route.needs_ready and not node.ready and not node.config.elman.dry_run:
+            raise Refused(503, f"this node is not ready: {node.problem or 'it is stopping'}")
+        if route.changes_kafka:
+            await writable(node.workspace)
+
+        async def write() -> Json | bytes:
+            answer = await work()
+            if route.changes_kafka:
+                with suppress(StateError):  # the change is made and audited; the next sweep ships its line
+                    await node.workspace.share()
+            return answer
+
+        self._writing.add(task := asyncio.create_task(write()))
+        task.add_done_callback(self._writing.discard)
+        try:
+            await asyncio.wait([task])
+        except asyncio.CancelledError:
+            task.add_done_callback(_log_fault)
+            raise
+        return task.result()
+
+
+def _log_fault(task: asyncio.Task[Json | bytes]) -> None:
+    error = None if task.cancelled() else task.exception()
+    if isinstance(error, Exception) and refusal_for(error) is None:
+        log.error("A fault in elman, in a write whose client has left", exc_info=error)
+
+
+async def _encoded(answer: Json) -> bytes:
+    encode = json.JSONEncoder(separators=(",", ":")).encode
+    if not isinstance(items := answer.get("items"), Iterator):
+        return encode(answer).encode()
+    parts = []
+    while batch := list(islice(items, ENCODE_BATCH)):
+        parts.append(encode(batch)[1:-1].encode())
+        await asyncio.sleep(0)
+    rest = encode({key: value for key, value in answer.items() if key != "items"})
+    return b'{"items":[%b],%b' % (b",".join(parts), rest[1:].encode())

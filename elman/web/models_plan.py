@@ -91,6 +91,10 @@ class Exemption(Model):
     expires_at_ms: int
 
 
+class AddedExemption(Exemption):
+    warnings: list[str]
+
+
 class Exemptions(Page[Exemption]):
     warnings: list[str]
 

@@ -4,6 +4,9 @@ from aiohttp import web
 from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 
 from elman.node.node import Node
+from elman.web.errors import errors_as_json
+
+PROBES = ("/health", "/ready", "/metrics")
 
 
 def add_probes(app: web.Application, node: Node) -> None:
@@ -19,4 +22,5 @@ def add_probes(app: web.Application, node: Node) -> None:
     async def metrics(request: web.Request) -> web.Response:
         return web.Response(body=node.metrics.render(), headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
 
-    app.add_routes([web.get("/health", health), web.get("/ready", ready), web.get("/metrics", metrics)])
+    app.middlewares.append(errors_as_json)
+    app.add_routes(map(web.get, PROBES, (health, ready, metrics)))
