@@ -7,7 +7,7 @@ from elman.cluster.admin import Admin
 from elman.cluster.errors import KafkaError, UnknownTopic
 from elman.cluster.model import Listing
 from elman.policy.decide import Setting
-from elman.policy.rules import Policy, Rule, first_match
+from elman.policy.rules import Policy, Rule, first_match, is_pattern
 from elman.sweep.describe import (
     BATCH,
     KEYS_WITH_LIMITS,
@@ -39,14 +39,14 @@ class Scanner:
         if listing.topics is self._topics or listing.topics == self._topics:
             return False
         known, verdicts = self._verdicts, {}
+        names, globs = set(patterns), list(filter(is_pattern, patterns))
         for batch in batches(listing.topics, 4 * BATCH):
             for topic in batch:
                 if topic in known:
                     verdicts[topic] = known[topic]
                 else:
-                    verdicts[topic] = (
-                        policy.rule_for(topic) if not patterns or first_match(patterns, topic) else None
-                    )
+                    wanted = not patterns or topic in names or first_match(globs, topic)
+                    verdicts[topic] = policy.rule_for(topic) if wanted else None
             await asyncio.sleep(0)
         self._topics, self._verdicts = listing.topics, verdicts
         self.rules = {topic: rule for topic, rule in verdicts.items() if rule}
