@@ -8,6 +8,7 @@ import sys
 from datetime import UTC, datetime
 
 from aiohttp.http_exceptions import HttpProcessingError
+from aiohttp.web import RequestPayloadError
 from asab.log import StructuredDataFormatter
 
 from elman.audit.text import printable
@@ -105,7 +106,7 @@ def _is_fit_to_log(record: logging.LogRecord) -> bool:
     """aiokafka's debug lines quote its logins, and aiohttp quotes a malformed request, token and all."""
     if record.name.startswith("aiokafka") and "SaslAuthenticate" in record.getMessage():
         return False
-    return not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError))
+    return not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError | RequestPayloadError))
 
 
 def _syslog_formatter(name: str, settings: LoggingSettings) -> logging.Formatter:
