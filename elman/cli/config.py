@@ -16,13 +16,23 @@ if TYPE_CHECKING:
 
 @click.group(cls=Group)
 def config() -> None:
-    """Check the configuration, or show its effective values."""
+    """Check the configuration, or show its effective values.
+
+    \b
+    Example:
+      elman config check -c /etc/elman/elman.conf
+    """
 
 
 @config.command()
 @json_option
 def check(as_json: bool) -> None:
-    """Report every error in the configuration. Exit 2 if there is one."""
+    """Report every error in the configuration. Exit 2 if there is one.
+
+    \b
+    Example:
+      elman config check -c lmio-elman.conf
+    """
     try:
         loaded = load_config()
     except ConfigError as error:
@@ -53,7 +63,12 @@ def check(as_json: bool) -> None:
 @config.command()
 @json_option
 def show(as_json: bool) -> None:
-    """Print each effective value and where it was set. Secrets are left out."""
+    """Print each effective value and where it was set. Secrets are left out.
+
+    \b
+    Example:
+      elman config show --json
+    """
     loaded = load_config()
     items = _items(loaded)
     if as_json:

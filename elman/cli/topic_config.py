@@ -29,7 +29,7 @@ from elman.topics.catalog import describe_configs
 from elman.topics.config_change import ConfigChanges
 from elman.topics.config_preview import preview_configs, split_keys
 from elman.topics.config_write import change_configs
-from elman.topics.values import HIDDEN, checked_key, normal_changes, with_units
+from elman.topics.values import HIDDEN, checked_key, with_units
 
 Request = tuple[Sequence[str], Mapping[str, str | None]]
 
@@ -89,10 +89,9 @@ def set_(topics: tuple[str, ...], pairs: tuple[str, ...], **options: Any) -> Non
             raise click.BadParameter("write KEY=VALUE, as in retention.ms=1d", param_hint="--config")
         if changes.setdefault(checked_key(key.strip()), value) != value:
             raise click.BadParameter(f"{key.strip()} is given twice", param_hint="--config")
-    normal = normal_changes(changes)
 
     async def request(_: Workspace) -> Request:
-        return topics, normal
+        return topics, changes
 
     _change(request, **options)
 

@@ -1,5 +1,6 @@
 """Event lanes: listing them, and creating the three topics of one."""
 
+import asyncio
 from dataclasses import dataclass
 from typing import Any
 
@@ -39,6 +40,10 @@ class LaneCreation:
 async def list_lanes(workspace: Workspace, *, tenant: str | None = None) -> list[Lane]:
     """By tenant, then stream. A lane is there once its `received` or its `events` topic is."""
     topics = set(await all_topics(workspace))
+    return await asyncio.to_thread(_lanes_among, topics, tenant)
+
+
+def _lanes_among(topics: set[str], tenant: str | None) -> list[Lane]:
     found = {(one.tenant, one.stream) for one in map(parse_lane_topic, topics) if one and one.stream}
     lanes = []
     for owner, stream in sorted(found):

@@ -1,5 +1,6 @@
 """Which topics an operation is about, and whether it may touch them."""
 
+import asyncio
 from collections.abc import Mapping, Sequence
 from typing import TypeVar
 
@@ -47,7 +48,9 @@ async def suggesting(workspace: Workspace, answers: Mapping[str, T]) -> dict[str
     """The answers, with a near name in the error of each topic that does not exist."""
     missing = [topic for topic, answer in answers.items() if isinstance(answer, UnknownTopic)]
     known = set(await all_topics(workspace)).difference(missing) if missing else ()
-    return {**answers, **{topic: no_such_topic(topic, known) for topic in missing[:_MOST_SUGGESTIONS]}}
+    # In a thread, since comparing a name with 10,000 others takes most of a second.
+    near = {one: await asyncio.to_thread(no_such_topic, one, known) for one in missing[:_MOST_SUGGESTIONS]}
+    return {**answers, **near}
 
 
 async def layout_of(workspace: Workspace, topic: str) -> tuple[Partition, ...]:

@@ -100,9 +100,10 @@ class _Reader:
             elif known is None or key.text in known:
                 fields[key.text] = value
             elif not key.text.startswith("x-"):  # a place for anchors, as in Compose files
-                near = nearest(key.text, known, cutoff=0.6)
-                hint = f"did you mean {near}?" if near else f"expected {', '.join(known)}"
-                hint = "indent it under config" if "." in key.text and not near else hint
+                is_setting = "." in key.text and "config" in known
+                near = nearest(key.text, known, cutoff=0.85 if is_setting else 0.6)
+                hint = "indent it under config" if is_setting else f"expected {', '.join(known)}"
+                hint = f"did you mean {near}?" if near else hint
                 self.problems.append((key.line, f"unknown key {key.text[:60]!r}; {hint}"))
                 if near:  # so that it is not reported as missing too
                     fields.setdefault(near, value)

@@ -33,7 +33,11 @@ def normal_changes(changes: Mapping[str, str | int | None]) -> dict[str, str | N
 
 
 def normal_config(config: Mapping[str, str]) -> dict[str, str]:
-    return {checked_key(key): normal_value(key, value) for key, value in config.items()}
+    """A config that is normal already, with its empty lists, passes unchanged."""
+    return {
+        checked_key(key): "" if value == "" and key.endswith(_LISTS) else normal_value(key, value)
+        for key, value in config.items()
+    }
 
 
 def checked_key(key: str) -> str:
@@ -84,10 +88,12 @@ def with_units(key: str, value: str) -> str:
 def _normal(key: str, text: str) -> str:
     if len(text) > _LONGEST or not text.isprintable():
         raise ValueError("the value is too long, or has a control character")
+    if not text:  # most likely a shell variable that was not set
+        raise ValueError("the value is empty; reset the key, or write [] for an empty list")
+    if re.search(r",\s*[a-z.]+=", text):
+        raise ValueError("the value runs into another key; set one key at a time, each with its own --config")
     if key.endswith(_LISTS):  # kafka-configs wants brackets around a list, so admins write them
         return ",".join(listed(text.removeprefix("[").removesuffix("]").lower()))
-    if not text:
-        raise ValueError("the value is empty; to go back to the default, reset the key")
     if key.endswith((".ms", ".bytes")):
         return str(_amount(key, text))
     if key.endswith(".ratio"):
