@@ -19,6 +19,7 @@ from elman.web.models import AuditQuery, ExemptionRemoval, NewExemption, Paging,
 from elman.web.paging import Cursors
 from elman.web.views import matching
 
+MOST_PATTERNS = 20
 NOT_SHARED = "Other nodes do not see the latest change of exemptions yet: Kafka has not taken it."
 
 _PLAN, _EXEMPTIONS = Cursors("plan", str), Cursors("exemptions", str, str)
@@ -36,6 +37,8 @@ async def sweep(call: Call, body: SweepOrder) -> Json:
     names = [topic for topic in body.topics if not is_pattern(topic)]
     if body.accept_loss and (not names or names != body.topics):
         raise Invalid("acceptLoss needs topics, each by its name and none by a pattern")
+    if len(body.topics) - len(names) > MOST_PATTERNS:
+        raise Invalid(f"topics: at most {MOST_PATTERNS} of them may be patterns")
     if names:
         known = await call.views.names.all(fresh=True)
         if missing := sorted(set(names).difference(known)):

@@ -13,7 +13,7 @@ from aiohttp import web
 from elman.config.address import Address
 from elman.config.model import AdminSettings, Token
 from elman.web.errors import Refused
-from elman.web.limits import Throttle
+from elman.web.limits import MOST_CLIENTS, Rate, Throttle
 
 _CHALLENGE = {"WWW-Authenticate": 'Bearer realm="elman"'}
 _HOW = "send it as `Authorization: Bearer TOKEN`"
@@ -44,18 +44,32 @@ class Caller:
             raise Refused(403, f"{what}, and none is configured; add [token:NAME] with role and file")
 
 
-def identify(request: web.Request, settings: AdminSettings, failures: Throttle) -> Caller:
-    """Only wrong tokens are throttled: behind a proxy, a flood of them shares its address with the admin."""
-    header = request.headers.get("Authorization")
-    if header is None:
-        if settings.admin_remote:
-            raise Refused(401, f"admin_remote is on, so every request needs a token; {_HOW}", _CHALLENGE)
-        return Caller()
-    scheme, _, secret = header.strip().partition(" ")
-    if scheme.lower() == "bearer" and (token := _token_with(secret.strip(), settings)):
+class Logins:
+    """An address with too many failures is refused even a right token, or it could go on guessing.
+
+    A token that it has used before still works: behind a proxy, the admin shares the address of a flood.
+    """
+
+    def __init__(self, rate: Rate) -> None:
+        self._failures = Throttle("failed logins", rate)
+        self._known: dict[tuple[str, str], None] = {}
+
+    def identify(self, request: web.Request, settings: AdminSettings) -> Caller:
+        header, address = request.headers.get("Authorization"), request.remote or ""
+        if header is None:
+            if settings.admin_remote:
+                raise Refused(401, f"admin_remote is on, so every request needs a token; {_HOW}", _CHALLENGE)
+            return Caller()
+        scheme, _, secret = header.strip().partition(" ")
+        if scheme.lower() != "bearer" or not (token := _token_with(secret.strip(), settings)):
+            self._failures.count(address)
+            raise Refused(401, f"this node has no such token; {_HOW}", _CHALLENGE)
+        if (address, token.name) not in self._known:
+            self._failures.count(address, cost=0)
+            self._known[address, token.name] = None
+            if len(self._known) > MOST_CLIENTS:
+                del self._known[next(iter(self._known))]
         return Caller(token.name, token.role)
-    failures.count(request.remote or "")
-    raise Refused(401, f"this node has no such token; {_HOW}", _CHALLENGE)
 
 
 def check_route_in(request: web.Request, settings: AdminSettings) -> None:

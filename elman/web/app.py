@@ -15,7 +15,7 @@ from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 from elman.audit.folder import StateError
 from elman.node.node import Node
 from elman.topics.targets import writable
-from elman.web.access import Caller, Need, check_origin, check_route_in, identify
+from elman.web.access import Caller, Logins, Need, check_origin, check_route_in
 from elman.web.call import Call, Json, Views
 from elman.web.console import add_console
 from elman.web.errors import HEADERS, Refused, refusal_for
@@ -45,7 +45,7 @@ class _Api:
     def __init__(self, node: Node, limits: Limits) -> None:
         self._node, self._limits, self._views = node, limits, Views(node)
         self._writes = Throttle("writes", limits.writes)
-        self._failures = Throttle("failed logins", limits.failed_logins)
+        self._logins = Logins(limits.failed_logins)
         self._writing: set[asyncio.Task[Json | bytes]] = set()
 
     @web.middleware
@@ -82,7 +82,7 @@ class _Api:
 
     def _caller(self, request: web.Request) -> Caller:
         check_origin(request, self._node.config.admin)
-        return identify(request, self._node.config.admin, self._failures)
+        return self._logins.identify(request, self._node.config.admin)
 
     async def _write(self, route: Route, work: Callable[[], Awaitable[Json | bytes]]) -> Json | bytes:
         """In a task of its own, which goes on to its audit line if the client hangs up."""

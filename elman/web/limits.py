@@ -35,12 +35,12 @@ class Throttle:
     def __len__(self) -> int:
         return len(self._buckets)
 
-    def count(self, client: str) -> None:
-        """Raises a 429 when the client is over its rate."""
+    def count(self, client: str, cost: int = 1) -> None:
+        """Raises a 429 when the client is over its rate. With no `cost`, it only looks."""
         rate, now = self._rate, self._clock()
         left, at = self._buckets.pop(client, (rate.burst, now))
         left = min(rate.burst, left + (now - at) * rate.per_minute / 60)
-        self._buckets[client] = left - (left >= 1), now
+        self._buckets[client] = left - cost * (left >= 1), now
         if len(self._buckets) > MOST_CLIENTS:
             del self._buckets[next(iter(self._buckets))]
         if left < 1:

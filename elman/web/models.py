@@ -10,7 +10,7 @@ from elman.policy.decide import Reason, State
 from elman.policy.guard import Hold
 from elman.topics import exempt, grow, lanes, records
 
-MOST_PATTERNS = 1000
+MOST_TOPICS = 1000
 MOST_PARTITIONS = 10_000
 
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]+$", max_length=249, examples=["events.acme.firewall"])]
@@ -24,6 +24,7 @@ PartitionCount = Annotated[int, Field(ge=1, le=MOST_PARTITIONS)]
 ReplicaCount = Annotated[int, Field(ge=1, le=2**15 - 1)]
 Span = Annotated[int, Field(ge=1, le=exempt.LONGEST_MS)]
 Why = Annotated[str, Field(min_length=1, max_length=exempt.LONGEST_REASON)]
+Value = str | int | float | bool
 Cursor = Annotated[str | None, Field(max_length=2000, description="The `next` of the page before.")]
 Consent = Annotated[bool, Field(description="Go ahead although records would be lost.")]
 Rehearsal = Annotated[bool, Field(description="Say what would happen, and change nothing.")]
@@ -113,11 +114,11 @@ class TopicCreation(Exempting):
     name: Name
     partitions: PartitionCount | None = None
     replication_factor: ReplicaCount | None = None
-    configs: dict[str, str | int] = Field({}, max_length=100, examples=[{"retention.ms": "3d"}])
+    configs: dict[str, Value] = Field({}, max_length=100, examples=[{"retention.ms": "3d"}])
 
 
 class ConfigPatch(Exempting):
-    configs: dict[str, str | int | None] = Field(
+    configs: dict[str, Value | None] = Field(
         min_length=1, max_length=100, description="`null` resets a key.", examples=[{"retention.ms": "5d"}]
     )
     accept_loss: Consent = False
@@ -139,7 +140,7 @@ class NewLane(Body):
 
 
 class SweepOrder(Body):
-    topics: list[Pattern] = Field([], max_length=MOST_PATTERNS, description="With none, every managed topic.")
+    topics: list[Pattern] = Field([], max_length=MOST_TOPICS, description="With none, every managed topic.")
     accept_loss: bool = Field(False, description="End the holds of `topics`, which must then be names.")
 
 

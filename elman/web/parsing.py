@@ -78,5 +78,7 @@ def _place(detail: ErrorDetails) -> str:
 
 
 def _problem(detail: ErrorDetails) -> str:
+    if detail["loc"][:1] == ("configs",) and len(detail["loc"]) > 2:
+        return "it should be a string, a number or a boolean"
     words = {"missing": "it is required", "model_type": "it should be a JSON object"}.get(detail["type"])
     return words or detail["msg"].replace("Input should", "it should").replace("String should", "it should")

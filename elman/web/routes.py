@@ -1,5 +1,6 @@
 """The table that drives the router, the role check and the OpenAPI document."""
 
+import asyncio
 from functools import cache
 
 from elman.web import about_nodes, about_policy, about_topics, topic_changes
@@ -23,7 +24,7 @@ def document() -> Json:
 
 
 async def get_openapi(call: Call) -> Json:
-    return document()
+    return await asyncio.to_thread(document)
 
 
 ROUTES = (

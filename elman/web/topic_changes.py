@@ -37,7 +37,8 @@ async def create_topic(call: Call, body: TopicCreation) -> Json:
 
 async def change_configs(call: Call, params: OfTopic, body: ConfigPatch) -> Json:
     workspace = call.workspace
-    plan = await config_preview.preview_configs(workspace, [params.name], body.configs, leave=_leave(body))
+    configs = {key: None if value is None else str(value) for key, value in body.configs.items()}
+    plan = await config_preview.preview_configs(workspace, [params.name], configs, leave=_leave(body))
     (change,) = plan.preview.items
     if not (change.error or body.validate_only):
         with _touching(call, params.name):
