@@ -15,13 +15,14 @@ from elman.cli.output import Exit
 from elman.cli.plan_table import show_report
 from elman.config.address import Address
 from elman.config.load import load_config
-from elman.demo.lanes import MISTAKES, create_samples
+from elman.demo.lanes import EXEMPTION, MISTAKES, create_samples
 from elman.demo.process import LaunchError
 from elman.demo.stage import Stage, stage
 from elman.node.node import Node
 from elman.sweep.request import Request
 from elman.sweep.sweeper import Sweeper
 from elman.sweep.workspace import Workspace
+from elman.topics.exempt import add_exemptions
 
 PAUSE_S = 6.0
 
@@ -57,7 +58,9 @@ def demo(duration_ms: int | None, in_memory: bool) -> None:
 async def _prepare(scene: Stage) -> None:
     async with scene.admin() as admin:
         await create_samples(admin)
-        report = await Sweeper(Workspace(admin, scene.config, principal="demo")).sweep(Request())
+        workspace, (topic, for_ms, reason) = Workspace(admin, scene.config, principal="demo"), EXEMPTION
+        await add_exemptions(workspace, [topic], for_ms, reason)
+        report = await Sweeper(workspace).sweep(Request())
     _heading(f"The policy is {scene.config.policy.default.bounds}. This is what `elman plan` finds:")
     show_report(report, show_all=False)
     _heading("Now the daemon starts:")
@@ -77,8 +80,9 @@ async def _play(scene: Stage, duration_ms: int | None, node: Node, address: Addr
 
 
 def _invite(scene: Stage, address: Address, *, endless: bool) -> None:
-    _heading("Your turn, in another terminal." + " Ctrl-C here ends the demo." * endless)
-    lines = [("Metrics", f"http://{address}/metrics")]
+    _heading("Your turn, in a browser or another terminal." + " Ctrl-C here ends the demo." * endless)
+    (token,) = scene.config.admin.tokens
+    lines = [("Console", f"http://{address}/#token={token.secret}"), ("Metrics", f"http://{address}/metrics")]
     if scene.kafka_configs:
         program = Path(sys.executable).with_name("elman")
         elman = f"{program if program.exists() else 'elman'} -c {scene.config.files[0]}"

@@ -52,9 +52,11 @@ SAMPLES = (
     Sample("others.globex", 3 * DAY, 2 * DAY),
     Sample("received.initech.vpn", None),
     Sample("events.initech.vpn", None),
+    Sample("received.initech.mail", 21 * DAY, 20 * DAY),
     Sample("others.initech", DAY),
     Sample("billing-exports", -1),
 )
+EXEMPTION = ("received.initech.mail", 2 * DAY, "Kept for a replay after the parser fix")
 MISTAKES = (
     ("events.globex.syslog", 604_800, "types 604800, meaning seconds"),
     ("received.acme.firewall", -1, "makes the retention unlimited"),

@@ -1,5 +1,6 @@
 """Where the demo plays: a cluster, a config file and a state folder, all of which go when it ends."""
 
+import secrets
 import shlex
 import tempfile
 from collections.abc import Callable, Iterator
@@ -49,10 +50,13 @@ def stage(*, in_memory: bool, say: Callable[[str], None]) -> Iterator[Stage]:
 
 def _config(folder: Path, bootstrap: str) -> Config:
     path = folder / "elman.conf"
+    (folder / "token").touch(0o600)
+    (folder / "token").write_text(secrets.token_hex(16))
     path.write_text(
         f"[kafka]\nbootstrap_servers={bootstrap}\n\n"
         f"[elman]\ninterval=2s\nstate_dir={folder / 'state'}\n\n"
-        f"[admin]\nadmin_address=127.0.0.1:0\n\n{RULES}"
+        f"[admin]\nadmin_address=127.0.0.1:0\n\n"
+        f"[token:demo]\nrole=write\nfile={folder / 'token'}\n\n{RULES}"
     )
     return load_config([path], environ={})  # the user's ELMAN_* variables may name a real cluster
 

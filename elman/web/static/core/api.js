@@ -1,0 +1,78 @@
+// Calls to the admin API. Paths are relative, so a proxy may serve the console under any folder.
+
+import { SECOND } from "./format.js";
+import { currentToken, setToken } from "./token.js";
+
+const READ_WAIT_MS = 30 * SECOND;
+const WRITE_WAIT_MS = 120 * SECOND;
+export const LARGEST_PAGE = 1000;
+export const NO_ANSWER = 0;
+
+let skewMs = 0;
+export let tokenRefused = false;
+
+export class ApiError extends Error {
+  constructor(status, message) {
+    super(message);
+    this.status = status;
+  }
+}
+
+/** The daemon's time, so that a wrong clock on this computer makes nothing look fresh or stale. */
+export function now() {
+  return Date.now() + skewMs;
+}
+
+export function queryOf(values) {
+  const given = Object.entries(values).filter(([, value]) => value != null && value !== "");
+  return given.length ? `?${new URLSearchParams(given)}` : "";
+}
+
+async function exchange(method, path, body, token) {
+  const headers = body ? { "Content-Type": "application/json" } : {};
+  if (token) headers.Authorization = `Bearer ${token.replace(/[^!-~]/g, "?")}`; // as fetch would throw
+  const signal = AbortSignal.timeout(method === "GET" ? READ_WAIT_MS : WRITE_WAIT_MS);
+  try {
+    const answer = await fetch(path, { method, headers, signal, body: body && JSON.stringify(body), cache: "no-store" });
+    return { answer, json: await answer.json() };
+  } catch (error) {
+    const causes = { TimeoutError: "The daemon took too long to answer", SyntaxError: "Something other than elman answered" };
+    const doubt = method === "GET" ? "" : ". The change may have been made; look before you try again";
+    throw new ApiError(NO_ANSWER, (causes[error.name] ?? "The daemon did not answer") + doubt);
+  }
+}
+
+export async function call(method, path, { query = {}, body, token = currentToken() } = {}) {
+  const { answer, json } = await exchange(method, path + queryOf(query), body, token);
+  const skew = Date.parse(answer.headers.get("Date")) - Date.now();
+  skewMs = Math.abs(skew) > 5 * SECOND ? skew : 0;
+  if (answer.ok) return json;
+  if (answer.status === 401 && token && token === currentToken()) {
+    setToken(null); // sending it again would only count as more failed logins
+    tokenRefused = true;
+  }
+  throw new ApiError(answer.status, json?.error ?? `The daemon answered with status ${answer.status}`);
+}
+
+export function forgetRefusal() {
+  tokenRefused = false;
+}
+
+export function get(path, query) {
+  return call("GET", path, { query });
+}
+
+/** The last page of a list, with the items of all pages. */
+export async function getAll(path, query = {}) {
+  const items = [];
+  let page;
+  do {
+    page = await get(path, { ...query, limit: LARGEST_PAGE, cursor: page?.next });
+    items.push(...page.items);
+  } while (page.next);
+  return { ...page, items };
+}
+
+export function topicPath(topic) {
+  return `admin/topics/${encodeURIComponent(topic)}`;
+}

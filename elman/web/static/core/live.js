@@ -1,0 +1,100 @@
+// What every page shares: whether the daemon and Kafka answer, who the caller is, and the plan.
+
+import { ApiError, LARGEST_PAGE, NO_ANSWER, forgetRefusal, get, getAll, now, tokenRefused } from "./api.js";
+import { MINUTE, SECOND } from "./format.js";
+import { poll, refreshAll } from "./poll.js";
+import { currentToken, tokenEvents } from "./token.js";
+
+const KEEP_PER_PAGE_MS = 6 * SECOND;
+const TROUBLES = { [NO_ANSWER]: "gone", 401: "locked", 502: "kafka", 503: "unready" };
+
+/** `trouble` is null or `{kind, message}`. The rest is the last that was read, however old. */
+export const live = { trouble: null, cluster: null, plan: null, nodes: null, readAtMs: null };
+
+const events = new EventTarget();
+let planReadAtMs = 0;
+
+function publish(news) {
+  Object.assign(live, news);
+  events.dispatchEvent(new Event("change"));
+}
+
+export function onLive(listener, signal) {
+  events.addEventListener("change", listener, { signal });
+}
+
+/** Calls back now, and whenever the plan or the right to change it is no longer the same. */
+export function onPlan(listener, signal) {
+  const state = () => [live.plan?.items, live.trouble?.kind, whyNoChanges()];
+  let last = state();
+  onLive(() => {
+    const before = last;
+    last = state();
+    if (last.some((value, index) => value !== before[index])) listener();
+  }, signal);
+  listener();
+}
+
+/** Null when the caller may make changes. */
+export function whyNoChanges() {
+  if (live.trouble?.kind === "gone") return "Nothing can be changed while the daemon does not answer.";
+  if (!currentToken()) return "Read-only: changes need a write token.";
+  if (live.cluster?.access.role === "read") return "Read-only: this token may not make changes.";
+  return live.cluster?.dryRun ? "Read-only: this node is in a dry run." : null;
+}
+
+export function isStale() {
+  const limitMs = Math.max(MINUTE, 3 * (live.cluster?.intervalMs ?? 0));
+  return Boolean(live.plan) && now() - live.plan.sweptAtMs > limitMs;
+}
+
+/** A plan of several pages is read again only when its counts change, or it has grown old. */
+async function readPlan(asked) {
+  const kept = live.plan;
+  const pages = Math.ceil((kept?.total ?? 0) / LARGEST_PAGE);
+  if (pages > 1 && !asked && now() - planReadAtMs < pages * KEEP_PER_PAGE_MS) {
+    const head = await get("admin/plan", { limit: 1 });
+    if (JSON.stringify(head.summary) === JSON.stringify(kept.summary)) return { ...head, items: kept.items };
+  }
+  const plan = await getAll("admin/plan");
+  planReadAtMs = now();
+  return plan;
+}
+
+function troubleOf(error) {
+  if (!(error instanceof ApiError)) throw error;
+  return { kind: TROUBLES[error.status] ?? "refused", message: error.message };
+}
+
+async function look(asked) {
+  if (tokenRefused) return publish({ trouble: { kind: "locked" } });
+  try {
+    const unready = await get("ready").then(() => null, troubleOf);
+    if (unready?.kind === "gone") return publish({ trouble: unready });
+    // Said at once: asking a Kafka that does not answer takes a while.
+    if (unready && !live.trouble) publish({ trouble: unready });
+    publish({ cluster: await get("admin/cluster") });
+    const [plan, nodes] = await Promise.all([readPlan(asked), getAll("admin/nodes").catch(troubleOf)]);
+    publish({ plan, nodes: nodes.items ? nodes : null, trouble: unready, readAtMs: now() });
+  } catch (error) {
+    const trouble = troubleOf(error);
+    publish(trouble.kind === "locked" ? { trouble, cluster: null, plan: null, nodes: null } : { trouble });
+  }
+}
+
+function pauseMs() {
+  if (live.trouble?.kind === "locked") return Infinity;
+  return Math.min(10 * SECOND, Math.max(3 * SECOND, live.cluster?.intervalMs ?? 0));
+}
+
+export function startLive() {
+  tokenEvents.addEventListener("change", () => {
+    forgetRefusal();
+    queueMicrotask(refreshAll);
+  });
+  poll(look, pauseMs);
+  // Ages go on growing while no answer comes.
+  const tick = () => document.hidden || publish({});
+  setInterval(tick, SECOND);
+  document.addEventListener("visibilitychange", tick);
+}

@@ -1,0 +1,97 @@
+// One topic: the decision and its rule, then partitions, groups, configs, records or history.
+
+import { get, topicPath } from "../core/api.js";
+import { button, el, fill, muted } from "../core/dom.js";
+import { SECOND, UNKNOWN, bounds, count, duration, sentence, size } from "../core/format.js";
+import { live, onPlan, whyNoChanges } from "../core/live.js";
+import { breakable, rememberQuery } from "../core/route.js";
+import { actions } from "../parts/holds.js";
+import { loss } from "../parts/loss.js";
+import { card, facts, heading, loaded, notice, warnings } from "../parts/notices.js";
+import { records } from "../parts/records.js";
+import { axis, scaleFor } from "../parts/scale.js";
+import { badge, why } from "../parts/states.js";
+import { history } from "../parts/timeline.js";
+import { configTable, groupTable, partitionTable } from "../parts/topic-tables.js";
+import { topicTrack } from "../parts/track.js";
+
+const TABS = ["partitions", "groups", "configs", "records", "history"];
+
+function decisionCard({ decision, bounds: limits, why: origin }) {
+  if (!decision) return card("Decision", null, el("p", {}, sentence(`Not managed: ${origin}`)));
+  const item = { ...decision, ...limits };
+  const scale = scaleFor([item]);
+  const due = decision.targetMs != null && `${decision.state === "held" ? "a cut to" : "set to"} ${duration(decision.targetMs)}`;
+  return card(
+    "Decision",
+    null,
+    el("div", { class: "single" }, axis(scale), topicTrack(scale, item)),
+    facts([["State", [badge(decision.state), " ", why(decision)]], due && ["Due", due]]),
+    (decision.state === "held" || decision.impact?.recordsWithinHour > 0) && loss(decision.impact),
+    decision.notes.map((note) => el("p", { class: "note" }, el("bdi", {}, note))),
+  );
+}
+
+function factsCard(detail) {
+  const layout = detail.partitions == null ? UNKNOWN : `${count(detail.partitions, "partition")}, ${count(detail.replicationFactor, "replica")}`;
+  const pairs = [
+    ["Retention", [el("b", {}, duration(detail.retentionMs)), detail.inherited && muted(" inherited from the broker")]],
+    detail.rule && ["Rule", [detail.rule, muted(`: ${detail.why}`)]],
+    detail.bounds && ["Bounds", bounds(detail.bounds)],
+    detail.tenant && ["Tenant", detail.tenant],
+    ["Cleanup", detail.cleanupPolicy ?? UNKNOWN],
+    ["Layout", layout],
+    ["Size", size(detail.bytes)],
+  ];
+  return card("Topic", null, facts(pairs));
+}
+
+export function topicPage({ item: topic, query }, signal) {
+  const tables = { partitions: partitionTable(), groups: groupTable(), configs: configTable() };
+  const [buttons, tabs, panel] = [el("div", { class: "actions" }), el("div", { class: "tabs" }), el("div")];
+  const below = el("section", { class: "card", hidden: true }, tabs, panel);
+  let detail;
+  let visit;
+
+  function open(tab) {
+    visit?.abort();
+    visit = new AbortController();
+    const until = AbortSignal.any([signal, visit.signal]);
+    const panels = {
+      records: () => records(topic, () => detail.partitionStates, until),
+      history: () => history(() => ({ topic }), () => "The audit log has no line about this topic.", until),
+    };
+    const choose = (one) => () => {
+      rememberQuery({ tab: one });
+      open(one);
+    };
+    fill(tabs, TABS.map((one) => button(one[0].toUpperCase() + one.slice(1), choose(one), { "aria-pressed": String(one === tab) })));
+    panel.replaceChildren(el("div", {}, tables[tab] ?? panels[tab]()));
+  }
+
+  function showButtons() {
+    fill(buttons, detail?.decision && [whyNoChanges() && muted(whyNoChanges()), actions(detail.decision)]);
+  }
+
+  function render(answer) {
+    detail = answer;
+    Object.values(tables).forEach((table) => table.show(detail));
+    if (!visit) open(TABS.includes(query.tab) ? query.tab : TABS[0]);
+    below.hidden = false;
+    showButtons();
+    const cards = el("div", { class: "columns" }, decisionCard(detail), factsCard(detail));
+    return [detail.error && notice("bad", detail.error), warnings(detail.warnings), cards];
+  }
+
+  const summary = loaded({ load: () => get(topicPath(topic)), render, everyMs: 30 * SECOND, signal });
+  // Describing a topic is costly, so between its rare polls it follows the plan, which is read anyway.
+  let planned;
+  onPlan(() => {
+    const item = live.plan?.items.find((one) => one.topic === topic);
+    const latest = item && `${item.state} ${item.currentMs}`;
+    if (planned && planned !== latest) summary.refresh();
+    planned = latest;
+    showButtons();
+  }, signal);
+  return [heading(breakable(topic), buttons), summary, below];
+}

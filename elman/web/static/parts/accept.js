@@ -1,0 +1,45 @@
+// Accepting the loss of one held topic.
+
+import { ApiError, call, get, topicPath } from "../core/api.js";
+import { el, fill } from "../core/dom.js";
+import { duration, sentence } from "../core/format.js";
+import { refreshAll } from "../core/poll.js";
+import { breakable } from "../core/route.js";
+import { dialog } from "./forms.js";
+import { loss } from "./loss.js";
+import { notice } from "./notices.js";
+import { why } from "./states.js";
+
+async function accept(topic) {
+  const swept = await call("POST", "admin/sweeps", { body: { topics: [topic], acceptLoss: true } });
+  const item = swept.items.find((one) => one.topic === topic);
+  if (item?.state === "corrected") return `${topic} now keeps ${duration(item.targetMs)}.`;
+  if (item?.state === "ok" || item?.state === "skipped") return `${topic} no longer needed the cut.`;
+  const cause = item ? `it is in the state ${item.state} (${why(item)})` : swept.warnings.join(" ");
+  throw new ApiError(409, `The cut was not confirmed: ${cause}`);
+}
+
+function terms({ currentMs, targetMs, impact }) {
+  return [
+    el("p", {}, "Its retention goes from ", el("b", {}, duration(currentMs)), " to ", el("b", {}, duration(targetMs)), " now."),
+    loss(impact),
+    notice("bad", "Kafka then deletes the older records. They cannot be brought back."),
+  ];
+}
+
+/** The loss is measured again first: the numbers on the page can be minutes old. */
+export async function askToAccept(topic) {
+  const content = el("div", { class: "stack", "aria-live": "polite" });
+  fill(content, el("p", { class: "loading" }, "Measuring the loss…"));
+  const title = ["Cut ", breakable(topic), "?"];
+  const go = dialog({ title, content, confirm: "Accept the loss", danger: true, act: () => accept(topic) });
+  go.disabled = true;
+  try {
+    const { decision } = await get(topicPath(topic));
+    go.disabled = decision?.state !== "held";
+    fill(content, go.disabled ? notice("warn", "This topic is no longer held, so there is nothing to accept.") : terms(decision));
+    if (go.disabled) refreshAll();
+  } catch (error) {
+    fill(content, notice("bad", `The loss could not be measured. ${sentence(error.message)}`));
+  }
+}

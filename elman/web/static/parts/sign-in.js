@@ -1,0 +1,46 @@
+// Asking for a token: as a page where nothing can be read without one, else as a dialog.
+
+import { ApiError, NO_ANSWER, call, tokenRefused } from "../core/api.js";
+import { button, el, fill, muted } from "../core/dom.js";
+import { sentence } from "../core/format.js";
+import { setToken } from "../core/token.js";
+import { dialog, field, form, input } from "./forms.js";
+import { card, notice } from "./notices.js";
+
+const REFUSED = "This node does not know that token.";
+
+function tokenForm() {
+  const secret = input({ type: "password", required: true });
+  const where = ["It is in the file that a ", el("code", {}, "[token:NAME]"), " section names. Only this tab keeps it."];
+
+  async function signIn() {
+    const token = secret.value.trim();
+    try {
+      await call("GET", "admin/cluster", { token: token || " " });
+    } catch (error) {
+      if (error.status === 401) throw new ApiError(401, REFUSED);
+      if (error.status === NO_ANSWER || error.status < 500) throw error; // else it passed, and Kafka is down
+    }
+    setToken(token);
+    return "Signed in.";
+  }
+
+  return { content: [field("Token", secret), el("p", {}, muted(where))], signIn, secret };
+}
+
+export function signInButton() {
+  return button("Sign in", () => {
+    const { content, signIn } = tokenForm();
+    dialog({ title: "Sign in", content, confirm: "Sign in", act: signIn });
+  });
+}
+
+export function signInPage() {
+  const { content, signIn, secret } = tokenForm();
+  const problem = el("div", { role: "alert" }, tokenRefused && notice("bad", REFUSED));
+  const submit = () => signIn().catch((error) => fill(problem, notice("bad", sentence(error.message))));
+  const without = tokenRefused && button("Go on without a token", () => setToken(null));
+  const buttons = el("footer", {}, without, el("button", { class: "primary" }, "Sign in"));
+  queueMicrotask(() => secret.focus());
+  return el("div", { class: "sign-in" }, card(null, null, form({}, submit, el("h1", {}, "A token is needed"), content, problem, buttons)));
+}

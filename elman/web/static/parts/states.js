@@ -1,0 +1,48 @@
+// A topic's state: its shape, its colour and its words.
+
+import { el } from "../core/dom.js";
+import { duration, number } from "../core/format.js";
+
+/** The most urgent first. */
+export const STATES = ["failed", "held", "drift", "corrected", "ok", "skipped"];
+
+const WORDS = new Map(
+  Object.entries({
+    below_min: "below min",
+    above_max: "above max",
+    new_topic: "new topic",
+    impact_unknown: "impact unknown",
+    unread: "unread records",
+    unconfirmed: "unconfirmed cut",
+  }),
+);
+
+export function inWords(code) {
+  return WORDS.get(code) ?? code.replaceAll("_", " ");
+}
+
+export function shape(state, vars) {
+  return el("i", { class: `shape ${state}`, vars, "aria-hidden": "true" });
+}
+
+export function badge(state, label = state) {
+  return el("span", { class: `badge ${state}` }, shape(state), label);
+}
+
+export function tally(state, topics) {
+  return el("span", { class: "tally" }, shape(state), el("b", {}, number(topics)), ` ${state}`);
+}
+
+export function why(item) {
+  return item.error ?? [item.hold, item.reason].filter(Boolean).map(inWords).join(", ");
+}
+
+/** The value after the sweep. */
+export function retentionOf(item) {
+  return item.state === "corrected" ? item.targetMs : item.currentMs;
+}
+
+export function change(item) {
+  const target = item.targetMs == null ? "" : ` → ${duration(item.targetMs)}`;
+  return duration(item.currentMs) + target;
+}

@@ -1,0 +1,83 @@
+// Audit lines as a timeline, newest first.
+
+import { el, muted } from "../core/dom.js";
+import { SECOND, configValue, count, time } from "../core/format.js";
+import { isPattern } from "../core/glob.js";
+import { href, topicLink } from "../core/route.js";
+import { empty, warnings } from "./notices.js";
+import { badge, inWords, shape } from "./states.js";
+import { remotePages } from "./tables.js";
+
+/** Each action's words, and the state whose shape it borrows. */
+export const ACTIONS = new Map([
+  ["correct", ["Corrected", "corrected"]],
+  ["hold", ["Held", "held"]],
+  ["observed", ["Changed by someone else", "ok"]],
+  ["revert", ["Reverted", "corrected"]],
+  ["exempt_add", ["Exempted", "skipped"]],
+  ["exempt_remove", ["Exemption ended", "skipped"]],
+  ["exempt_expire", ["Exemption expired", "skipped"]],
+  ["reload", ["Configuration reloaded", "ok"]],
+  ["config_set", ["Config set", "corrected"]],
+  ["config_reset", ["Config reset", "corrected"]],
+  ["topic_create", ["Topic created", "corrected"]],
+  ["partitions_create", ["Partitions added", "corrected"]],
+  ["records_delete", ["Records deleted", "corrected"]],
+]);
+
+function changes({ before, after, inheritedKeys }) {
+  const keys = Object.keys({ ...before, ...after });
+  const one = (key) => {
+    const sides = [before, after].filter((side) => Object.hasOwn(side, key)).map((side) => configValue(key, side[key]));
+    if (inheritedKeys.includes(key)) sides[0] += " (inherited)";
+    return (keys.length === 1 && key === "retention.ms" ? "" : `${key} `) + sides.join(" → ");
+  };
+  return keys.map(one).join(", ");
+}
+
+function subject(topic) {
+  return isPattern(topic) ? el("a", { class: "name", href: href("topics", "", { q: topic }) }, topic) : topicLink(topic);
+}
+
+function entry(line, brief) {
+  const [words, state] = ACTIONS.get(line.action) ?? [line.action, "ok"];
+  const doubtful = line.outcome && line.outcome !== "applied";
+  const records = line.impact?.records;
+  const details = [
+    ...[line.hold, line.reason].filter(Boolean).map(inWords),
+    records && `${line.action === "hold" || doubtful ? "would expire" : "expires"} about ${count(records, "record")}`,
+    line.principal && `by ${line.principal}`,
+    ...(brief ? [] : [line.rule && `rule ${line.rule}`, line.node && `on ${line.node}`, `id ${line.id}`]),
+  ];
+  const what = doubtful ? [badge("failed", line.outcome === "failed" ? "failed" : "outcome unknown"), el("b", {}, line.action)] : el("b", {}, words);
+  return el(
+    "li",
+    {},
+    el("time", { title: `${time(line.atMs)} UTC` }, time(line.atMs).slice(11)),
+    shape(doubtful ? "failed" : state),
+    el(
+      "div",
+      {},
+      el("p", { class: "what" }, what, line.topic && subject(line.topic), el("span", {}, changes(line))),
+      el("p", {}, muted(details.filter(Boolean).join(" · "))),
+      [line.error, !brief && line.note].map((text) => text && el("p", { class: "note" }, el("bdi", {}, text))),
+    ),
+  );
+}
+
+export function timeline(page, nothing, brief = false) {
+  const days = Map.groupBy(page.items, (line) => time(line.atMs).slice(0, 10));
+  const day = ([date, lines]) => [el("h3", { class: "day" }, `${date} UTC`), el("ol", { class: "timeline" }, lines.map((line) => entry(line, brief)))];
+  return [warnings(page.warnings), days.size ? [...days].map(day) : empty(nothing)];
+}
+
+export function history(filters, nothing, signal) {
+  return remotePages({
+    path: "admin/audit",
+    query: () => ({ ...filters(), order: "desc", limit: 50 }),
+    render: (page) => timeline(page, nothing()),
+    labels: ["Newer", "Older"],
+    everyMs: 15 * SECOND,
+    signal,
+  });
+}
