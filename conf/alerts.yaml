@@ -1,0 +1,118 @@
+# Prometheus alert rules for elman; see docs/metrics.md.
+# They take the nodes of one scrape job for one group on one cluster, whatever the job is called.
+groups:
+  - name: elman
+    rules:
+      # increase() misses what a node counted before it was first scraped, and its first sweep comes at once.
+      # So a young process counts with all that it has.
+      - alert: ElmanCorrectedTopics
+        expr: |
+          sum by (job, lane, reason) (
+            (elman_corrections_total and on (job, instance) (time() - process_start_time_seconds < 600))
+            or increase(elman_corrections_total[10m])
+          ) > 0
+        labels: {severity: info}
+        annotations:
+          summary: "elman corrected topics of lane {{ $labels.lane }}: {{ $labels.reason }}"
+          description: See `elman audit list --since 15m`. After below_min, check whether records were lost.
+
+      - alert: ElmanTopicConfigChanged
+        expr: |
+          sum by (job) (
+            (elman_admin_config_changes_total and on (job, instance) (time() - process_start_time_seconds < 600))
+            or increase(elman_admin_config_changes_total[10m])
+          ) > 0
+        labels: {severity: info}
+        annotations:
+          summary: A topic's config was changed through elman's API or console
+          description: See who changed what with `elman audit list --since 15m`.
+
+      # Over a day, so that it goes on firing when every node has vanished from service discovery.
+      - alert: ElmanNoRecentSweep
+        expr: time() - max by (job) (max_over_time(elman_last_successful_sweep_timestamp_seconds[1d])) > 300
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: No elman node has finished a sweep for over 5 minutes
+          description: Retention is not being kept. Run `elman doctor` on a node.
+
+      - alert: ElmanNoLeader
+        expr: max by (job) (elman_leader) == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: No elman node leads, so no topic is shortened
+          description: Check `elman status`. The group's coordinator is away, or every node is unfit or a dry run.
+
+      - alert: ElmanSeveralLeaders
+        expr: sum by (job) (elman_leader) > 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} elman nodes correct topics at once"
+          description: Run `elman doctor` for a missing ACL. Nodes of different groups need a scrape job each.
+
+      - alert: ElmanTopicsHeld
+        expr: max by (job, hold) (elman_held_topics) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "elman holds the cut of {{ $value }} topic(s): {{ $labels.hold }}"
+          description: They keep more than the policy allows. `elman plan` says why, and what ends each hold.
+
+      - alert: ElmanTopicsFailing
+        expr: max by (job) (elman_topics{state="failed"}) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: elman cannot read or correct {{ $value }} topic(s)
+          description: Run `elman status` and `elman doctor`. The audit log has the broker's words.
+
+      - alert: ElmanTopicsContested
+        expr: max by (job) (elman_contested_topics) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Another writer keeps changing the retention of {{ $value }} topic(s)
+          description: Find them with `elman audit list --since 1h`. Stop that writer, or exclude the topics.
+
+      - alert: ElmanNoTopicMatched
+        expr: |
+          sum by (job) (elman_topics) == 0
+          and time() - max by (job) (elman_last_successful_sweep_timestamp_seconds) < 300
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: elman sweeps, but manages no topic
+          description: Run `elman doctor`. The lanes and rules match nothing, or ACLs hide the topics.
+
+      - alert: ElmanPoliciesDiffer
+        expr: max by (job) (elman_policies_differ) == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: elman's nodes have different policies
+          description: A failover would change the policy in force. `elman status` shows which nodes differ.
+
+      - alert: ElmanReloadFailed
+        expr: elman_config_last_reload_successful == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: elman on {{ $labels.instance }} refused its edited config
+          description: The old one stays in force, but a restart would fail. Run `elman config check` there.
+
+      - alert: ElmanAuditUnwritable
+        expr: elman_audit_writable == 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: elman on {{ $labels.instance }} cannot write its audit log, so it changes nothing
+          description: Run `elman doctor` there. Most often the disk of the state folder is full.
+
+      - alert: ElmanNodeDown
+        expr: up == 0 and on (job, instance) max_over_time(elman_build_info[1d])
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: elman on {{ $labels.instance }} does not answer scrapes
+          description: See its log. After a bad config it exits 2, and systemd does not restart it.

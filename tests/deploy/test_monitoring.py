@@ -1,0 +1,155 @@
+"""The alerts, the dashboard and the docs of the metrics, against a real Prometheus and a live daemon."""
+
+import http.client
+import json
+import re
+import subprocess
+from urllib.parse import urlencode
+
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+from ruamel.yaml import YAML
+
+from elman.demo.process import Child
+from elman.demo.server import HOST, free_ports
+from elman.node.metrics import Metrics
+from tests.deploy.documents import quoted, table
+from tests.rigs.command import CHECKOUT
+from tests.rigs.programs import require
+from tests.rigs.waiting import wait_until
+from tests.rigs.witness import DAY, HOUR
+from tests.stories.checks import QUICK, lane
+
+CONF = CHECKOUT / "conf"
+RULES = YAML().load(CONF / "alerts.yaml")["groups"][0]["rules"]
+DASHBOARD = json.loads((CONF / "grafana.json").read_text())
+QUERIES = [target["expr"] for panel in DASHBOARD["panels"] for target in panel["targets"]]
+
+
+def promtool(*arguments, input=""):
+    command = [require("promtool"), *arguments]
+    done = subprocess.run(command, input=input, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout + done.stderr
+
+
+def exposed(scrape):
+    """The type and the labels of each of elman's metrics."""
+    return {
+        family.name + "_total" * (family.type == "counter"): (
+            family.type,
+            {label for sample in family.samples for label in sample.labels} - {"le"},
+        )
+        for family in text_string_to_metric_families(scrape)
+        if family.name.startswith("elman_")
+    }
+
+
+def documented():
+    return {
+        quoted(name)[0]: (kind, set(quoted(labels)))
+        for name, kind, labels, _ in table("metrics.md", "Metrics")
+    }
+
+
+@pytest.fixture
+def prometheus(tmp_path):
+    """Starts one on the shipped config, but quicker, and returns a function that calls its API."""
+    program, port, children = require("prometheus"), free_ports(1)[0], []
+
+    def ask(path, **parameters):
+        assert children[0].running or pytest.fail(children[0].output())
+        link = http.client.HTTPConnection(HOST, port, timeout=30)
+        try:
+            link.request("GET", f"/api/v1/{path}?{urlencode(parameters)}")
+            answer = link.getresponse()
+            text = answer.read().decode()
+        except OSError as error:
+            raise AssertionError(error) from error
+        finally:
+            link.close()
+        assert answer.status == 200, text
+        return json.loads(text)["data"]
+
+    def start(target):
+        config = YAML().load(CONF / "prometheus.yaml")
+        config["global"] = {"scrape_interval": "500ms", "evaluation_interval": "500ms"}
+        config["rule_files"] = [str(CONF / name) for name in config["rule_files"]]
+        config["scrape_configs"][0]["static_configs"][0]["targets"] = [target]
+        (tmp_path / "prometheus.yaml").write_text(json.dumps(config))
+        flags = "--config.file=prometheus.yaml", "--storage.tsdb.path=tsdb"
+        command = [program, *flags, f"--web.listen-address={HOST}:{port}"]
+        children.append(Child(command, tmp_path, tmp_path / "prometheus.log"))
+        return ask
+
+    yield start
+    for child in children:
+        child.kill()
+
+
+def test_each_alert_fires_when_it_should_and_only_then():
+    promtool("test", "rules", CONF / "alerts.test.yaml")
+    cases = [
+        case for test in YAML().load(CONF / "alerts.test.yaml")["tests"] for case in test["alert_rule_test"]
+    ]
+    assert {case["alertname"] for case in cases if case["exp_alerts"]} == {rule["alert"] for rule in RULES}
+
+
+def test_the_docs_list_each_alert_with_its_severity_and_delay():
+    assert [
+        (quoted(name)[0], severity, delay) for name, severity, delay, _ in table("metrics.md", "Alerts")
+    ] == [(rule["alert"], rule["labels"]["severity"], rule.get("for", "")) for rule in RULES]
+
+
+def test_the_docs_list_each_metric_and_alerts_and_panels_use_no_other():
+    names = exposed(Metrics().render().decode()).keys()
+    assert documented().keys() == names
+    used = re.findall(r"\belman_\w+", " ".join([*QUERIES, *(rule["expr"] for rule in RULES)]))
+    assert {name.removesuffix("_bucket") for name in used} == names
+
+
+def test_prometheus_scrapes_a_daemon_raises_its_alerts_and_answers_each_panel(prometheus, clean_kafka, elman):
+    witness, address = clean_kafka.witness, f"{HOST}:{free_ports(1)[0]}"
+    witness.create_topic("events.acme.fw", retention=HOUR)
+    held = lane(witness, "received.acme.fw", -1, [9 * DAY, 0])
+    daemon = elman.start(
+        "-b", clean_kafka.bootstrap, interval=QUICK, env={"ELMAN_ADMIN__METRICS_ADDRESS": address}
+    )
+    wait_until(
+        lambda: daemon.metric("elman_topics", state="held") and daemon.metric("elman_corrections_total")
+    )
+    ask = prometheus(address)  # after the correction, so that it never sees the counter rise
+
+    scrape = daemon.get("/metrics").text
+    assert promtool("check", "metrics", input=scrape) == ""
+    assert exposed(scrape) == documented()
+
+    def alerts():
+        return {alert["labels"]["alertname"]: alert["state"] for alert in ask("alerts")["alerts"]}
+
+    wait_until(lambda: alerts() == {"ElmanCorrectedTopics": "firing", "ElmanTopicsHeld": "pending"})
+    assert {rule["health"] for rule in ask("rules")["groups"][0]["rules"]} == {"ok"}
+
+    metric, label = re.fullmatch(
+        r"label_values\((.*), (.*)\)", DASHBOARD["templating"]["list"][1]["query"]
+    ).groups()
+    [job] = ask(f"label/{label}/values", **{"match[]": metric})
+
+    def values(query):
+        found = ask("query", query=query.replace("$job", job).replace("$__rate_interval", "1m"))["result"]
+        assert found, query
+        assert "NaN" not in [series["value"][1] for series in found], query
+        return {tuple(series["metric"].values()): float(series["value"][1]) for series in found}
+
+    shown = wait_until(
+        lambda: {
+            panel["title"]: [values(one["expr"]) for one in panel["targets"]] for panel in DASHBOARD["panels"]
+        }
+    )
+    figures = {"Leaders": 1, "Managed": 2, "Held": 1, "Failed": 0, "Contested": 0, "Nodes that warn": 0}
+    assert {title: shown[title][0][()] for title in figures} == figures
+    assert shown["Held topics by cause"][0]["unconfirmed",] == 1
+    assert list(shown["Longest retentions"][0].items()) == [((held,), 1e12), (("events.acme.fw",), 3 * 86400)]
+
+    daemon.kill()
+    wait_until(lambda: "ElmanNodeDown" in alerts())
