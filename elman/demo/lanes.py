@@ -1,4 +1,4 @@
-"""The demo's cluster: the event lanes of three tenants, some in drift, and a consumer that is behind."""
+"""The demo's cluster: the event lanes of three tenants, some in drift, and consumers that are behind."""
 
 import asyncio
 import json
@@ -21,8 +21,8 @@ min=7d
 optimal=30d
 max=90d
 """
-CONSUMER = "lmio-depositor"
-RECORDS = 400
+CONSUMERS = {"received": "lmio-parsec", "events": "lmio-depositor"}
+"""The group that reads each lane."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,25 +34,26 @@ class Sample:
     """Its records are spread over this much of the past."""
     read: float | None = None
     """The share of them that the consumer has read."""
+    records: int = 400
     config: Mapping[str, str] = field(default_factory=dict)
 
 
 SAMPLES = (
-    Sample("received.acme.firewall", 3 * DAY, 2 * DAY),
-    Sample("events.acme.firewall", 30 * DAY, 2 * DAY, read=1),
-    Sample("received.acme.audit", 5 * DAY, 4 * DAY),
-    Sample("events.acme.audit", 30 * DAY, 25 * DAY, read=1),
+    Sample("received.acme.firewall", 3 * DAY, 2 * DAY, records=2400),
+    Sample("events.acme.firewall", 30 * DAY, 2 * DAY, read=1, records=2100),
+    Sample("received.acme.audit", 5 * DAY, 4 * DAY, read=0.9),
+    Sample("events.acme.audit", 30 * DAY, 25 * DAY, read=0.98, records=650),
     Sample("events.acme.lookups", None, config={"cleanup.policy": "compact"}),
     Sample("events.acme.archive", -1, 40 * DAY),
     Sample("others.acme", 2 * DAY, DAY),
     Sample("received.globex.syslog", HOUR, 30 * MINUTE),
     Sample("events.globex.syslog", 7 * DAY, 6 * DAY, read=1),
-    Sample("received.globex.windows", 3 * DAY, 2 * DAY),
+    Sample("received.globex.windows", 3 * DAY, 2 * DAY, read=0.7, records=900),
     Sample("events.globex.windows", 14 * DAY, 8 * DAY, read=0.5),
     Sample("others.globex", 3 * DAY, 2 * DAY),
     Sample("received.initech.vpn", None),
     Sample("events.initech.vpn", None),
-    Sample("received.initech.mail", 21 * DAY, 20 * DAY),
+    Sample("received.initech.mail", 21 * DAY, 20 * DAY, records=1300),
     Sample("others.initech", DAY),
     Sample("billing-exports", -1),
 )
@@ -81,18 +82,18 @@ async def create_samples(admin: KafkaAdmin | InMemoryAdmin) -> None:
     await asyncio.gather(*(_fill(admin, sample) for sample in SAMPLES if sample.span_ms))
     for sample in SAMPLES:
         if sample.read is not None:
-            offsets = {0: int(RECORDS * sample.read)}
+            group, offsets = CONSUMERS[sample.topic.split(".")[0]], {0: int(sample.records * sample.read)}
             if isinstance(admin, InMemoryAdmin):
-                admin.commit_offsets(CONSUMER, sample.topic, offsets)
+                admin.commit_offsets(group, sample.topic, offsets)
             else:
-                await commit_offsets(admin.pool, CONSUMER, sample.topic, offsets)
+                await commit_offsets(admin.pool, group, sample.topic, offsets)
 
 
 async def _fill(admin: Admin, sample: Sample) -> None:
     dice, now = random.Random(sample.topic), now_ms()
     records = []
-    for number in range(RECORDS):
-        at_ms = now - sample.span_ms * (RECORDS - 1 - number) // RECORDS
+    for number in range(sample.records):
+        at_ms = now - sample.span_ms * (sample.records - 1 - number) // sample.records
         event = {
             "@timestamp": at_ms,
             "source.ip": f"192.0.2.{dice.randint(1, 254)}",

@@ -7,7 +7,7 @@ import { live, onPlan, whyNoChanges } from "../core/live.js";
 import { breakable, rememberQuery } from "../core/route.js";
 import { actions } from "../parts/holds.js";
 import { loss } from "../parts/loss.js";
-import { card, facts, heading, loaded, notice, warnings } from "../parts/notices.js";
+import { card, facts, heading, holdNotes, loaded, note, notice, warnings } from "../parts/notices.js";
 import { records } from "../parts/records.js";
 import { axis, scaleFor } from "../parts/scale.js";
 import { badge, why } from "../parts/states.js";
@@ -28,7 +28,7 @@ function decisionCard({ decision, bounds: limits, why: origin }) {
     el("div", { class: "single" }, axis(scale), topicTrack(scale, item)),
     facts([["State", [badge(decision.state), " ", why(decision)]], due && ["Due", due]]),
     (decision.state === "held" || decision.impact?.recordsWithinHour > 0) && loss(decision.impact),
-    decision.notes.map((note) => el("p", { class: "note" }, el("bdi", {}, note))),
+    decision.state === "held" ? holdNotes(decision.notes) : decision.notes.map(note),
   );
 }
 

@@ -14,7 +14,7 @@ function whatIsLost({ records, bytes, recordsWithinHour }) {
   if (!recordsWithinHour && !records) return "No record within the next hour";
   if (!records) return [el("b", {}, `About ${count(recordsWithinHour, "record")}`), " within the hour"];
   const later = recordsWithinHour > records && muted(`, ${number(recordsWithinHour)} within the hour`);
-  return [el("b", {}, `About ${count(records, "record")}`), bytes ? ` (${size(bytes)})` : "", " at once", later];
+  return [el("b", {}, `About ${count(records, "record")}`), bytes ? [" ", el("span", { class: "whole" }, `(${size(bytes)})`)] : "", " at once", later];
 }
 
 function loser({ group, unread, atRisk, vanished }) {

@@ -35,6 +35,18 @@ export function warnings(texts) {
   return texts.map((text) => notice("warn", text));
 }
 
+/** The daemon's words, or an admin's. */
+export function note(text) {
+  return el("p", { class: "note" }, el("bdi", {}, text));
+}
+
+/** A hold's notes end with commands for a shell. Here there are buttons, so those are folded away. */
+export function holdNotes(texts) {
+  const text = texts.join(" ");
+  const [, story = text, commands] = text.match(/^(.*) (To go ahead: .*)$/s) ?? [];
+  return [story && note(story), commands && el("details", {}, el("summary", {}, "On the command line"), note(commands))];
+}
+
 export function noPlanYet() {
   return live.trouble ? empty("The topics cannot be read, so their state is unknown.") : loading();
 }

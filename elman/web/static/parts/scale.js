@@ -6,7 +6,7 @@ import { DAY, HOUR, MINUTE, UNLIMITED, YEAR, duration } from "../core/format.js"
 const TICKS = [MINUTE, 10 * MINUTE, HOUR, 6 * HOUR, DAY, 3 * DAY, 7 * DAY, 30 * DAY, 90 * DAY, YEAR, 10 * YEAR];
 const [START, END, BEYOND] = [4, 85, 95];
 const TICK_GAP = 4;
-const WIDE_TICK_GAP = 11;
+const WIDE_TICK_GAP = 9;
 
 /** A scale that fits these topics and their bounds. Values past the outermost ticks stand on them. */
 export function scaleFor(items) {

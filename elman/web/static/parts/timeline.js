@@ -4,7 +4,7 @@ import { el, muted } from "../core/dom.js";
 import { SECOND, configValue, count, time } from "../core/format.js";
 import { isPattern } from "../core/glob.js";
 import { href, topicLink } from "../core/route.js";
-import { empty, warnings } from "./notices.js";
+import { empty, holdNotes, note, warnings } from "./notices.js";
 import { badge, inWords, shape } from "./states.js";
 import { remotePages } from "./tables.js";
 
@@ -60,7 +60,8 @@ function entry(line, brief) {
       {},
       el("p", { class: "what" }, what, line.topic && subject(line.topic), el("span", {}, changes(line))),
       el("p", {}, muted(details.filter(Boolean).join(" · "))),
-      [line.error, !brief && line.note].map((text) => text && el("p", { class: "note" }, el("bdi", {}, text))),
+      line.error && note(line.error),
+      !brief && line.note && (line.action === "hold" ? holdNotes([line.note]) : note(line.note)),
     ),
   );
 }
