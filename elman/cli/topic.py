@@ -1,9 +1,11 @@
 """`elman topic`, with the commands that list and describe."""
 
+import heapq
 from collections.abc import Iterator
 
 import click
 
+from elman.audit.text import some_of
 from elman.cli import output
 from elman.cli.connect import reading
 from elman.cli.options import Group, json_option
@@ -41,19 +43,28 @@ def topic() -> None:
 @topic.command("list")
 @click.option("--prefix", default="", metavar="TEXT", help="Only names that start with this.")
 @click.option("--internal", is_flag=True, help="Kafka's own topics and elman's too.")
+@click.option(
+    "--largest", type=click.IntRange(1), metavar="N", help="Only the N with the most bytes, largest first."
+)
 @json_option
-def list_(prefix: str, internal: bool, as_json: bool) -> None:
+def list_(prefix: str, internal: bool, largest: int | None, as_json: bool) -> None:
     """List topics with their retention and size. A size is that of one replica.
 
     \b
     Example:
       elman topic list --prefix events.acme.
+      elman topic list --largest 20
     """
 
     async def work(workspace: Workspace) -> TopicPage:
         return await list_topics(workspace, await topic_names(workspace, prefix=prefix, internal=internal))
 
     page = reading(work)
+    errors = [item.error for item in page.items if item.error]
+    if largest:
+        if unsized := [item.topic for item in page.items if item.bytes is None]:
+            output.warn(f"the brokers gave no size for {some_of(unsized)}, which may be larger than these")
+        page = TopicPage(tuple(heapq.nlargest(largest, page.items, key=lambda item: item.bytes or 0)))
     if as_json:
         output.print_json(page.to_json())
     elif page.items:
@@ -61,7 +72,7 @@ def list_(prefix: str, internal: bool, as_json: bool) -> None:
         output.table(headers, map(_row, page.items), right=headers[1:4])
     else:
         output.say(f"No topic starts with {prefix}." if prefix else "There is no topic.")
-    fail_on([item.error for item in page.items if item.error])
+    fail_on(errors)
 
 
 @topic.command()

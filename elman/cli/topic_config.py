@@ -161,7 +161,7 @@ def _show(changes: ConfigChanges, dry_run: bool) -> None:
     if same := sum(not (item.changed or item.error) for item in changes.items):
         words += f"; {count(same, 'topic')} already as asked"
     if failed := sum(bool(item.error) for item in changes.items):
-        words += f"; {count(failed, 'topic')} failed"
+        words += f"; {count(failed, 'topic')} {'would fail' if dry_run else 'failed'}"
     output.line(f"{words}.")
 
 

@@ -20,6 +20,8 @@ from elman.topics.values import HIDDEN, looks_secret, normal_changes, same
 
 Wanted = Mapping[str, Mapping[str, str | None]]
 
+NO_EFFECT = "Its cleanup.policy has no delete, so the retention has no effect and frees no space."
+
 _UNDESCRIBED = ConfigValue(None, inherited=True, sensitive=True)
 
 
@@ -82,12 +84,18 @@ async def assess(
             moved = own is not None or not has_policy(before, "delete")
             standing = check.standing(topic, after, inherited=inherited, moved=moved)
         error = error or standing.refusal
-        items[topic] = ConfigChange(topic, edits[topic], (), standing.exempts, standing.notes, error)
+        notes = standing.notes + (NO_EFFECT,) * _is_in_vain(edits[topic], after)
+        items[topic] = ConfigChange(topic, edits[topic], (), standing.exempts, notes, error)
         if not error:
             sides[topic] = before, after
     for topic, losses in (await measure_losses(workspace, sides)).items():
         items[topic] = replace(items[topic], losses=losses)
     return {topic: items[topic] for topic in wanted}
+
+
+def _is_in_vain(edits: Sequence[Edit], after: Values) -> bool:
+    limits = any(edit.key in ("retention.ms", "retention.bytes") and not edit.resets for edit in edits)
+    return limits and not has_policy(after, "delete")
 
 
 def _edits(

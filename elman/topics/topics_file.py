@@ -98,7 +98,8 @@ class _Reader:
             if key.text in fields:
                 self.problems.append((key.line, f"{key.text} is given twice; is a `-` missing?"))
             elif known is None or key.text in known:
-                fields[key.text] = value
+                # The parser puts an empty value on the line of whatever follows it.
+                fields[key.text] = Scalar(key.line, "") if is_null(value) else value
             elif not key.text.startswith("x-"):  # a place for anchors, as in Compose files
                 is_setting = "." in key.text and "config" in known
                 near = nearest(key.text, known, cutoff=0.85 if is_setting else 0.6)
