@@ -47,12 +47,12 @@ class Caller:
 class Logins:
     """An address with too many failures is refused even a right token, or it could go on guessing.
 
-    A token that it has used before still works: behind a proxy, the admin shares the address of a flood.
+    A secret that it has used before still works: behind a proxy, the admin shares the address of a flood.
     """
 
     def __init__(self, rate: Rate) -> None:
         self._failures = Throttle("failed logins", rate)
-        self._known: dict[tuple[str, str], None] = {}
+        self._known: dict[tuple[str, Token], None] = {}
 
     def identify(self, request: web.Request, settings: AdminSettings) -> Caller:
         header, address = request.headers.get("Authorization"), request.remote or ""
@@ -64,9 +64,9 @@ class Logins:
         if scheme.lower() != "bearer" or not (token := _token_with(secret.strip(), settings)):
             self._failures.count(address)
             raise Refused(401, f"this node has no such token; {_HOW}", _CHALLENGE)
-        if (address, token.name) not in self._known:
+        if (address, token) not in self._known:
             self._failures.count(address, cost=0)
-            self._known[address, token.name] = None
+            self._known[address, token] = None
             if len(self._known) > MOST_CLIENTS:
                 del self._known[next(iter(self._known))]
         return Caller(token.name, token.role)

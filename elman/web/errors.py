@@ -44,7 +44,7 @@ def refusal_for(error: Exception) -> Refused | None:
         case Invalid():
             return Refused(400, str(error))
         case NotFound() | UnknownTopic():
-            return Refused(404, str(error))
+            return Refused(404, _in_api_words(str(error)))
         case Conflict():
             return Refused(409, _in_api_words(str(error)))
         case KafkaError():
@@ -85,4 +85,5 @@ def _from_router(request: web.Request, error: web.HTTPError) -> Refused:
 def _in_api_words(message: str) -> str:
     """The operations name the way out as the command line spells it."""
     message = re.sub(r"--exempt-for \w+$", "exemptForMs", message)
+    message = re.sub(r"`elman exempt list` shows them$", "/admin/exemptions lists them", message)
     return re.sub(r"(?<=ccept the loss) (?=to go ahead$)", " with acceptLoss ", message)

@@ -2,8 +2,9 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
+from pydantic_core import PydanticCustomError
 
 from elman.audit.record import Action
 from elman.policy.decide import Reason, State
@@ -13,7 +14,18 @@ from elman.topics import exempt, grow, lanes, records
 MOST_TOPICS = 1000
 MOST_PARTITIONS = 10_000
 
-Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]+$", max_length=249, examples=["events.acme.firewall"])]
+
+def _not_dots(name: str) -> str:
+    if name in (".", ".."):
+        raise PydanticCustomError("dots", "no topic can be called . or ..")
+    return name
+
+
+Name = Annotated[
+    str,
+    Field(pattern=r"^[A-Za-z0-9._-]+$", max_length=249, examples=["events.acme.firewall"]),
+    AfterValidator(_not_dots),
+]
 Pattern = Annotated[
     str, Field(pattern=r"^[A-Za-z0-9._*?\[\]!-]+$", max_length=249, examples=["events.acme.*"])
 ]

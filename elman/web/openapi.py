@@ -18,7 +18,7 @@ Schema = dict[str, Any]
 _REFERENCE = "#/components/schemas/{model}"
 _TEXT = {"text/plain": {"schema": {"type": "string"}}}
 _ERRORS = {
-    400: "The request does not parse",
+    400: "The request does not parse. In plain text if it is not HTTP, or a line of it is above 8,190 bytes",
     401: "The token is wrong, or one is needed",
     403: "The token's role, the Host or the Origin is not allowed",
     404: "No such topic, partition, node or exemption",
@@ -55,7 +55,10 @@ def document_of(routes: Sequence[Route]) -> Schema:
         "components": {
             "schemas": definitions["$defs"],
             "responses": {
-                f"Error{status}": {"description": words, "content": _json(Error)}
+                f"Error{status}": {
+                    "description": words,
+                    "content": _json(Error) | (_TEXT if status == 400 else {}),
+                }
                 for status, words in _ERRORS.items()
             },
             "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},

@@ -24,7 +24,16 @@ def read_params(request: web.Request, model: type[M]) -> M:
         raise Invalid(_unknown("query parameter", unknown, known))
     if twice := [name for name in known if len(query.getall(name, ())) > 1]:
         raise Invalid(f"{twice[0]}: it is given more than once")
-    return _validated(model, {**query, **request.match_info})
+    given = {**query, **request.match_info}
+    params = _validated(model, given)
+    # pydantic would also take 1.000, for 1, and any of a dozen words for consent.
+    for name, value in params.model_dump(by_alias=True, exclude_unset=True).items():
+        if isinstance(value, bool):
+            if given[name] not in ("true", "false"):
+                raise Invalid(f"{name}: it should be true or false")
+        elif isinstance(value, int) and not given[name].isdigit():
+            raise Invalid(f"{name}: it should be plain digits")
+    return params
 
 
 async def read_body(request: web.Request, model: type[M], most_bytes: int) -> M:

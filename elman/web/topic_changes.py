@@ -21,13 +21,14 @@ from elman.web.models import (
     OfTopic,
     RecordDeletion,
     TopicCreation,
+    Value,
 )
 
 SHOW_WAIT_S = 3.0
 
 
 async def create_topic(call: Call, body: TopicCreation) -> Json:
-    configs = {key: str(value) for key, value in body.configs.items()}
+    configs = {key: _text(value) for key, value in body.configs.items()}
     topic, leave = NewTopic(body.name, body.partitions, body.replication_factor, configs), _leave(body)
     with _touching(call, body.name):
         made = await create.create_topic(call.workspace, topic, leave=leave, principal=call.caller.name)
@@ -37,7 +38,7 @@ async def create_topic(call: Call, body: TopicCreation) -> Json:
 
 async def change_configs(call: Call, params: OfTopic, body: ConfigPatch) -> Json:
     workspace = call.workspace
-    configs = {key: None if value is None else str(value) for key, value in body.configs.items()}
+    configs = {key: None if value is None else _text(value) for key, value in body.configs.items()}
     plan = await config_preview.preview_configs(workspace, [params.name], configs, leave=_leave(body))
     (change,) = plan.preview.items
     if not (change.error or body.validate_only):
@@ -101,6 +102,11 @@ async def create_lane(call: Call, body: NewLane) -> Json:
     if not made:
         raise Conflict(f"tenant {body.tenant} has the lane {body.stream} already, with all three topics")
     return lane.to_json()
+
+
+def _text(value: Value) -> str:
+    """In JSON 2.0 is 2, but not to the broker."""
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
 def _leave(body: Exempting) -> Leave | None:
