@@ -24,7 +24,7 @@ function latest(signal) {
 }
 
 export function overviewPage(route, signal) {
-  const [urgent, chart, rankings] = [el("div", { class: "stack dated" }), picture(), el("div", { class: "dated" })];
+  const [urgent, chart, rankings] = [el("div", { class: "stack dated" }), picture(), el("div")];
   const nothing = () => (live.plan ? empty(NO_TOPICS, el("a", { href: href("kafka-topics") }, "See what Kafka has")) : noPlanYet());
   onPlan(() => {
     const items = live.plan?.items ?? [];

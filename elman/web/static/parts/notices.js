@@ -56,7 +56,7 @@ export function noPlanYet() {
  * `node.refresh()` reads again. `node.reload()` starts afresh, and drops any answer that is still on its way.
  */
 export function loaded({ load, render, everyMs = Infinity, signal }) {
-  const [problem, body] = [el("div"), el("div")];
+  const [problem, body] = [el("div"), el("div", { class: "dated" })];
   const node = el("div", {}, problem, body);
   let readAtMs = null;
   let turn = 0;

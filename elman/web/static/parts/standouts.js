@@ -23,7 +23,8 @@ function expiry({ expiresAtMs, group, unread }) {
 }
 
 function render(overview) {
-  const sums = `${count(overview.topics, "topic")}, ${number(overview.managed)} of them managed, hold ${count(overview.records, "record")}`;
+  const none = (words) => (overview.warnings.length ? "None in what could be read." : words);
+  const sums = `${count(overview.topics, "topic")}, ${number(overview.managed)} managed, with ${count(overview.records, "record")}`;
   const bytes = overview.bytes == null ? "" : ` and ${size(overview.bytes)} in one replica`;
   return el(
     "div",
@@ -32,9 +33,9 @@ function render(overview) {
     el(
       "div",
       { class: "columns three" },
-      ranking("Unread, closest to expiry", overview.closestToExpiry, "No unread record is due to expire.", expiry),
-      ranking("Most lag", overview.mostLag, "No group is behind.", (item) => [number(item.lag), el("bdi", {}, item.group)]),
-      ranking("Largest", overview.mostBytes, "No topic has a size to show.", (item) => [size(item.bytes), count(item.records, "record")]),
+      ranking("Unread, closest to expiry", overview.closestToExpiry, none("No unread record is due to expire."), expiry),
+      ranking("Most lag", overview.mostLag, none("No group is behind."), (item) => [number(item.lag), el("bdi", {}, item.group)]),
+      ranking("Largest", overview.mostBytes, none("No topic has a size to show."), (item) => [size(item.bytes), count(item.records, "record")]),
     ),
     el("p", { class: "muted" }, `${sums}${bytes}. Measured at most once a minute.`),
   );

@@ -69,7 +69,8 @@ function entry(line, brief) {
 export function timeline(page, nothing, brief = false) {
   const days = Map.groupBy(page.items, (line) => time(line.atMs).slice(0, 10));
   const day = ([date, lines]) => [el("h3", { class: "day" }, `${date} UTC`), el("ol", { class: "timeline" }, lines.map((line) => entry(line, brief)))];
-  return [warnings(page.warnings), days.size ? [...days].map(day) : empty(nothing)];
+  const none = page.warnings.length ? "None among the lines that could be read." : nothing;
+  return [warnings(page.warnings), days.size ? [...days].map(day) : empty(none)];
 }
 
 export function history(filters, nothing, signal) {

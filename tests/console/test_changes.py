@@ -1,0 +1,119 @@
+"""The buttons, and who may press them. Each test that presses one has a topic of its own."""
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.console import lanes
+from tests.console.lanes import MARKUP, READ_TOKEN, UNCONFIRMED, UNREAD, WRITE_TOKEN
+from tests.rigs.waiting import wait_until
+from tests.rigs.witness import DAY
+
+EXEMPTED, MENDED = "events.acme.replay", "events.acme.mended"
+
+
+def arrange(witness):
+    lanes.create_holds(witness)
+    for topic in witness.create_topics([EXEMPTED, MENDED], retention=30 * DAY):
+        witness.produce(topic, ages=[5 * DAY, 0])
+
+
+@pytest.fixture(scope="module")
+def site(start_site):
+    return start_site(arrange)
+
+
+def test_accepting_a_loss_cuts_that_topic_and_no_other(tab, site):
+    tab.press(f"Accept loss in {UNCONFIRMED}")
+    tab.press("Cancel")
+    assert [one.url for one in tab.requests if one.method != "GET"] == []
+
+    tab.press(f"Accept loss in {UNCONFIRMED}")
+    expect(tab.dialog).to_contain_text("from unlimited to 3d")
+    expect(tab.dialog).to_contain_text("About 7 records")
+    tab.press("Accept the loss")
+
+    expect(tab.toast).to_have_text(f"{UNCONFIRMED} now keeps 3d.")
+    expect(tab.hold(UNCONFIRMED)).to_have_count(0)
+    assert site.witness.retentions([UNCONFIRMED, UNREAD]) == {UNCONFIRMED: 3 * DAY, UNREAD: 14 * DAY}
+    (line,) = site.elman.audit(topic=UNCONFIRMED, action="correct")
+    assert (line["principal"], line["outcome"]) == ("oncall", "applied")
+
+
+def test_an_exemption_keeps_the_retention_and_its_reason_stays_text(tab, site):
+    tab.excuse(400)
+    tab.press(f"Exempt {EXEMPTED}")
+    expect(tab.dialog).to_contain_text("Matches 1 managed topic.")
+    tab.page.get_by_label("Reason").fill(" ")
+    tab.press("Exempt")
+    expect(tab.dialog.get_by_role("alert")).to_contain_text("reason")
+    tab.page.get_by_label("Reason").fill(MARKUP)
+    tab.press("Exempt")
+
+    expect(tab.toast).to_contain_text(f"{EXEMPTED} is exempt until")
+    expect(tab.hold(EXEMPTED)).to_have_count(0)
+    assert [line["principal"] for line in site.elman.audit(action="exempt_add")] == ["oncall"]
+    wait_until(lambda: any(EXEMPTED.encode() in one.value() for one in site.witness.consume("_elman.audit")))
+    wait_until(lambda: site.daemon.metric("elman_topics", state="skipped") == 1)
+    assert site.witness.retention(EXEMPTED) == 30 * DAY
+    assert any(b"planted" in (one.value() or b"") for one in site.witness.consume("_elman.state"))
+    for route in ("audit", f"topics/{EXEMPTED}", "exemptions"):
+        expect(tab.go(route).content).to_contain_text(MARKUP)
+        expect(tab.content.locator("img, script")).to_have_count(0)
+
+    tab.press(f"End the exemption of {EXEMPTED}")
+    expect(tab.dialog).to_contain_text("1 topic is above max.")
+    tab.press("End the exemption")
+    expect(tab.content).to_contain_text("No exemption is in force.")
+    expect(tab.go("").hold(EXEMPTED)).to_be_visible()
+
+
+def test_a_hold_that_has_ended_meanwhile_cannot_be_accepted(tab, site):
+    tab.page.route("**/admin/plan*", lambda route: None)  # the page goes on showing the hold
+    site.witness.set_retention(MENDED, 6 * DAY)
+    tab.press(f"Accept loss in {MENDED}")
+
+    expect(tab.dialog).to_contain_text("no longer held")
+    expect(tab.dialog.get_by_role("button", name="Accept the loss")).to_be_disabled()
+    assert site.witness.retention(MENDED) == 6 * DAY
+
+
+def expect_read_only(tab, why):
+    expect(tab.identity).to_contain_text("read-only")
+    expect(tab.content).to_contain_text(why)
+    expect(tab.hold(UNREAD).locator("button:disabled")).to_have_text(["Exempt…", "Accept loss…"])
+
+
+def test_a_read_token_shows_records_and_changes_nothing(open_tab, site):
+    tab = open_tab(site.daemon.url, READ_TOKEN)
+    expect_read_only(tab, "this token may not make changes")
+    expect(tab.go("exemptions").page.get_by_role("button", name="Add an exemption")).to_be_disabled()
+    expect(tab.go(f"topics/{UNREAD}?tab=records").page.locator(".records li")).to_have_count(5)
+
+
+def test_records_are_shown_from_signing_in_until_signing_out(open_tab, site):
+    tab = open_tab(site.daemon.url)
+    tab.excuse(401)
+    records = tab.page.locator(".records li")
+    expect_read_only(tab, "changes need a write token")
+    expect(tab.go(f"topics/{UNREAD}?tab=records").content).to_contain_text("shown only with a token")
+
+    tab.identity.get_by_role("button", name="Sign in").click()
+    tab.page.get_by_label("Token").fill("mistyped é")
+    tab.press("Sign in")
+    expect(tab.dialog).to_contain_text("This node does not know that token.")
+    tab.page.get_by_label("Token").fill(WRITE_TOKEN)
+    tab.press("Sign in")
+    expect(records).to_have_count(5)
+    expect(tab.page.get_by_role("button", name="Accept loss")).to_be_enabled()
+
+    tab.press("Sign out")
+    expect(records).to_have_count(0)
+    assert tab.page.evaluate("sessionStorage.length") == 0
+
+
+def test_a_link_with_an_old_token_asks_for_another(open_tab, site):
+    tab = open_tab(site.daemon.url, "from-an-earlier-demo")
+    tab.excuse(401)
+    expect(tab.content).to_contain_text("This node does not know that token.")
+    tab.press("Go on without a token")
+    expect_read_only(tab, "changes need a write token")
