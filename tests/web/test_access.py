@@ -8,7 +8,6 @@ from elman.web.access import Logins, check_route_in
 from elman.web.errors import Refused
 from elman.web.limits import MOST_CLIENTS, Limits, Rate, Throttle
 from elman.web.routes import ROUTES
-from tests.rigs.waiting import wait_until
 from tests.web.rigs import APART, READS, SECRETS, WRITES, Client, bearer, path_of, with_tokens
 
 
@@ -115,11 +114,7 @@ def test_tokens_and_admin_remote_follow_the_configuration(elman, kafka, witness,
     wrong = ops.using("wrong")
     statuses = [wrong.send("GET", "/admin/cluster").status for _ in range(2 * Limits().failed_logins.burst)]
     assert (set(statuses[:9]), statuses[-1]) == ({401}, 429)
-    wait_until(
-        lambda: (
-            wrong.get("/admin/cluster", expect=429) and ops.using("viewer").get("/admin/cluster", expect=429)
-        )
-    )
+    assert "failed logins" in ops.using("viewer").get("/admin/cluster", expect=429)
     assert ops.get("/admin/cluster")["access"]["token"] == "ops"  # it has been used from here before
 
     kept = daemon.log + str(elman.audit())
