@@ -5,7 +5,7 @@ cluster as a whole cannot be asked. Every call ends in bounded time, can be canc
 batches by itself, and never creates a topic or a group as a side effect.
 """
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Protocol
 
 from elman.cluster.errors import KafkaError
@@ -41,12 +41,17 @@ class Admin(Protocol):
         """
 
     async def alter_configs(
-        self, changes: Mapping[str, Mapping[str, str | None]], *, validate_only: bool = False
+        self,
+        changes: Mapping[str, Mapping[str, str | None]],
+        *,
+        validate_only: bool = False,
+        last_check: Callable[[], None] = lambda: None,
     ) -> dict[str, KafkaError | None]:
         """Set the named keys, or reset those given as None, and leave all others.
 
         Like every write it is sent at most once, and reports a lost connection for each topic rather
-        than raising; see `KafkaError.sent`.
+        than raising; see `KafkaError.sent`. `last_check` is called when nothing is left to wait for, and
+        keeps the request back by raising KafkaError.
         """
 
     async def list_offsets(

@@ -1,7 +1,8 @@
 """Reading and changing topics' configs."""
 
+import hashlib
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -37,7 +38,8 @@ _STALE_SECONDS = 600.0
 class _Batch:
     names: list[str]
     request: bytes = b""
-    reply: bytes | None = None
+    digest: bytes | None = None
+    """Of the reply that `configs` and `refusals` were decoded from."""
     configs: dict[str, TopicConfig] = field(default_factory=dict)
     refusals: dict[str, Refusal] = field(default_factory=dict)
 
@@ -101,12 +103,12 @@ class ConfigReader:
     ) -> None:
         batch.request = batch.request or config_codec.request(batch.names, keys)
         reply = await endpoint.ask(DESCRIBE_CONFIGS, batch.request)
-        raw = reply.data[4:]
+        digest = hashlib.sha256(memoryview(reply.data)[4:]).digest()
         configs, refusals = batch.configs, batch.refusals
-        if raw != batch.reply:
+        if digest != batch.digest:
             configs, refusals = await self._decode(reply, batch.names)
-            if len(raw) <= _LARGEST_KEPT_REPLY:
-                batch.reply, batch.configs, batch.refusals = raw, configs, refusals
+            if len(reply.data) <= _LARGEST_KEPT_REPLY:
+                batch.digest, batch.configs, batch.refusals = digest, configs, refusals
         into.update(configs)
         if refusals:  # made anew, since an error that is raised again and again grows its traceback
             into.update(
@@ -129,7 +131,10 @@ class ConfigReader:
 
 
 async def alter_configs(
-    pool: Pool, changes: Mapping[str, Mapping[str, str | None]], validate_only: bool
+    pool: Pool,
+    changes: Mapping[str, Mapping[str, str | None]],
+    validate_only: bool,
+    last_check: Callable[[], None] = lambda: None,
 ) -> Outcomes:
     """Uses IncrementalAlterConfigs alone: the older AlterConfigs deletes every override it is not sent."""
 
@@ -144,7 +149,9 @@ async def alter_configs(
 
     async def send(names: list[str]) -> Reply:
         body = array(encoded[name] for name in names) + bytes([validate_only])
-        return await (await pool.writable()).send(INCREMENTAL_ALTER_CONFIGS, body)
+        link = await pool.writable()
+        last_check()
+        return await link.send(INCREMENTAL_ALTER_CONFIGS, body)
 
     batches = weighed(encoded, lambda name: len(changes[name]), MOST_RECORDS)
     return outcomes | await write_batches(pool, batches, send, _read_verdict, "AlterConfigs")

@@ -93,11 +93,17 @@ class InMemoryAdmin:
         return _each(topics, lambda name: self._topic(name).describe(keys))
 
     async def alter_configs(
-        self, changes: Mapping[str, Mapping[str, str | None]], *, validate_only: bool = False
+        self,
+        changes: Mapping[str, Mapping[str, str | None]],
+        *,
+        validate_only: bool = False,
+        last_check: Callable[[], None] = lambda: None,
     ) -> dict[str, KafkaError | None]:
-        return _each(
-            changes, lambda name: self._topic(name).alter(changes[name], validate_only=validate_only)
-        )
+        def alter(name: str) -> None:
+            last_check()
+            self._topic(name).alter(changes[name], validate_only=validate_only)
+
+        return _each(changes, alter)
 
     async def list_offsets(
         self, at: Mapping[str, Edge | int]

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Self
 
 from elman.cluster import configs, metadata, offsets
@@ -92,9 +92,13 @@ class KafkaAdmin:
         return await self._configs.describe(topics, keys, broker)
 
     async def alter_configs(
-        self, changes: Mapping[str, Mapping[str, str | None]], *, validate_only: bool = False
+        self,
+        changes: Mapping[str, Mapping[str, str | None]],
+        *,
+        validate_only: bool = False,
+        last_check: Callable[[], None] = lambda: None,
     ) -> dict[str, KafkaError | None]:
-        return await configs.alter_configs(self.pool, changes, validate_only)
+        return await configs.alter_configs(self.pool, changes, validate_only, last_check)
 
     async def list_offsets(
         self, at: Mapping[str, Edge | int]

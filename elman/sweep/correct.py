@@ -16,7 +16,7 @@ from elman.sweep.describe import read_settings
 from elman.sweep.report import TopicResult
 from elman.sweep.request import Permit, Request
 from elman.sweep.workspace import Workspace
-from elman.sweep.write import Written
+from elman.sweep.write import NOT_SENT, Written
 
 
 def audit_fields(result: TopicResult) -> dict[str, Any]:
@@ -126,6 +126,8 @@ class Corrector:
         if written.record.outcome == Outcome.APPLIED or written.error is None:
             said = () if written.read_back else (notes.NOT_VISIBLE_YET,)
             return replace(result, state=State.CORRECTED, notes=(*said, *result.notes))
+        if written.error.name == NOT_SENT:  # another node may have learnt more of the topic since
+            return self._failed(result, written.error)
         known = memory.get(result.topic)
         memory.put(result.topic, replace(known, failure=written.error.name))
         failed = self._failed(result, written.error)

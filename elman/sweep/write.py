@@ -17,6 +17,7 @@ from elman.sweep.verify import Seen, compare, read_back, wait_for_other_brokers
 
 BATCH = 100
 """Changes in one request. A larger burst keeps other clients' changes waiting and ends no sooner."""
+NOT_SENT = "NOT_SENT"
 MAY_LAND_MS = 60_000
 """For how long a request that got no answer is expected to land still."""
 
@@ -45,19 +46,14 @@ class Writer:
         intents: Sequence[AuditRecord],
         cluster: Cluster,
         *,
-        still_allowed: Callable[[], bool] = lambda: True,
+        still_allowed: Callable[[], bool] | None = None,
     ) -> dict[str, Written]:
         """Send up to `BATCH` changes, one to a topic, and wait until the brokers show them."""
         if not intents:
             return {}
         by_topic = {intent.topic or "": intent for intent in self._adopt(intents)}
         await self._intend(list(by_topic.values()))
-        if still_allowed():
-            errors = await self._alter(by_topic)
-        else:
-            errors = dict.fromkeys(
-                by_topic, KafkaError("NOT_SENT", "this node lost the lease", temporary=True)
-            )
+        errors = await self._alter(by_topic, still_allowed)
         sent = {topic: by_topic[topic] for topic, error in errors.items() if error is None or error.sent}
         seen = await read_back(self._admin, sent)
         if shown := [sent[topic] for topic in sent if seen[topic] is Seen.AFTER]:
@@ -129,9 +125,18 @@ class Writer:
         await self._audit.intend(intents)
         self._open |= dict.fromkeys(intent.id for intent in intents)
 
-    async def _alter(self, intents: Mapping[str, AuditRecord]) -> dict[str, KafkaError | None]:
+    async def _alter(
+        self, intents: Mapping[str, AuditRecord], still_allowed: Callable[[], bool] | None
+    ) -> dict[str, KafkaError | None]:
+        def check_lease() -> None:
+            if still_allowed and not still_allowed():
+                raise KafkaError(NOT_SENT, "this node lost the lease", temporary=True)
+
+        changes = {topic: intent.after for topic, intent in intents.items()}
         try:
-            return await self._admin.alter_configs({topic: intent.after for topic, intent in intents.items()})
+            if still_allowed is None:
+                return await self._admin.alter_configs(changes)
+            return await self._admin.alter_configs(changes, last_check=check_lease)
         except KafkaError as error:
             return dict.fromkeys(intents, error)
 

@@ -58,10 +58,10 @@ class Cluster(InMemoryAdmin):
         self.calls.update(f"list_offsets {topic}" for topic in at)
         return await super().list_offsets(at) | _errors(self.unusable, at)
 
-    async def alter_configs(self, changes, *, validate_only=False):
+    async def alter_configs(self, changes, *, validate_only=False, **how):
         errors = {} if validate_only else _errors(self.refusing, changes)
         rest = {topic: change for topic, change in changes.items() if topic not in errors}
-        return await super().alter_configs(rest, validate_only=validate_only) | errors
+        return await super().alter_configs(rest, validate_only=validate_only, **how) | errors
 
     async def read_records(self, topic, partition, offset, limit):
         for error in _errors(self.unusable, [topic]).values():
