@@ -9,6 +9,7 @@ demo: $(VENV)/.runtime  ## A local Kafka, and elman correcting it. Pass flags as
 	@$(BIN)/elman demo $(ARGS)
 
 test: lint  ## Every check. Pass pytest's arguments as ARGS='-k audit'.
+	@$(BIN)/python -m compileall -q elman
 	$(BIN)/pytest $(ARGS)
 
 test-versions: $(VENV)/.dev  ## The suite on each Kafka version. One that fails does not stop the rest.
@@ -19,6 +20,7 @@ test-versions: $(VENV)/.dev  ## The suite on each Kafka version. One that fails 
 	test -z "$$failed" || { echo "Failed on Kafka$$failed" >&2; exit 1; }
 
 bench: $(VENV)/.dev  ## The benchmarks. Pass their arguments as ARGS.
+	@$(BIN)/python -m compileall -q elman
 	$(BIN)/python -m bench $(ARGS)
 
 image: $(VENV)/.dev  ## Build the container image with buildah, then run and check it. Needs root.

@@ -30,8 +30,11 @@ class Contender:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._process.terminate()
-        self._process.communicate()
+        """Each ends when its input does."""
+        try:
+            self._process.communicate(timeout=60)
+        finally:
+            self._process.kill()
 
     def turn(self, word: str = "") -> dict:
         print(word, file=self._process.stdin, flush=True)

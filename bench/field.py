@@ -82,7 +82,7 @@ class Field:
         return sorted(self.topics[::IN_DRIFT])
 
     def grow(self, count: int) -> None:
-        """Up to `count` one-partition topics with one record each, which the groups have read between them."""
+        """Up to `count` one-partition topics with one record each, which the groups have read."""
         first = len(self.topics)
         added = [f"events.tenant{number % 50:02}.stream{number:05}" for number in range(first, count)]
         self.topics += added

@@ -1,10 +1,16 @@
 """The entry point."""
 
+import atexit
+import gc
+
 from elman.daemon import signals
 
 
 def main() -> None:
     signals.hold()
+    # A command makes little garbage and ends soon, so looking for it only costs time. The daemon resets this.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     from elman.cli import main as cli
 
     cli.main()

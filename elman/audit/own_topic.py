@@ -28,11 +28,11 @@ class OwnTopic:
         self._check_at = 0.0
         self._said = self._said_unmendable = False
 
-    async def pages(self, offset: int) -> AsyncIterator[RecordPage]:
+    async def pages(self, offset: int, size: int = PAGE) -> AsyncIterator[RecordPage]:
         """From the offset up to an end that was fetched after this call began."""
         end = None
         while end is None or offset < end:
-            page = await self.admin.read_records(self.name, 0, offset, PAGE)
+            page = await self.admin.read_records(self.name, 0, offset, size)
             end = page.end_offset if end is None else end
             if page.next_offset <= offset < end:
                 raise KafkaError(

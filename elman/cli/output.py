@@ -2,6 +2,7 @@
 
 import json
 import logging
+import os
 import sys
 import textwrap
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -10,9 +11,6 @@ from enum import IntEnum
 from shutil import get_terminal_size
 
 import click
-from rich.cells import cell_len
-from rich.console import Console
-from rich.style import Style
 
 from elman.audit.text import printable
 
@@ -27,15 +25,30 @@ class Exit(IntEnum):
     ATTENTION = 3
 
 
+def _plain(cell: Cell) -> str:
+    return printable(cell if isinstance(cell, str) else cell[0])
+
+
 def _styler(*, stderr: bool = False) -> Callable[[Cell], str]:
+    """rich is slow to import, and a pipe does without it."""
+    forced = "FORCE_COLOR" in os.environ or "TTY_COMPATIBLE" in os.environ
+    if not (forced or (sys.stderr if stderr else sys.stdout).isatty()):
+        return _plain
+    from rich.console import Console
+    from rich.style import Style
+
     console = Console(stderr=stderr)
-    coloured = console.color_system is not None and not console.no_color
+    if console.color_system is None or console.no_color:
+        return _plain
+    return lambda cell: _plain(cell) if isinstance(cell, str) else Style.parse(cell[1]).render(_plain(cell))
 
-    def styled(cell: Cell) -> str:
-        text, style = (cell, "") if isinstance(cell, str) else cell
-        return Style.parse(style).render(printable(text)) if coloured and style else printable(text)
 
-    return styled
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
 
 
 def line(*cells: Cell, stderr: bool = False) -> None:
@@ -75,9 +88,7 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[Cell]], *, right: Sequ
     """
     styled = _styler()
     grid: list[Sequence[Cell]] = [[(header, "bold") for header in headers], *rows]
-    sizes = [
-        [cell_len(printable(cell if isinstance(cell, str) else cell[0])) for cell in row] for row in grid
-    ]
+    sizes = [[_width(_plain(cell)) for cell in row] for row in grid]
     used = [column for column in range(len(headers)) if any(row[column] for row in sizes[1:])]
     widths = {column: max(row[column] for row in sizes) for column in used}
     lines = []
@@ -104,6 +115,7 @@ def progress() -> Iterator[Callable[[str, int, int], None]]:
     if not sys.stderr.isatty():
         yield lambda step, done, total: None
         return
+    from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, SpinnerColumn, TextColumn
 
     columns = (

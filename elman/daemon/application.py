@@ -1,6 +1,7 @@
 """The daemon's process: an asab application around one node."""
 
 import asyncio
+import gc
 import logging
 from collections.abc import Awaitable, Callable
 from functools import partial
@@ -45,6 +46,10 @@ def run_daemon(
     # asab's watchdog reads the wall clock, and kills the process after a step forward.
     asab.Config.read_dict({"general": {"watchdog_threshold": "0"}} | asab_logging_sections(config))
     application = _Application(config, admin, companion, loader)
+    # Modules and classes stay for good. Left out of full collections, they do not stall the event loop.
+    gc.collect()
+    gc.freeze()
+    gc.set_threshold(2000)
     return int(application.run())  # type: ignore[no-untyped-call]
 
 

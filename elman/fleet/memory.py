@@ -1,9 +1,11 @@
 """What elman remembers of each topic."""
 
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 from elman.audit.clock import now_ms
 from elman.audit.record import CONFIG_ACTIONS, Action, AuditRecord, Outcome
+from elman.fleet.mirror import Entry
 from elman.fleet.store import Store
 from elman.policy.decide import Setting
 from elman.policy.durations import HOUR, MINUTE
@@ -14,6 +16,8 @@ STALE_READ_MS = MINUTE
 """For how long a broker that still shows the value from before a write is taken to be behind."""
 CONTEST_ROUNDS = 3
 CONTEST_WINDOW_MS = HOUR
+_DISTINCT = 256
+"""Most topics have one of a few memories. This many are converted once, and shared."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,7 +52,8 @@ class TopicMemory:
 
     def is_contested(self, now: int) -> bool:
         """Whether another writer keeps undoing corrections."""
-        return sum(now - at_ms < CONTEST_WINDOW_MS for at_ms in self.corrected_at_ms) >= CONTEST_ROUNDS
+        recent = [at_ms for at_ms in self.corrected_at_ms if now - at_ms < CONTEST_WINDOW_MS]
+        return len(recent) >= CONTEST_ROUNDS
 
 
 NOTHING = TopicMemory()
@@ -57,46 +62,24 @@ NOTHING = TopicMemory()
 class Memory:
     def __init__(self, store: Store) -> None:
         self._store = store
+        self._converted: dict[int, tuple[Entry, TopicMemory]] = {}
+        """By the entry's id, which is its own while the entry is kept here."""
 
     def topics(self) -> set[str]:
         return self._store.names(KIND)
 
     def get(self, topic: str) -> TopicMemory:
-        """An entry that cannot be understood is no knowledge, which errs towards holding."""
         entry = self._store.get(KIND, topic)
         if entry is None:
             return NOTHING
-        try:
-            replaced = entry.get("replaced")
-            return TopicMemory(
-                _retention(entry.get("lastGoodMs")),
-                _retention(entry.get("lastSeenMs")),
-                entry.get("hold"),
-                entry.get("failure"),
-                tuple(map(int, entry.get("correctedAtMs", ()))),
-                (Retention.from_kafka(replaced["ms"]), replaced["inherited"], int(replaced["atMs"]))
-                if replaced
-                else None,
-                entry.get("group"),
-            )
-        except (ValueError, KeyError, TypeError, OverflowError):
-            return NOTHING
+        if id(entry) not in self._converted:
+            if len(self._converted) >= _DISTINCT:
+                self._converted.clear()
+            self._converted[id(entry)] = entry, _memory_of(entry)
+        return self._converted[id(entry)][1]
 
     def put(self, topic: str, memory: TopicMemory) -> None:
-        replaced = memory.replaced
-        entry = {
-            "lastGoodMs": memory.last_good and memory.last_good.to_kafka(),
-            "lastSeenMs": memory.last_seen and memory.last_seen.to_kafka(),
-            "group": memory.group,
-            "hold": memory.hold,
-            "failure": memory.failure,
-            "correctedAtMs": list(memory.corrected_at_ms) or None,
-            "replaced": replaced
-            and {"ms": replaced[0].to_kafka(), "inherited": replaced[1], "atMs": replaced[2]},
-        }
-        self._store.put(
-            KIND, topic, {key: value for key, value in entry.items() if value is not None} or None
-        )
+        self._store.put(KIND, topic, _entry_of(memory))
 
     def note_write(self, record: AuditRecord, *, read_back: bool) -> None:
         """Learn from a write of elman's, so that it is not taken for someone else's, nor made twice."""
@@ -118,6 +101,45 @@ class Memory:
                 times = (*times, record.at_ms)[-CONTEST_ROUNDS:]
             memory = replace(memory, last_good=after, corrected_at_ms=times)
         self.put(record.topic, memory)
+
+
+def _memory_of(entry: Entry) -> TopicMemory:
+    """An entry that cannot be understood is no knowledge, which errs towards holding."""
+    try:
+        replaced = entry.get("replaced")
+        return TopicMemory(
+            _retention(entry.get("lastGoodMs")),
+            _retention(entry.get("lastSeenMs")),
+            _text(entry.get("hold")),
+            _text(entry.get("failure")),
+            tuple(map(int, entry.get("correctedAtMs", ()))),
+            (Retention.from_kafka(replaced["ms"]), bool(replaced["inherited"]), int(replaced["atMs"]))
+            if replaced
+            else None,
+            _text(entry.get("group")),
+        )
+    except (ValueError, KeyError, TypeError, OverflowError):
+        return NOTHING
+
+
+@lru_cache(maxsize=_DISTINCT)
+def _entry_of(memory: TopicMemory) -> Entry | None:
+    replaced = memory.replaced
+    entry = {
+        "lastGoodMs": memory.last_good and memory.last_good.to_kafka(),
+        "lastSeenMs": memory.last_seen and memory.last_seen.to_kafka(),
+        "group": memory.group,
+        "hold": memory.hold,
+        "failure": memory.failure,
+        "correctedAtMs": list(memory.corrected_at_ms) or None,
+        "replaced": replaced
+        and {"ms": replaced[0].to_kafka(), "inherited": replaced[1], "atMs": replaced[2]},
+    }
+    return {key: value for key, value in entry.items() if value is not None} or None
+
+
+def _text(value: object) -> str | None:
+    return None if value is None else str(value)
 
 
 def _retention(value: int | str | None) -> Retention | None:

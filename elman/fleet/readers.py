@@ -67,8 +67,10 @@ class Readers:
                 failure = failure or group
                 continue
             found = group if isinstance(group, Group) else Group({})
-            known = {topic: one for topic in stored.get(name, ()) if (one := self._stored(topic, name))}
-            positions = self._positions(name, found, known, remember=remember and not survey.error)
+            remembers = remember and not survey.error
+            needed = (topic for topic in stored.get(name, ()) if remembers or topic not in found.offsets)
+            known = {topic: one for topic in needed if (one := self._stored(topic, name))}
+            positions = self._positions(name, found, known, remember=remembers)
             for topic, position in positions.items():
                 by_topic.setdefault(topic, {})[name] = position
             await asyncio.sleep(0)

@@ -8,10 +8,12 @@ import asyncio
 import math
 import time
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from elman.audit.clock import now_ms
 from elman.cluster.errors import KafkaError, UnknownTopic
 from elman.cluster.model import Cluster
+from elman.cluster.pacing import pipelined
 from elman.policy.decide import Reason, Setting, State
 from elman.sweep import write
 from elman.sweep.assess import Assessor, Case
@@ -41,7 +43,8 @@ class Sweeper:
         self._results: dict[str, TopicResult] = {}
         self._unsettled: set[str] = set()
         self._basis: object = None
-        self._round_at = 0.0
+        self._sweeps_left = 0
+        """Until the next thorough one. A sweep that left work to the next does not count."""
         self._blind_spots: tuple[str, ...] = ()
 
     async def sweep(self, request: Request) -> Report:
@@ -59,9 +62,7 @@ class Sweeper:
         workspace.recognise(listing.cluster)
         relisted = await self._scanner.select(listing, workspace.config.policy, request.topics)
         request.progress("Reading topics", 0, len(self._scanner.rules))
-        await self._catch_up(listing.cluster, permit)
-        thorough = self._starts_round(permit)
-        self._unsettled.update(await self._scanner.describe(thorough=thorough))
+        thorough = await self._read(listing.cluster, permit)
         work = self._scanner.settings.keys() if thorough else self._unsettled & self._scanner.settings.keys()
         self._unsettled = set(work)
 
@@ -75,6 +76,7 @@ class Sweeper:
             request.progress("Correcting" if permit else "Measuring", len(done), total)
             done += await self._handle(batch, assessor, corrector if permit else None)
         self._settle(done, permit)
+        self._sweeps_left -= not unfinished
         if request.permit() is Permit.EVERYTHING:
             await remember(workspace, done)
             if (thorough or relisted) and not request.topics:
@@ -87,6 +89,20 @@ class Sweeper:
         self._results = {topic: results[topic] for topic in self._scanner.rules if topic in settings}
         failures = tuple(corrector.failures)
         return Report(listing, dict(self._results), now_ms(), self._warnings(), failures, unfinished)
+
+    async def _read(self, cluster: Cluster, permit: Permit) -> bool:
+        """The shared state and the topics. Returns whether this sweep is thorough."""
+        if permit is Permit.NOTHING and self._basis is None:
+            # A first plan is thorough whatever the state says, so that is decoded while the broker describes.
+            steps = partial(self._catch_up, cluster, permit), partial(self._describe, thorough=True)
+            await pipelined(steps, lambda step: step())
+            return self._starts_round(permit)
+        await self._catch_up(cluster, permit)
+        await self._describe(thorough=(thorough := self._starts_round(permit)))
+        return thorough
+
+    async def _describe(self, *, thorough: bool) -> None:
+        self._unsettled.update(await self._scanner.describe(thorough=thorough))
 
     async def _catch_up(self, cluster: Cluster, permit: Permit) -> None:
         if permit is Permit.NOTHING:
@@ -103,12 +119,9 @@ class Sweeper:
         confirmed = now < (config.guard.accept_loss_until_ms or 0)
         shared = workspace.exemptions.active(now), workspace.store.restarts, workspace.store.error is None
         basis = config.policy, config.guard, confirmed, permit, shared
-        if basis == self._basis and time.monotonic() < self._round_at:
+        if basis == self._basis and self._sweeps_left > 0:
             return False
-        self._basis = basis
-        self._round_at = (
-            time.monotonic() + sweeps_per_round(len(self._scanner.rules)) * config.elman.interval_ms / 1000
-        )
+        self._basis, self._sweeps_left = basis, sweeps_per_round(len(self._scanner.rules))
         return True
 
     async def _triage(
@@ -127,9 +140,8 @@ class Sweeper:
                     repeat = (
                         last and last.setting == case.setting and last.state in (State.HELD, State.FAILED)
                     )
-                    if (
-                        result.reason is Reason.BELOW_MIN
-                    ):  # a known topic's is an accident, and eats records now
+                    if result.reason is Reason.BELOW_MIN:
+                        # A known topic's is an accident, and eats records now.
                         urgency = 0 if self._workspace.memory.get(topic).before_the_cut else 1
                     else:
                         urgency = 2 if aim >= case.setting.retention else 4 if repeat else 3

@@ -1,7 +1,5 @@
 """The guard's finer points, where a real broker would add nothing."""
 
-import types
-
 import pytest
 
 from elman.cluster.model import ConfigValue
@@ -17,30 +15,21 @@ TOPIC, OTHER = "events.acme.fw", "events.acme.dns"
 THROTTLED = 89
 
 
-@pytest.fixture
-def clock(monkeypatch):
-    """The time by which a sweeper paces its thorough sweeps."""
-    clock = types.SimpleNamespace(now=0.0, monotonic=lambda: clock.now)
-    monkeypatch.setattr(sweeper, "time", clock)
-    return clock
-
-
-async def a_minute_of_sweeps(daemon, clock):
+async def a_minute_of_sweeps(daemon):
     for _ in range(6):
         results = await sweep(daemon)
-        clock.now += 10
     return results
 
 
-async def test_a_held_topic_is_measured_once_a_minute_and_recorded_once(desk, clock):
+async def test_a_held_topic_is_measured_once_a_minute_and_recorded_once(desk):
     await desk.kafka.topic(TOPIC, -1, [9 * DAY])
     daemon = sweeper.Sweeper(desk.node())
     await sweep(daemon)
     once = desk.kafka.calls[f"list_offsets {TOPIC}"]
     for _ in range(3):
-        assert (await a_minute_of_sweeps(daemon, clock))[TOPIC].hold == "unconfirmed"
-    assert desk.kafka.calls[f"list_offsets {TOPIC}"] == 3 * once > 0
-    assert desk.kafka.calls["survey_groups"] == 3
+        assert (await a_minute_of_sweeps(daemon))[TOPIC].hold == "unconfirmed"
+    assert desk.kafka.calls[f"list_offsets {TOPIC}"] == 4 * once > 0
+    assert desk.kafka.calls["survey_groups"] == 4
     assert len(desk.audit()) == 1
 
 
@@ -127,11 +116,11 @@ async def test_each_guard_setting_ends_only_its_own_holds(desk, guard, holds):
         assert desk.audit(topic=topic)[0]["impact"]["records"] == 1
 
 
-async def test_a_cut_that_passes_validation_and_fails_is_not_tried_at_every_sweep(desk, clock):
+async def test_a_cut_that_passes_validation_and_fails_is_not_tried_at_every_sweep(desk):
     await desk.kafka.topic(TOPIC, 30 * DAY)
     desk.kafka.refusing[TOPIC] = THROTTLED
     daemon = sweeper.Sweeper(desk.node())
-    assert (await a_minute_of_sweeps(daemon, clock))[TOPIC].state == "failed"
+    assert (await a_minute_of_sweeps(daemon))[TOPIC].state == "failed"
     assert len(desk.audit(outcome="failed")) == 2
     desk.kafka.refusing.clear()
     assert (await sweep(daemon))[TOPIC].state == "corrected"
