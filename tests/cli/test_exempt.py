@@ -35,6 +35,7 @@ def test_an_exemption_that_kafka_did_not_take_is_a_failure(clean_kafka, elman):
     outage.end()
     assert "no managed topic matches events.*" in elman(*arguments, expect=0).stderr
     assert len(elman.another()("exempt", "list", "--json", expect=0).json["items"]) == 1
+    elman("exempt", "remove", "events.*", expect=0)
 
 
 def test_a_bare_number_is_no_length_for_an_exemption(elman):

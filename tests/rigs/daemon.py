@@ -147,3 +147,14 @@ class Daemon:
     def _fail_if_ended(self):
         if not self.running:
             raise RuntimeError(f"the daemon has exited with {self.process.returncode}:\n{self.log[-5000:]}")
+
+
+def leader_of(daemons):
+    """The one that leads, once all the others stand by."""
+
+    def elected():
+        roles = {daemon: daemon.roles for daemon in daemons}
+        assert sorted(roles.values()) == [["leader"]] + [["standby"]] * (len(daemons) - 1)
+        return next(daemon for daemon in daemons if roles[daemon] == ["leader"])
+
+    return wait_until(elected, 90)

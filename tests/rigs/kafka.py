@@ -216,6 +216,9 @@ class Kafka:
                 "controller.listener.names": "CONTROLLER",
                 # How long a broker forwards changes to a frozen controller before it tries the new one.
                 "controller.socket.timeout.ms": "5000" if len(self.ids) > 1 else "30000",
+                # Kafka 4.4 keeps the overrides of a deleted topic that a restart replays from the log, and
+                # gives them to the next topic of that name. A recent snapshot leaves nothing to replay.
+                "metadata.log.max.snapshot.interval.ms": "1000",
             }
         copies = str(min(3, len(self.ids)))
         return {

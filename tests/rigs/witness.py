@@ -1,6 +1,7 @@
 """Arranges and observes a cluster through confluent-kafka, which shares no code with elman."""
 
 import time
+import warnings
 from datetime import timedelta
 
 from confluent_kafka import (
@@ -83,10 +84,12 @@ class Witness(TopicWitness):
     # Groups
 
     def groups(self):
+        """Of every kind. The client's newer listing leaves out elman's own, which have no consumers."""
+
         def listed():
             listing = self.admin.list_consumer_groups(request_timeout=TIMEOUT).result()
             assert not listing.errors, listing.errors
-            return sorted(group.group_id for group in listing.valid)
+            return sorted({group.group_id for group in listing.valid} | set(self._coordinators()))
 
         return patiently(listed)
 
@@ -111,7 +114,12 @@ class Witness(TopicWitness):
         return offsets
 
     def coordinator(self, group):
-        return patiently(lambda: results(self.admin.describe_consumer_groups([group])))[group].coordinator.id
+        def find():
+            if listed := self._coordinators().get(group):
+                return listed
+            return results(self.admin.describe_consumer_groups([group]))[group].coordinator.id
+
+        return patiently(find)
 
     def delete_groups(self, *groups, timeout=TIMEOUT):
         """Waits for their members to leave or time out."""
@@ -146,6 +154,10 @@ class Witness(TopicWitness):
         self.stop_consumers()
         self.delete_groups(*self.groups(), timeout=90)
         self.delete_topics(*self.topics())
+
+    def _coordinators(self):
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            return {group.id: group.broker.id for group in self.admin.list_groups(timeout=TIMEOUT)}
 
     def _producer(self, *, one_a_batch, codec="none", transaction=None):
         settings = self.settings | {"compression.type": codec, "message.timeout.ms": TIMEOUT * 1000}
