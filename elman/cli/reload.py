@@ -55,7 +55,8 @@ def reload(timeout_ms: int, as_json: bool) -> None:
             output.error(problem)
         output.error(
             f"no daemon is running on the state folder {state_dir}. "
-            "If it uses another, name that with the daemon's -c, or with ELMAN_ELMAN__STATE_DIR"
+            "If it uses another, name that with the daemon's -c, or with ELMAN_ELMAN__STATE_DIR. "
+            "A dry run makes no state folder; send it SIGHUP"
         )
     elif len(outcomes) < len(answers):
         output.error(f"a daemon on {state_dir} has stopped, or did not answer in time; see its log")

@@ -17,7 +17,7 @@ from elman.sweep.workspace import Workspace
 CHANGED_SECRET = "<changed>"
 _FIXED = {
     "elman": ("group", "cluster_id", "state_dir", "node_id"),
-    "admin": ("admin_address", "metrics_address", "admin_remote"),
+    "admin": ("admin_address", "metrics_address"),
 }
 
 Changes = dict[str, tuple[str | None, str | None]]

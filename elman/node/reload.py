@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import AsyncExitStack
 from dataclasses import replace
 
+from elman.audit.clock import format_time, now_ms
 from elman.audit.folder import StateError
 from elman.audit.record import Action, Outcome
 from elman.audit.wording import log_line
@@ -30,13 +31,18 @@ class Reloader:
         self.busy = asyncio.Lock()
         self.prepare: Callable[[Config], None] = lambda config: None
         """Called with the new configuration just before the swap. It may refuse it with ConfigError."""
+        self._unreported: ReloadOutcome | None = None
+        """The last change, if it came from watching the files and nobody has asked since."""
         self._workspace, self._files, self._sweeping, self._swapped = workspace, files, sweeping, swapped
 
     async def is_due(self) -> bool:
         return not self.busy.locked() and await self._files.have_changed()
 
     async def reload(self, principal: str | None, *, asked: bool) -> ReloadOutcome:
-        """One that nobody `asked` for logs only what is new."""
+        """One that nobody `asked` for logs only what is new.
+
+        Whoever edits a file and then asks hears what the edit did, even if it was noticed before they asked.
+        """
         async with self.busy:
             warnings = self._workspace.config.warnings
             try:
@@ -51,6 +57,17 @@ class Reloader:
                 if warning not in warnings:
                     log.warning("%s", warning)
             self.last = outcome
+            return self._report(outcome, asked=asked)
+
+    def _report(self, outcome: ReloadOutcome, *, asked: bool) -> ReloadOutcome:
+        earlier = self._unreported
+        if outcome.result == "applied":
+            when = f"The edit was noticed at {format_time(now_ms())}, and has been in force since."
+            self._unreported = None if asked else replace(outcome, notes=(*outcome.notes, when))
+        elif asked and outcome.ok:
+            self._unreported = None
+            if earlier and earlier.needs_restart == outcome.needs_restart:
+                return earlier
         return outcome
 
     async def _apply(self, loaded: Config, principal: str | None) -> ReloadOutcome:

@@ -9,6 +9,7 @@ import fcntl
 import itertools
 import json
 import os
+import re
 import socket
 import sys
 import time
@@ -94,7 +95,7 @@ class Seat:
             return _numbered(self._settings.node_id, self._number)
         host = socket.gethostname()
         last = str(self._before.get("node"))
-        is_ours = last == host or last.removeprefix(f"{host}-").isdecimal()
+        is_ours = re.fullmatch(rf"{re.escape(host)}(-[0-9]+)?", last) is not None
         fresh = (_numbered(host, number) for number in itertools.count(self._number))
         return next(name for name in itertools.chain([last] * is_ours, fresh) if self._reserve(name))
 

@@ -1,0 +1,81 @@
+"""What a daemon writes when it is not sure to be the leader, on a real broker."""
+
+from tests.rigs.daemon import leader_of
+from tests.rigs.proxy import Api
+from tests.rigs.waiting import wait_until
+from tests.rigs.witness import DAY, HOUR
+from tests.stories.checks import QUICK, assert_audit_whole, changes, complaints, started
+
+ALTER = Api.INCREMENTAL_ALTER_CONFIGS
+COORDINATOR_NOT_AVAILABLE = (15).to_bytes(2)
+
+
+def test_a_leader_frozen_between_its_intent_and_its_request_never_sends_it(clean_kafka, elman):
+    witness, proxy, other = clean_kafka.witness, clean_kafka.proxy, elman.another()
+    topic = witness.create_topic("events.acme.fw", retention=7 * DAY)
+    frozen = elman.start("-b", proxy.bootstrap).wait_ready()
+    successor = other.start("-b", clean_kafka.bootstrap).wait_ready()
+    assert leader_of([frozen, successor]) is frozen
+
+    def freeze_once_it_intends():
+        if (journal := elman.state_dir / "journal.jsonl").exists() and journal.read_bytes():
+            checking.end()
+            frozen.freeze()
+
+    # elman checks a connection with this request, just before each write.
+    checking = proxy.before(Api.API_VERSIONS, freeze_once_it_intends, times=None)
+    witness.set_retention(topic, 30 * DAY, wait=False)
+    wait_until(lambda: changes(other))
+    witness.set_retention(topic, 6 * DAY)
+    frozen.thaw()
+
+    [line] = wait_until(lambda: elman.audit(action="correct"))
+    assert (line["outcome"], proxy.requests[ALTER], witness.retention(topic)) == ("failed", 0, 6 * DAY)
+    assert leader_of([frozen, successor]) is successor
+    assert_audit_whole(elman, witness)
+
+
+def test_with_no_coordinator_every_node_lengthens_and_none_shortens(clean_kafka, elman):
+    witness, proxy, elman.bootstrap = clean_kafka.witness, clean_kafka.proxy, clean_kafka.proxy.bootstrap
+    long, short = witness.create_topics(["events.acme.long", "events.acme.short"], retention=2 * DAY)
+    other = elman.another()
+    daemons = [started(elman), other.start(interval=QUICK).wait_ready()]
+
+    faults = [
+        proxy.rewrite(api, lambda reply: reply[:4] + COORDINATOR_NOT_AVAILABLE + reply[6:], times=None)
+        for api in (Api.FIND_COORDINATOR, Api.HEARTBEAT)
+    ]
+    wait_until(lambda: [daemon.roles for daemon in daemons] == [["candidate"]] * 2)
+    witness.set_retention(long, 30 * DAY)
+    witness.set_retention(short, HOUR, wait=False)
+
+    wait_until(lambda: [daemon.roles for daemon in daemons] == [["lengthener"]] * 2, 90)
+    wait_until(lambda: witness.retention(short) == 3 * DAY)
+    for daemon in daemons:
+        wait_until(lambda daemon=daemon: daemon.metric("elman_held_topics", hold="impact_unknown") == 1)
+        assert (daemon.get("/ready").status, daemon.metric("elman_leader")) == (200, 0)
+        assert sum("none shortens" in line for line in complaints(daemon)) == 1
+    assert witness.retention(long) == 30 * DAY
+
+    for fault in faults:
+        fault.end()
+    leader_of(daemons)
+    wait_until(lambda: (changes(elman) + changes(other))[long, 30 * DAY] == 1)
+    assert witness.retention(long) == 3 * DAY
+
+
+def test_nodes_with_one_name_and_two_policies_are_told_of_each(clean_kafka, elman):
+    elman.bootstrap = clean_kafka.bootstrap
+    other, named = elman.another(), {"ELMAN_ELMAN__NODE_ID": "kafka-1"}
+    first = elman.start(env=named).wait_ready()
+    twin = other.start(env=named).wait_ready()
+    assert leader_of([first, twin]) is first
+    wait_until(lambda: "Another node is called kafka-1" in first.log + twin.log)
+    twin.stop()
+
+    second = other.start("-c", other.config("[kafka]\nretention.ms_max=14d"))
+    wait_until(lambda: first.metric("elman_policies_differ") == second.metric("elman_policies_differ") == 1)
+    assert "have different policies" in elman("status", expect=0).stderr
+    other.config("[kafka]\nretention.ms_max=168h")
+    first.wait_log("have one policy again")
+    assert (first.log.count("have different policies"), first.metric("elman_policies_differ")) == (1, 0)
