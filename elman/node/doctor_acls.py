@@ -39,7 +39,7 @@ class Permissions:
             )
 
     async def _sight(self, any_managed: bool) -> AsyncIterator[Finding]:
-        """Listings leave hidden topics out, but a question about a name is refused whether it exists or not."""
+        """Listings leave hidden topics out, but a question by name is refused even if there is none."""
         policy = self._config.policy
         patterns = [f"{lane}.*" for lane in policy.lanes] + [
             p for rule in policy.rules for p in rule.patterns

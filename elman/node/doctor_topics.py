@@ -1,4 +1,4 @@
-"""The doctor's checks of topics: whether the policy matches any, and whether elman's own keep their records."""
+"""The doctor's checks of topics: whether the policy matches any, and whether elman's own keep records."""
 
 from collections import Counter
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
@@ -32,13 +32,15 @@ def check_matches(config: Config, listed: Sequence[str], managed: Mapping[str, R
         return [one for one in patterns if not any(first_match([one], topic) for topic in topics)]
 
     for rule in policy.rules:
-        where = f"[rule:{rule.name}] ({config.origin(f'rule:{rule.name}', 'topics')})"
+        origin = config.origin(f"rule:{rule.name}", "topics")
+        where = f"[rule:{rule.name}] ({origin})"
+        is_warned_of = any(warning.startswith(f"{origin}: ") for warning in config.warnings)
         unmatched = idle(rule.patterns)
         if unmatched:
             yield Finding(
                 MATCHES, Level.WARNING, f"{where}: no topic matches {', '.join(unmatched)}", _SPELLING
             )
-        if not tally[rule.name] and len(unmatched) < len(rule.patterns):
+        if not tally[rule.name] and len(unmatched) < len(rule.patterns) and not is_warned_of:
             message = f"{where} governs no topic: exclude or an earlier rule takes all that it matches"
             yield Finding(MATCHES, Level.WARNING, message, "Move it up, or remove it; the first match wins")
     if unmatched := idle(policy.exclude):
