@@ -2,6 +2,7 @@
 
 from elman.audit.record import Action, AuditRecord, Outcome
 from elman.audit.text import count
+from elman.policy.durations import format_duration
 from elman.policy.retention import Retention
 
 
@@ -10,6 +11,8 @@ def value_in_words(key: str, value: str | None) -> str:
         return "default"
     if key == "retention.ms" and value.removeprefix("-").isdecimal():
         return str(Retention.from_kafka(value))
+    if key.endswith(".ms") and value.isascii() and value.isdecimal() and len(value) < 16:
+        return format_duration(int(value))
     return value
 
 

@@ -95,6 +95,7 @@ def _row(record: AuditRecord) -> list[Cell]:
     has_short_note = record.action not in (Action.HOLD, Action.OBSERVED, Action.CORRECT)
     expired = record.impact and record.impact.get("records")
     detail = record.error or (record.note if has_short_note else None)
+    verb = "would expire" if record.action == Action.HOLD else "expires"
     return [
         record.id,
         format_time(record.at_ms),
@@ -105,7 +106,7 @@ def _row(record: AuditRecord) -> list[Cell]:
         (record.outcome or "", _OUTCOME_STYLES.get(record.outcome, "")),
         f"{record.principal}@{record.node}" if record.principal else "someone else",
         detail
-        or (f"about {count(expired, 'record')} past it" if isinstance(expired, int) and expired else ""),
+        or (f"{verb} about {count(expired, 'record')}" if isinstance(expired, int) and expired else ""),
     ]
 
 

@@ -10,11 +10,12 @@ from elman.cli import output
 from elman.cli.connect import reading
 from elman.cli.options import Command, json_option
 from elman.cli.output import Cell, Exit
-from elman.cli.plan_table import STYLES
+from elman.cli.plan_table import STYLES, show_ways_out
+from elman.config.model import DEFAULT
 from elman.policy.decide import Reason, State
 from elman.policy.durations import format_roughly
 from elman.sweep import explain as explaining
-from elman.sweep.notes import lag_in_words, loss_in_words
+from elman.sweep.notes import lag_in_words, loss_in_words, ways_out
 from elman.sweep.report import TopicResult
 
 _REASONS = {
@@ -47,7 +48,10 @@ def explain(topic: str, as_json: bool) -> None:
         output.facts(_facts(explanation, result))
         for note in result.notes:
             output.line()
-            output.paragraph(note)
+            if result.hold and note == ways_out(topic, result.hold):
+                show_ways_out(topic, result.hold)
+            else:
+                output.paragraph(note)
     for warning in explanation.warnings:
         output.warn(warning)
     if result and result.state is State.FAILED:
@@ -57,7 +61,8 @@ def explain(topic: str, as_json: bool) -> None:
 def _facts(explanation: explaining.Explanation, result: TopicResult) -> Iterator[tuple[str, Cell]]:
     origins, bounds = explanation.origins or {}, result.rule.bounds
     yield "Topic", result.topic
-    yield "Rule", f"{result.rule.name}: {explanation.why} ({origins.get('topics') or origins.get('lanes')})"
+    origin = origins.get("topics") or origins.get("lanes")
+    yield "Rule", f"{result.rule.name}: {explanation.why}" + f" ({origin})" * (origin != DEFAULT)
     for name, value in (("min", bounds.min), ("optimal", bounds.optimal), ("max", bounds.max)):
         if value:
             yield f"  {name}", f"{value} ({origins[name]})"

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 from elman.audit.record import AuditRecord
 from elman.audit.text import printable
+from elman.audit.wording import change_in_words
 
 VERSION_1 = (
     b'{"v": 1, "id": "7f", "atMs": 1798171200000, "clusterId": "c", "node": "broker-1", "principal": "elman",'
@@ -30,3 +31,10 @@ def test_any_text_stays_on_one_line_and_comes_back_the_same(text):
 
 def test_only_what_a_terminal_would_act_on_is_escaped():
     assert printable("Plzeň [red]\x1b[2J\n\u202e") == r"Plzeň [red]\x1b[2J\n\u202e"
+
+
+def test_every_duration_is_shown_with_its_unit():
+    after = {"retention.ms": "-1", "segment.ms": "3600000", "flush.ms": "9223372036854775807"}
+    assert change_in_words(AuditRecord(action="config_set", principal="root", after=after)) == (
+        "retention.ms unlimited, segment.ms 1h, flush.ms 9223372036854775807"
+    )
