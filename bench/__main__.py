@@ -46,7 +46,6 @@ def _run(field: Field, topics: int, turns: int, sweeps: int, chart_file: Path | 
     reading.memory(field, score, sweeps)
     reading.broker_cpu(field, score, "all held", maximum="2d")
     writing.mass_correction(field, score)
-    writing.burst(field, None)
     reading.broker_cpu(field, score, "all inherit")
     score.show()
 

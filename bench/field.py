@@ -35,7 +35,9 @@ class Client:
     """A plain admin client."""
 
     def __init__(self, bootstrap: str) -> None:
-        self.admin = AdminClient({"bootstrap.servers": bootstrap, "socket.timeout.ms": 300_000})
+        self.admin = AdminClient(
+            {"bootstrap.servers": bootstrap, "socket.timeout.ms": 300_000, "log_level": 2}
+        )
 
     def create(self, topics: list[str], retention_ms: int | None) -> None:
         config = {} if retention_ms is None else {"retention.ms": str(retention_ms)}

@@ -108,6 +108,7 @@ def broker_cpu(field: Field, score: Score, scene: str, **policy: str) -> list[di
     if turn["summary"]["held"] == len(field.topics):
         per_topic = sum(thorough["requests"].values()) / len(field.topics)
         score.at_most(f"Requests a topic to measure them all, {GROUPS} groups", per_topic, 0.1, "")
+        score.at_most(f"Resident memory, {scene}", max(one["mib"] for one in sweeps), 100, " MiB")
     return sweeps
 
 

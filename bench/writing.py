@@ -7,23 +7,32 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
 
 from bench.contenders import CHECKOUT
 from bench.field import Client, Field, wait_for
 from bench.peers import DAY
 from bench.score import Score, heading
+from bench.wire import BATCH
 from elman.cli import output
 
 INTERVAL_S = 10
 
 
-def _with_bystander(field: Field, work: Callable[[], object]) -> tuple[float, float]:
-    """The seconds that the work took, and the longest that another client's change waited meanwhile."""
+class Timing(NamedTuple):
+    readable_s: float
+    applied_s: float
+    """Kafka shows a batch of changes before it has worked through them. A later change waits for that."""
+    wait_s: float
+    """The longest that another client's change waited meanwhile."""
+
+
+def _with_bystander(field: Field, work: Callable[[], object]) -> Timing:
     client, done = Client(field.bootstrap), threading.Event()
 
     def keep_changing() -> float:
-        waits = [0.0]
-        while not done.wait(0.5):
+        waits: list[float] = []
+        while not (done.wait(0.5) and waits):
             waits.append(client.change_and_wait(time.time_ns() // 1_000_000))
         return max(waits)
 
@@ -34,42 +43,53 @@ def _with_bystander(field: Field, work: Callable[[], object]) -> tuple[float, fl
             work()
         finally:
             done.set()
-        return time.perf_counter() - started, longest.result()
+        readable_s, wait_s = time.perf_counter() - started, longest.result()
+    client.change_and_wait(time.time_ns() // 1_000_000)
+    return Timing(readable_s, time.perf_counter() - started, wait_s)
 
 
-def burst(field: Field, retention_ms: int | None) -> None:
-    """Change every topic in one request, and wait until the broker shows it."""
-    field.client.set_retention(field.topics, retention_ms)
-    wait_for(lambda: field.client.retention(field.topics[-1]) == (retention_ms or 7 * DAY))
+def _burst(field: Field, retention_ms: int | None, size: int) -> Timing:
+    """A plain client changes every topic in requests of this size, each once the last is acknowledged."""
+
+    def change() -> None:
+        for start in range(0, len(field.topics), size):
+            field.client.set_retention(field.topics[start : start + size], retention_ms)
+        wait_for(lambda: field.client.retention(field.topics[-1]) == (retention_ms or 7 * DAY))
+
+    return _with_bystander(field, change)
 
 
 def mass_correction(field: Field, score: Score) -> None:
-    """Each cut is measured and audited. Optimal is above the records' age, so that none is held."""
+    """Each cut is measured and audited, and none is held. It leaves every topic inheriting its retention."""
     field.wait_until_calm()
-    burst_s, burst_wait = _with_bystander(field, lambda: burst(field, 30 * DAY))
+    burst = _burst(field, 30 * DAY, BATCH)
     field.wait_until_calm()
     victim, last = min(field.topics), max(field.topics)
     audit = field.folder / "state" / "audit.jsonl"
-    undone_s = 0.0
 
-    def correct() -> None:
-        nonlocal undone_s
-        wait_for(lambda: field.client.retention(victim) == 3 * DAY)
-        cut_at = time.perf_counter()  # just after a sweep has read the topics, which is the worst moment
+    def corrected(topic: str) -> None:
+        wait_for(lambda: field.client.retention(topic) == 3 * DAY, 0.1)
+
+    def slip() -> float:
+        """Just after a sweep has read the topics, which is the worst moment."""
+        corrected(victim)
+        cut_at = time.perf_counter()
         field.client.set_retention([victim], 1000)
         wait_for(lambda: field.client.retention(victim) == 1000)
-        wait_for(lambda: field.client.retention(victim) == 3 * DAY, 0.2)
-        undone_s = time.perf_counter() - cut_at
-        wait_for(lambda: field.client.retention(last) == 3 * DAY, 0.2)
+        corrected(victim)
+        return time.perf_counter() - cut_at
 
     started_ms = time.time() * 1000
     command = [sys.executable, "-m", "elman", "run", "-c", field.config(f"{INTERVAL_S}s", optimal="3d")]
     with (
         (field.folder / "elman.log").open("ab") as log,
         subprocess.Popen(command, cwd=CHECKOUT, stderr=log) as daemon,
+        ThreadPoolExecutor() as pool,
     ):
         try:
-            elman_s, elman_wait = _with_bystander(field, correct)
+            accident = pool.submit(slip)
+            elman = _with_bystander(field, lambda: corrected(last))
+            undone_s = accident.result()
         finally:
             daemon.terminate()
     lines = (
@@ -83,13 +103,25 @@ def mass_correction(field: Field, score: Score) -> None:
     if applied != sorted([*field.topics, victim]):
         sys.exit(f"elman audited {len(applied)} corrections, and not {len(field.topics) + 1}")
 
+    field.wait_until_calm()
+    single = _burst(field, None, len(field.topics))
+
     heading(f"Changing all {len(field.topics):,} topics")
-    rows = [("one request", burst_s, burst_wait), ("elman run, from its start", elman_s, elman_wait)]
+    rows = {
+        f"a burst of {BATCH} to a request": burst,
+        "one request": single,
+        "elman run, from its start": elman,
+    }
     output.table(
-        ("BY", "UNTIL READABLE", "ANOTHER CHANGE WAITED"),
-        [(by, f"{a:.1f} s", f"{b:.2f} s") for by, a, b in rows],
+        ("BY", "UNTIL READABLE", "UNTIL APPLIED", "ANOTHER CHANGE WAITED"),
+        [(by, *(f"{seconds:.1f} s" for seconds in timing)) for by, timing in rows.items()],
     )
     output.line(f"An accidental cut meanwhile was undone after {undone_s:.1f} s.")
-    score.at_most("Correcting every topic over a burst", elman_s / burst_s, 1.5)
-    score.at_most("Another client's wait over that behind the burst", elman_wait / burst_wait, 0.1)
+    score.at_most(
+        "Correcting every topic over a burst, until readable", elman.readable_s / burst.readable_s, 1.5
+    )
+    score.at_most(
+        "Correcting every topic over a burst, until applied", elman.applied_s / burst.applied_s, 1.5
+    )
+    score.at_most("Another client's wait over that behind the burst", elman.wait_s / burst.wait_s, 0.1)
     score.at_most("An accidental cut meanwhile is undone after", undone_s / INTERVAL_S, 2, " intervals")

@@ -15,7 +15,7 @@ from elman.config.model import DEFAULT
 from elman.policy.decide import Reason, State
 from elman.policy.durations import format_roughly
 from elman.sweep import explain as explaining
-from elman.sweep.notes import lag_in_words, loss_in_words, ways_out
+from elman.sweep.notes import lag_in_words, loss_in_words
 from elman.sweep.report import TopicResult
 
 _REASONS = {
@@ -48,10 +48,10 @@ def explain(topic: str, as_json: bool) -> None:
         output.facts(_facts(explanation, result))
         for note in result.notes:
             output.line()
-            if result.hold and note == ways_out(topic, result.hold):
-                show_ways_out(topic, result.hold)
-            else:
-                output.paragraph(note)
+            output.paragraph(note)
+        if result.hold:
+            output.line()
+            show_ways_out(topic, result.hold)
     for warning in explanation.warnings:
         output.warn(warning)
     if result and result.state is State.FAILED:

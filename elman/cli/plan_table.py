@@ -75,8 +75,6 @@ def _show_notes(results: list[TopicResult]) -> None:
     topics_by_notes: dict[tuple[str, ...], list[str]] = {}
     for result in results:
         notes = (str(result.error), *result.notes) if result.error else result.notes
-        if result.hold:
-            notes = tuple(note for note in notes if note != ways_out(result.topic, result.hold))
         if notes:
             topics_by_notes.setdefault(notes, []).append(result.topic)
     for notes, topics in topics_by_notes.items():

@@ -112,7 +112,7 @@ def _facts(detail: TopicDetail) -> Iterator[tuple[str, Cell]]:
         why = [str(word) for word in (decision.hold, decision.reason) if word]
         why += [f"target {decision.target}"] if decision.target else []
         yield "State", decision.state + f" ({', '.join(why)})" * bool(why)
-        yield from (("", note) for note in decision.notes)
+        yield from (("", note) for note in decision.advice)
     own = [(key, one.value) for key, one in detail.configs.values.items() if not one.inherited]
     for number, (key, value) in enumerate(own):
         yield "" if number else "Config", f"{key}={HIDDEN if value is None else with_units(key, value)}"

@@ -185,6 +185,6 @@ class Assessor:
             state=State.HELD,
             hold=verdict.hold,
             impact=impact,
-            notes=(note, notes.ways_out(result.topic, verdict.hold), *result.notes),
+            notes=(note, *result.notes),
             passing=verdict.hold is Hold.IMPACT_UNKNOWN,
         )

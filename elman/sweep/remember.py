@@ -69,7 +69,9 @@ def _action(result: TopicResult, memory: TopicMemory) -> Action | None:
 def _line(workspace: Workspace, result: TopicResult, memory: TopicMemory) -> AuditRecord | None:
     action = _action(result, memory)
     if action is Action.HOLD:
-        return workspace.record(action, hold=result.hold, note=" ".join(result.notes), **audit_fields(result))
+        return workspace.record(
+            action, hold=result.hold, note=" ".join(result.advice), **audit_fields(result)
+        )
     if action and result.setting and memory.last_seen:
         return workspace.record(
             action,

@@ -13,6 +13,7 @@ from elman.policy.decide import Reason, Setting, State
 from elman.policy.guard import Hold, Impact
 from elman.policy.retention import Retention
 from elman.policy.rules import Rule
+from elman.sweep.notes import ways_out
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +45,13 @@ class TopicResult:
             return self.target
         return self.setting.retention if self.setting else None
 
+    @property
+    def advice(self) -> tuple[str, ...]:
+        """The notes, with the ways out of a hold. Kept for each of 10,000 holds, those would cost 5 MiB."""
+        if self.hold is None:
+            return self.notes
+        return (*self.notes[:1], ways_out(self.topic, self.hold), *self.notes[1:])
+
     def to_json(self) -> dict[str, Any]:
         return {
             "topic": self.topic,
@@ -56,7 +64,7 @@ class TopicResult:
             "inherited": self.setting and self.setting.inherited,
             "rule": self.rule.name,
             "impact": impact_json(self.impact),
-            "notes": list(self.notes),
+            "notes": list(self.advice),
         }
 
 
