@@ -25,10 +25,15 @@ class AuditLog:
         self.folder = file.folder
         self.listeners: list[Callable[[AuditRecord], None]] = []
         """Each is told of every line that this process writes."""
+        self._journal: tuple[bytes, tuple[AuditRecord, ...]] = b"", ()
 
     def open_intents(self) -> list[AuditRecord]:
-        lines = self.folder.read(JOURNAL).splitlines()
-        return [record for record in map(AuditRecord.from_line, lines) if record]
+        """The file is read each time, since other processes share it, and parsed only if it has changed."""
+        content, (known, intents) = self.folder.read(JOURNAL), self._journal
+        if content != known:
+            intents = tuple(filter(None, map(AuditRecord.from_line, content.splitlines())))
+            self._journal = content, intents
+        return list(intents)
 
     @asynccontextmanager
     async def locked(self) -> AsyncIterator[None]:

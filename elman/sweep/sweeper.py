@@ -81,7 +81,9 @@ class Sweeper:
             await remember(workspace, done)
             if (thorough or relisted) and not request.topics:
                 forget_the_unmanaged(workspace, listing, self._scanner.rules)
+                await asyncio.sleep(0)
                 await forget_the_gone(workspace, listing, await assessor.survey() if thorough else None)
+                await asyncio.sleep(0)
         if assessor.readership and not assessor.readership.error:
             self._blind_spots = assessor.readership.blind_spots if workspace.config.guard.enabled else ()
 
