@@ -13,7 +13,8 @@ ELMAN_TEST_KAFKA picks their version: 4.4.0 (the default), 3.9.1, or 3.5.2 in Zo
     elman                       The command line and the daemon, as processes.
 
 A cluster (rigs/kafka.py) has .bootstrap, .witness, .proxy, .ids, .release such as (4, 4, 0), .address(id),
-and .kill(id), .restart(id), .freeze(id), .thaw(id), .heal(). Three brokers can do without one, not two.
+and .kill(id), .restart(id), .freeze(id), .thaw(id), .heal(). Three brokers can do without one, not two;
+call .wait_without(id) before the witness changes anything on the other two.
 Brokers create topics on demand, and look for expired segments every second (3.5: from 30 s after start).
 
 The witness (rigs/witness.py, with SECOND to DAY in milliseconds, and topic_witness.py) is confluent-kafka:

@@ -110,6 +110,7 @@ def test_three_daemons_write_one_audit_line_for_each_correction_through_every_fa
     fleet.daemons[dead].kill()
     kafka.kill(broker)
     leader = fleet.leader(dead)
+    kafka.wait_without(broker)
     fleet.expect(fleet.drift(), leader)
     epochs.append(listed(elman, kafka, *set("abc") - {dead})["leases"][0]["epoch"])
 

@@ -54,7 +54,7 @@ def test_losing_the_group_coordinator_among_three_brokers_cuts_nothing_unread(cl
     daemon = started(elman)
 
     getattr(kafka, hurt)(victim)
-    wait_until(lambda: victim not in witness.brokers())
+    kafka.wait_without(victim)
     witness.set_retention([unread, offline, plain], 30 * DAY, wait=False)
     witness.set_retention(short, HOUR, wait=False)
     wait_until(lambda: len(changes(elman)) == 2, timeout=120)

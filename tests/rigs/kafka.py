@@ -112,6 +112,14 @@ class Kafka:
         if awake := [self.address(other) for other in self.ids if other not in self._frozen]:
             self.witness.reconnect(",".join(awake))  # It would keep asking over a link that looks alive.
 
+    def wait_without(self, lost):
+        """Until every other broker has dropped it. Before that, one may send the witness to it for good."""
+        others = [self.address(broker) for broker in self.ids if broker != lost]
+        for address in others:
+            self.witness.reconnect(address)
+            wait_until(lambda: lost not in self.witness.brokers(), 90)
+        self.witness.reconnect(",".join(others))
+
     def thaw(self, broker=1):
         self._frozen.discard(broker)
         self._servers[broker].child.signal(signal.SIGCONT)
