@@ -52,8 +52,9 @@ print(*project["project"]["dependencies"], *project["build-system"]["requires"],
 check() {
     "$python" -c 'from tests.rigs.programs import require_kafka; require_kafka()'
     # With only a loopback interface, the image's real ports are free and open to nobody else.
-    ELMAN_TEST_IMAGE=$image unshare --net --mount \
-        sh -c 'ip link set lo up && exec "$0" -m pytest -v tests/deploy/check_image.py' "$python"
+    # With process ids of its own, the check can signal nothing else, and leaves nothing running.
+    ELMAN_TEST_IMAGE=$image unshare --net --mount --pid --fork --kill-child --mount-proc \
+        sh -c 'ip link set lo up && "$0" -m pytest -v tests/deploy/check_image.py' "$python"
 }
 
 [[ $step == check ]] || build

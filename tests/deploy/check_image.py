@@ -1,4 +1,4 @@
-"""The image, run by buildah. `make image` calls this, in a network and a mount namespace of its own.
+"""The image, run by buildah. `make image` calls this, in network, mount and pid namespaces of its own.
 
 The name keeps it out of the suite, which has no image and need not be root.
 """
@@ -119,7 +119,9 @@ def test_set_up_by_the_environment_it_corrects_and_shows_only_probes_outside(
         assert status(OUTSIDE, 8950, "/admin/topics") is None
         assert status("127.0.0.1", 8950, "/admin/topics") == 200
 
-        os.kill(json.loads((elman.state_dir / "daemon-1.json").read_text())["pid"], signal.SIGTERM)
+        pid = json.loads((elman.state_dir / "daemon-1.json").read_text())["pid"]
+        assert b"/opt/elman/bin/elman" in Path(f"/proc/{pid}/cmdline").read_bytes()
+        os.kill(pid, signal.SIGTERM)
         assert daemon.wait() == 0
         assert complaints(daemon) == []
     finally:

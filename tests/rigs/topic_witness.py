@@ -5,6 +5,7 @@ import time
 
 from confluent_kafka import (
     IsolationLevel,
+    KafkaError,
     KafkaException,
     TopicPartition,
 )
@@ -87,7 +88,11 @@ class TopicWitness:
         """Beside a client that may create them again, pass `wait=False`."""
         for start in range(0, len(names), 500):
             batch = list(names[start : start + 500])
-            results(self.admin.delete_topics(batch, operation_timeout=TIMEOUT))
+            for future in self.admin.delete_topics(batch, operation_timeout=TIMEOUT).values():
+                # A broker that is behind may still list a topic that is gone.
+                error = future.exception(TIMEOUT)
+                if error and error.args[0].code() != KafkaError.UNKNOWN_TOPIC_OR_PART:
+                    raise error
             if wait:
                 wait_until(lambda batch=batch: not set(batch) & set(self._metadata().topics))
                 # In ZooKeeper mode a topic leaves the listing first, and is gone only when its name is free.

@@ -99,7 +99,7 @@ class Witness(TopicWitness):
         request = [ConsumerGroupTopicPartitions(group, places)]
 
         def committed():
-            answer = results(self.admin.alter_consumer_group_offsets(request))[group]
+            answer = results(self.admin.alter_consumer_group_offsets(request, request_timeout=5))[group]
             assert not [place.error for place in answer.topic_partitions if place.error]
 
         patiently(committed)
