@@ -58,6 +58,7 @@ which skips without the program or fails when CI=true, from tests.rigs.programs.
 """
 
 import contextlib
+import signal
 import uuid
 
 import pytest
@@ -71,6 +72,9 @@ from tests.rigs.secured import SecuredKafka  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
 settings.load_profile("seeded")
+
+# A shell starts a background job with SIGINT ignored, which the programs under test would inherit.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 _shared_clusters = {}
 

@@ -37,11 +37,11 @@ def container():
     name = output("buildah", "from", "--pull-never", IMAGE)
     root = output("buildah", "mount", name)
     # What buildah would otherwise create for each run.
-    output("mkdir", "-p", f"{root}/run")
-    output("touch", *(f"{root}/{path}" for path in ("etc/hosts", "etc/hostname", "run/.containerenv")))
+    output("touch", f"{root}/etc/hosts", f"{root}/etc/hostname")
     output("mount", "--bind", "-o", "ro", root, root)
+    output("mount", "-t", "tmpfs", "-o", "mode=755", "tmpfs", f"{root}/run")  # for buildah's own marker
     yield name, Path(root)
-    output("umount", root)
+    output("umount", "--recursive", root)
     output("buildah", "rm", name)
 
 
@@ -76,7 +76,7 @@ def status(host, port, path):
 
 def test_it_declares_a_numeric_user_one_volume_and_the_probes_port_alone(config):
     assert config["User"] == "10001:10001"
-    assert (list(config["Volumes"]), list(config["ExposedPorts"])) == ([STATE], ["8951"])
+    assert (list(config["Volumes"]), list(config["ExposedPorts"])) == ([STATE], ["8951/tcp"])
 
 
 def test_only_the_volume_can_be_written_and_the_build_is_left_behind(inside, container):

@@ -52,7 +52,8 @@ class TopicWitness:
 
     def reconnect(self, bootstrap):
         self.settings["bootstrap.servers"] = bootstrap
-        self.admin = AdminClient(self.settings)
+        # A change waits for the controller that metadata last named, which may be none or a lost one.
+        self.admin = AdminClient(self.settings | {"topic.metadata.refresh.interval.ms": 1000})
         """confluent-kafka's own client, for whatever is not here."""
 
     # Topics
@@ -124,9 +125,14 @@ class TopicWitness:
         """Return once each of these brokers knows every earlier change, shown by leading a new topic."""
 
         def lead():
-            return self.create_topic(f"catch-up-{time.time_ns()}", assignment=[[broker] for broker in ids])
+            try:
+                return self.create_topic(f"catch-up-{time.time_ns()}", assignment=[[one] for one in ids])
+            except TimeoutError:
+                self.reconnect(self.settings["bootstrap.servers"])
+                raise KafkaException(KafkaError(KafkaError.REQUEST_TIMED_OUT)) from None
 
-        self.delete_topics(patiently(lead))
+        wait_until(lambda: set(ids) <= set(self.brokers()), 120)
+        self.delete_topics(patiently(lead, 120))
 
     # Configs
 
