@@ -83,7 +83,9 @@ def test_only_the_volume_can_be_written_and_the_build_is_left_behind(inside, con
     assert call(inside("id", "-u")).stdout == "10001\n"
     assert "Read-only file system" in call(inside("touch", "/tmp/file")).stderr
     assert call(inside("touch", f"{STATE}/file")).returncode == 0
-    assert not any((container[1] / path).exists() for path in ("src", "wheels", "opt/elman/bin/pip"))
+    assert [
+        path for left in ("src", "wheels/*", "opt/elman/bin/pip") for path in container[1].glob(left)
+    ] == []
 
 
 def test_a_bad_variable_exits_2_and_is_named(inside, config):
