@@ -107,7 +107,7 @@ class AuditRecord:
                 after=_settings(fields.get("after")),
                 inherited_keys=tuple(map(str, inherited)),
                 impact=None if fields.get("impact") is None else dict(fields["impact"]),
-                **{name: _text(fields.get(key)) for name, key in _TEXT_FIELDS.items()},
+                **{name: optional_text(fields.get(key)) for name, key in _TEXT_FIELDS.items()},
             )
         except (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError):
             return None
@@ -119,12 +119,12 @@ _TEXT_FIELDS = {"cluster_id": "clusterId", "kafka_user": "kafkaUser"} | {
 }
 
 
-def _text(value: object) -> str | None:
+def optional_text(value: object) -> str | None:
     return None if value is None else str(value)
 
 
 def _settings(values: Mapping[str, object] | None) -> dict[str, str | None]:
-    return {key: _text(value) for key, value in (values or {}).items()}
+    return {key: optional_text(value) for key, value in (values or {}).items()}
 
 
 def impact_json(impact: Impact | None) -> dict[str, Any] | None:

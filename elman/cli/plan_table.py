@@ -45,8 +45,7 @@ def show_report(report: Report, *, show_all: bool) -> None:
 
 
 def show_ways_out(topic: str, hold: Hold) -> None:
-    """One to a line and with no full stop, so that a command can be copied."""
-    for way in ways_out(topic, hold).removesuffix(".").split(". "):
+    for way in ways_out(topic, hold):
         output.line(way)
 
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any, TypeVar
 
@@ -44,8 +44,8 @@ class Pacer:
         self._turn_began = None
 
 
-def batched(items: list[T], size: int = BATCH) -> list[list[T]]:
-    return [items[start : start + size] for start in range(0, len(items), size)]
+def batched(items: Sequence[T], size: int = BATCH) -> list[list[T]]:
+    return [list(items[start : start + size]) for start in range(0, len(items), size)]
 
 
 def weighed(

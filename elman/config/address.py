@@ -17,14 +17,14 @@ class Address:
     def parse(cls, text: str, default_port: int | None = None) -> "Address":
         """From `host:port` or `[IPv6]:port`; the host may be empty. Raises ValueError with the cause."""
         match = _ADDRESS.fullmatch(text)
-        if not match or (match[1] and not _is_ip(match[1])):
+        if not match or (match[1] and not is_ip(match[1])):
             raise ValueError("write an address as host:port, or [address]:port for IPv6")
         host = match[1] or match[2]
         if host.isdigit():
             raise ValueError(f"{host!r} is a port with no host; write host:{host}")
         if (
             host
-            and not _is_ip(host)
+            and not is_ip(host)
             and not all(0 < len(part) < 64 for part in host.removesuffix(".").split("."))
         ):
             raise ValueError(f"{host!r} is not a host name")
@@ -37,7 +37,7 @@ class Address:
 
     @property
     def loopback(self) -> bool:
-        if _is_ip(self.host):
+        if is_ip(self.host):
             return ipaddress.ip_address(self.host).is_loopback
         return self.host.lower() == "localhost"
 
@@ -45,7 +45,7 @@ class Address:
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
 
 
-def _is_ip(host: str) -> bool:
+def is_ip(host: str) -> bool:
     try:
         ipaddress.ip_address(host)
     except ValueError:

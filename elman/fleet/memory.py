@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from elman.audit.clock import now_ms
-from elman.audit.record import CONFIG_ACTIONS, Action, AuditRecord, Outcome
+from elman.audit.record import CONFIG_ACTIONS, Action, AuditRecord, Outcome, optional_text
 from elman.fleet.mirror import Entry
 from elman.fleet.store import Store
 from elman.policy.decide import Setting
@@ -110,13 +110,13 @@ def _memory_of(entry: Entry) -> TopicMemory:
         return TopicMemory(
             _retention(entry.get("lastGoodMs")),
             _retention(entry.get("lastSeenMs")),
-            _text(entry.get("hold")),
-            _text(entry.get("failure")),
+            optional_text(entry.get("hold")),
+            optional_text(entry.get("failure")),
             tuple(map(int, entry.get("correctedAtMs", ()))),
             (Retention.from_kafka(replaced["ms"]), bool(replaced["inherited"]), int(replaced["atMs"]))
             if replaced
             else None,
-            _text(entry.get("group")),
+            optional_text(entry.get("group")),
         )
     except (ValueError, KeyError, TypeError, OverflowError):
         return NOTHING
@@ -136,10 +136,6 @@ def _entry_of(memory: TopicMemory) -> Entry | None:
         and {"ms": replaced[0].to_kafka(), "inherited": replaced[1], "atMs": replaced[2]},
     }
     return {key: value for key, value in entry.items() if value is not None} or None
-
-
-def _text(value: object) -> str | None:
-    return None if value is None else str(value)
 
 
 def _retention(value: int | str | None) -> Retention | None:

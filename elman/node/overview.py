@@ -11,6 +11,7 @@ from elman.audit.clock import now_ms
 from elman.audit.text import count
 from elman.cluster.admin import Admin
 from elman.cluster.errors import KafkaError, UnknownTopic
+from elman.cluster.pacing import batched
 from elman.fleet.readers import Position, Readership
 from elman.node.node import Node
 from elman.node.overview_expiry import Backlog, closest_to_expiry
@@ -18,7 +19,7 @@ from elman.node.overview_flight import Flight
 from elman.policy.decide import Setting
 from elman.policy.retention import UNLIMITED
 from elman.policy.rules import is_internal
-from elman.sweep.describe import BATCH, batches, read_settings
+from elman.sweep.describe import BATCH, read_settings
 from elman.sweep.measure import Extent, measure_extents, next_to_read
 
 FRESH_S = 60.0
@@ -46,7 +47,7 @@ class Overviews:
         topics = [topic for topic in report.listing.topics if not is_internal(topic)]
         readership = await workspace.readers.survey(workspace.config.guard.ignore_groups, remember=False)
         tally = _Tally(workspace.admin, readership)
-        for batch in batches(topics, BATCH):
+        for batch in batched(topics, BATCH):
             await tally.add(batch, now)
             await asyncio.sleep(0)
         expiring = await closest_to_expiry(workspace.admin, tally.backlogs, now, TOP, tally.errors)

@@ -11,8 +11,9 @@ from typing import Any
 
 from elman.cluster.admin import Admin
 from elman.cluster.errors import KafkaError
+from elman.cluster.pacing import batched
 from elman.policy.durations import DAY, SECOND
-from elman.sweep.describe import BATCH, batches
+from elman.sweep.describe import BATCH
 
 PRECISION_MS = 10 * SECOND
 OVERDUE_MS = 30 * DAY
@@ -52,7 +53,7 @@ async def closest_to_expiry(
 
 async def _losing_before(admin: Admin, backlogs: Sequence[Backlog], at_ms: int) -> set[str]:
     losing = set()
-    for batch in batches(backlogs, BATCH):
+    for batch in batched(backlogs, BATCH):
         cuts = await admin.list_offsets({one.topic: max(0, at_ms - one.retention_ms) for one in batch})
         for one in batch:
             if not isinstance(cut := cuts[one.topic], KafkaError) and any(

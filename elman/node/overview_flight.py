@@ -4,6 +4,8 @@ import asyncio
 from collections.abc import Callable, Coroutine
 from typing import Any, Generic, TypeVar
 
+from elman.cluster.pacing import retrieve
+
 T = TypeVar("T")
 
 
@@ -16,7 +18,7 @@ class Flight(Generic[T]):
         """A caller who gives up does not end it for the others."""
         if self._task is None or self._task.done():
             self._task = asyncio.create_task(self._work())
-            self._task.add_done_callback(lambda task: task.cancelled() or task.exception())
+            self._task.add_done_callback(retrieve)
         task = self._task
         await asyncio.wait([task])
         return task.result()

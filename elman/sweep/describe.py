@@ -1,6 +1,6 @@
 """The describe step: the few keys that a sweep needs, as values."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import TypeVar
@@ -27,10 +27,6 @@ class Limits:
     retention_bytes: int | None = None
     local_retention: Retention | None = None
     """Set only where the broker holds `retention.ms` to it."""
-
-
-def batches(items: Sequence[T], size: int) -> Iterator[Sequence[T]]:
-    return (items[start : start + size] for start in range(0, len(items), size))
 
 
 async def read_settings(admin: Admin, topics: Sequence[str]) -> dict[str, Setting | KafkaError]:

@@ -36,10 +36,15 @@ def lag_in_words(lag: GroupLag) -> str:
     return f"{lag.group} ({', '.join(facts)})"
 
 
-def ways_out(topic: str, hold: Hold) -> str:
-    ways = f"To go ahead: elman apply --accept-loss {topic}. "
-    ways += f"To leave it for a while: elman exempt add {topic} --for 48h --reason TEXT."
-    return ways + (" If a group does not matter, add it to ignore_groups in [guard]." * (hold is Hold.UNREAD))
+def ways_out(topic: str, hold: Hold) -> list[str]:
+    """Sentences with no full stop, so that a command at the end of one can be copied."""
+    ways = [
+        f"To go ahead: elman apply --accept-loss {topic}",
+        f"To leave it for a while: elman exempt add {topic} --for 48h --reason TEXT",
+    ]
+    if hold is Hold.UNREAD:
+        ways.append("If a group does not matter, add it to ignore_groups in [guard]")
+    return ways
 
 
 def unknown_impact(target: Retention, cause: object) -> str:

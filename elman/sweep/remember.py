@@ -8,12 +8,13 @@ from elman.audit.clock import now_ms
 from elman.audit.record import Action, AuditRecord
 from elman.cluster.errors import UnknownTopic
 from elman.cluster.model import Listing
+from elman.cluster.pacing import batched
 from elman.fleet.memory import NOTHING, TopicMemory
 from elman.fleet.readers import FORGET_AFTER_MS, Readership
 from elman.policy.decide import State
 from elman.policy.guard import Hold
 from elman.sweep.correct import audit_fields
-from elman.sweep.describe import BATCH, batches, read_settings
+from elman.sweep.describe import BATCH, read_settings
 from elman.sweep.report import TopicResult
 from elman.sweep.workspace import Workspace
 
@@ -23,7 +24,7 @@ OTHER_ELMAN_S = 0.5
 
 async def remember(workspace: Workspace, results: Sequence[TopicResult]) -> None:
     news = []
-    for batch in batches(results, BATCH):
+    for batch in batched(results, BATCH):
         for result in batch:
             memory = workspace.memory.get(result.topic)
             if _action(result, memory):
@@ -34,7 +35,7 @@ async def remember(workspace: Workspace, results: Sequence[TopicResult]) -> None
         await workspace.store.flush()
     if any(result.state is not State.HELD for result in news):
         await asyncio.sleep(OTHER_ELMAN_S)
-    for batch in batches(news, BATCH):
+    for batch in batched(news, BATCH):
         await _record(workspace, batch)
 
 

@@ -50,7 +50,8 @@ class TopicResult:
         """The notes, with the ways out of a hold. Kept for each of 10,000 holds, those would cost 5 MiB."""
         if self.hold is None:
             return self.notes
-        return (*self.notes[:1], ways_out(self.topic, self.hold), *self.notes[1:])
+        ways = " ".join(f"{way}." for way in ways_out(self.topic, self.hold))
+        return (*self.notes[:1], ways, *self.notes[1:])
 
     def to_json(self) -> dict[str, Any]:
         return {

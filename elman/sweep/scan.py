@@ -6,13 +6,13 @@ from collections.abc import Mapping
 from elman.cluster.admin import Admin
 from elman.cluster.errors import KafkaError, UnknownTopic
 from elman.cluster.model import Listing
+from elman.cluster.pacing import batched
 from elman.policy.decide import Setting
 from elman.policy.rules import Policy, Rule, first_match, is_pattern
 from elman.sweep.describe import (
     BATCH,
     KEYS_WITH_LIMITS,
     Limits,
-    batches,
     convert,
     limits_of,
     read_settings,
@@ -40,7 +40,7 @@ class Scanner:
             return False
         known, verdicts = self._verdicts, {}
         names, globs = set(patterns), list(filter(is_pattern, patterns))
-        for batch in batches(listing.topics, 4 * BATCH):
+        for batch in batched(listing.topics, 4 * BATCH):
             for topic in batch:
                 if topic in known:
                     verdicts[topic] = known[topic]

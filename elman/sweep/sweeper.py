@@ -13,12 +13,12 @@ from functools import partial
 from elman.audit.clock import now_ms
 from elman.cluster.errors import KafkaError, UnknownTopic
 from elman.cluster.model import Cluster
-from elman.cluster.pacing import pipelined
+from elman.cluster.pacing import batched, pipelined
 from elman.policy.decide import Reason, Setting, State
 from elman.sweep import write
 from elman.sweep.assess import Assessor, Case
 from elman.sweep.correct import Corrector
-from elman.sweep.describe import BATCH, batches
+from elman.sweep.describe import BATCH
 from elman.sweep.remember import end_exemptions, forget_the_gone, forget_the_unmanaged, remember
 from elman.sweep.report import Report, TopicResult
 from elman.sweep.request import Permit, Request
@@ -133,7 +133,7 @@ class Sweeper:
         done: list[TopicResult] = []
         queues: list[list[Case]] = [[], [], [], [], []]
         exemptions = self._workspace.exemptions.active(now_ms())
-        for batch in batches(topics, BATCH):
+        for batch in batched(topics, BATCH):
             for topic in batch:
                 case = self._case(topic)
                 result = case if isinstance(case, TopicResult) else assessor.glance(case, exemptions)
@@ -168,7 +168,7 @@ class Sweeper:
             results |= {result.topic: result for result in await assessor.assess(cases)}
             due = [results[case.topic] for case in cases if results[case.topic].state is State.DRIFT]
             moved: dict[str, Setting | KafkaError] = {}
-            for batch in batches(due, write.BATCH):
+            for batch in batched(due, write.BATCH):
                 if corrector and not corrector.stalled:
                     written, changed = await corrector.correct(batch)
                     results |= {result.topic: result for result in written}
@@ -198,4 +198,4 @@ class Sweeper:
 
 
 def _in_turn(queues: Sequence[Sequence[Case]]) -> Iterator[Sequence[Case]]:
-    return (batch for queue in queues for batch in batches(queue, BATCH))
+    return (batch for queue in queues for batch in batched(queue, BATCH))

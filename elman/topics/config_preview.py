@@ -6,9 +6,10 @@ from dataclasses import replace
 from elman.cluster.codes import INVALID_CONFIG, topic_error
 from elman.cluster.errors import KafkaError
 from elman.cluster.model import ConfigValue, TopicConfig
+from elman.cluster.pacing import batched
 from elman.config.names import nearest
 from elman.policy.rules import OWN_PREFIX, is_pattern
-from elman.sweep.describe import BATCH, batches
+from elman.sweep.describe import BATCH
 from elman.sweep.workspace import Workspace
 from elman.topics import loss
 from elman.topics.config_change import ConfigChange, ConfigChanges, ConfigPlan, Edit, scrubbed
@@ -154,7 +155,7 @@ async def _inherited_values(
         return len(found) == len(keys)
 
     if not learn(at_hand):
-        for batch in batches(await all_topics(workspace), BATCH):
+        for batch in batched(await all_topics(workspace), BATCH):
             if learn((await workspace.admin.describe_configs(batch, sorted(keys))).values()):
                 break
     return found

@@ -6,8 +6,8 @@ from dataclasses import replace
 from elman.audit.record import Action, AuditRecord, Outcome, impact_json
 from elman.cluster.errors import KafkaError
 from elman.cluster.model import Cluster
+from elman.cluster.pacing import batched
 from elman.sweep import write
-from elman.sweep.describe import batches
 from elman.sweep.notes import NOT_VISIBLE_YET
 from elman.sweep.workspace import Workspace
 from elman.topics.config_change import ConfigChange, ConfigChanges, ConfigPlan, scrubbed
@@ -32,7 +32,7 @@ async def change_configs(
     results = {item.topic: item for item in plan.preview.items}
     due = [item for item in plan.preview.items if not item.error and (item.edits or item.exempts)]
     stalled: KafkaError | None = None
-    for number, batch in enumerate(batches(due, write.BATCH)):
+    for number, batch in enumerate(batched(due, write.BATCH)):
         progress("Changing", number * write.BATCH, len(due))
         if not stalled:
             try:

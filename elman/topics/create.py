@@ -9,8 +9,8 @@ from elman.audit.record import Action, AuditRecord
 from elman.cluster.codes import TOPIC_EXISTS
 from elman.cluster.errors import KafkaError, UnknownTopic
 from elman.cluster.model import NewTopic
+from elman.cluster.pacing import batched
 from elman.sweep import write
-from elman.sweep.describe import batches
 from elman.sweep.workspace import Workspace
 from elman.topics.config_change import scrubbed
 from elman.topics.policy_check import Leave, PolicyCheck, grant
@@ -121,7 +121,7 @@ async def create_topics(
     normal = [normal_topic(topic) for topic in topics]
     await writable(workspace)
     results: list[Creation] = []
-    for batch in batches(normal, write.BATCH):
+    for batch in batched(normal, write.BATCH):
         async with workspace.writing():
             results += await _create_batch(workspace, batch, leave, principal)
     return results

@@ -11,11 +11,11 @@ from elman.audit.text import some_of
 from elman.audit.wording import value_in_words
 from elman.cluster.errors import KafkaError
 from elman.cluster.model import TopicConfig
+from elman.cluster.pacing import batched
 from elman.fleet.exemptions import Exemption, covering
 from elman.policy.guard import Impact
 from elman.policy.retention import Retention
 from elman.sweep import write
-from elman.sweep.describe import batches
 from elman.sweep.measure import measure_cuts
 from elman.sweep.notes import lag_in_words, loss_in_words
 from elman.sweep.verify import Seen, compare
@@ -41,7 +41,7 @@ async def revert(
     """Restore each change's earlier values, or their absence, and exempt the topic so that they stay."""
     cluster = await workspace.connect()
     results: list[Reverted] = []
-    for originals in batches(await _find(workspace, ids), write.BATCH):
+    for originals in batched(await _find(workspace, ids), write.BATCH):
         async with workspace.writing():
             by_topic = {original.topic or "": original for original in originals}
             keys = sorted({key for original in originals for key in original.after})

@@ -2,7 +2,6 @@
 
 import hashlib
 import hmac
-import ipaddress
 import socket
 from dataclasses import dataclass
 from enum import StrEnum
@@ -10,7 +9,7 @@ from typing import Any
 
 from aiohttp import web
 
-from elman.config.address import Address
+from elman.config.address import Address, is_ip
 from elman.config.model import AdminSettings, Token
 from elman.web.errors import Refused
 from elman.web.limits import MOST_CLIENTS, Rate, Throttle
@@ -119,15 +118,8 @@ def _is_own(host: str, settings: AdminSettings) -> bool:
     own = socket.gethostname().lower()
     names = (own, own.partition(".")[0], settings.admin_address.host.lower(), *settings.allowed_hosts)
     # No page can re-point an IP address, and behind NAT a node cannot know which ones are its own.
-    return bool(host) and (host in names or _is_loopback(host) or (settings.admin_remote and _is_ip(host)))
+    return bool(host) and (host in names or _is_loopback(host) or (settings.admin_remote and is_ip(host)))
 
 
 def _is_loopback(host: str) -> bool:
     return Address(host.removeprefix("::ffff:"), 0).loopback
-
-
-def _is_ip(host: str) -> bool:
-    try:
-        return bool(ipaddress.ip_address(host).version)
-    except ValueError:
-        return False

@@ -8,11 +8,11 @@ from dataclasses import replace
 
 from elman.audit.clock import now_ms
 from elman.cluster.errors import KafkaError
+from elman.cluster.pacing import batched
 from elman.node.node import Node
 from elman.node.overview_flight import Flight
 from elman.policy.lanes import parse_lane_topic
 from elman.policy.rules import is_internal
-from elman.sweep.describe import batches
 from elman.sweep.report import Report
 from elman.sweep.request import Request
 from elman.sweep.sweeper import Sweeper
@@ -105,7 +105,7 @@ async def matching(names: Sequence[str], query: TopicQuery, plan: Report | None)
     """Kafka's own topics and elman's are there only if the prefix asks for them."""
     prefix, results = query.prefix, plan.results if plan else {}
     found: list[str] = []
-    for batch in batches(names, BATCH):
+    for batch in batched(names, BATCH):
         found += [
             name
             for name in batch
