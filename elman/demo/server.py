@@ -1,6 +1,7 @@
 """One Java server in a folder of its own: the part that one broker and a whole cluster are built from."""
 
 import base64
+import itertools
 import random
 import re
 import socket
@@ -17,6 +18,7 @@ _START_SECONDS = 120
 _PORT_ATTEMPTS = 4
 # Below the ports that the system gives to outgoing connections, so that none of those takes ours.
 _PORTS = range(20_000, 32_000)
+_OFFERS = itertools.cycle(random.SystemRandom().sample(_PORTS, len(_PORTS)))
 _FAST_START = ("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC")
 _LOGGING = (
     "defaultLogLevel=warn",
@@ -99,8 +101,9 @@ def new_cluster_id() -> str:
 
 
 def free_ports(count: int) -> list[int]:
+    """None comes again until all have had their turn: whoever got one may not be listening on it yet."""
     ports: list[int] = []
-    for port in random.SystemRandom().sample(_PORTS, 1000):
+    for port in itertools.islice(_OFFERS, len(_PORTS)):
         with socket.socket() as probe:
             try:
                 probe.bind((HOST, port))

@@ -49,6 +49,11 @@ def temp(tmp_path, monkeypatch):
     return folder
 
 
+def test_a_port_that_was_given_out_and_is_still_unbound_is_not_given_out_again():
+    ports = [port for _ in range(1000) for port in free_ports(2)]
+    assert len(set(ports)) == 2000
+
+
 def test_a_broker_gets_past_a_taken_port_serves_with_its_properties_and_leaves_nothing(temp, monkeypatch):
     with socket.create_server((HOST, 0)) as squatter:
         taken = squatter.getsockname()[1]
