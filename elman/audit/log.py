@@ -26,6 +26,8 @@ class AuditLog:
         self.listeners: list[Callable[[AuditRecord], None]] = []
         """Each is told of every line that this process writes."""
         self._journal: tuple[bytes, tuple[AuditRecord, ...]] = b"", ()
+        self._is_recovered = False
+        """No intent in the journal has its line. That is known only while the lock stays held."""
 
     def open_intents(self) -> list[AuditRecord]:
         """The file is read each time, since other processes share it, and parsed only if it has changed."""
@@ -39,8 +41,15 @@ class AuditLog:
     async def locked(self) -> AsyncIterator[None]:
         """Take the folder. Raises StateError unless lines can be written."""
         async with self.folder.lock():
+            if self._is_recovered:
+                yield
+                return
             await off_loop(self._recover)
-            yield
+            try:
+                self._is_recovered = True
+                yield
+            finally:
+                self._is_recovered = False
 
     async def intend(self, intents: Sequence[AuditRecord]) -> None:
         """Make the intents durable. Call it under `locked`, before the request is sent."""
@@ -66,11 +75,15 @@ class AuditLog:
 
     def _append(self, records: Sequence[AuditRecord]) -> None:
         open_ids = {intent.id for intent in self.open_intents()}
+        self._is_recovered = False
         self.file.append(sorted(records, key=lambda record: record.id in open_ids))
         self._rewrite(drop={record.id for record in records})
+        self._is_recovered = True
 
     def _rewrite(self, drop: set[str], add: Sequence[AuditRecord] = ()) -> None:
         intents = self.open_intents()
-        kept = [intent for intent in intents if intent.id not in drop]
+        kept = (*(intent for intent in intents if intent.id not in drop), *add)
         if add or len(kept) < len(intents):
-            self.folder.replace(JOURNAL, b"".join(intent.to_line() for intent in (*kept, *add)))
+            content = b"".join(intent.to_line() for intent in kept)
+            self.folder.replace(JOURNAL, content)
+            self._journal = content, kept

@@ -59,6 +59,28 @@ async def test_a_crash_at_any_byte_of_an_append_leaves_each_intent_open_or_writt
         assert ids_in_files(log.folder.path) == ["earlier", "a", "b", "c"], cut
 
 
+async def test_a_holder_whose_journal_could_not_be_rewritten_recovers_before_it_writes_again(tmp_path):
+    log, obstacle = open_log(tmp_path), tmp_path / "journal.jsonl.new"
+    async with log.locked():
+        await log.intend(lines("a"))
+        obstacle.mkdir()
+        with pytest.raises(StateError):
+            await log.write(lines("a"))
+        obstacle.rmdir()
+        await log.write(lines("b", "c", "d"))
+        assert log.open_intents() == []
+    assert ids_in_files(tmp_path) == ["a", "b", "c", "d"]
+
+
+async def test_a_process_recovers_from_the_crash_of_another_that_was_closing_its_intent(tmp_path):
+    log = open_log(tmp_path)
+    async with log.locked():
+        await log.intend(lines("a"))
+    open_log(tmp_path).file.append(lines("a"))
+    async with log.locked():
+        assert log.open_intents() == []
+
+
 async def test_rotation_keeps_the_order_and_drops_only_the_oldest_files(tmp_path):
     log = open_log(tmp_path, max_bytes=1, keep=3)
     for number in range(6):
