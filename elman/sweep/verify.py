@@ -1,6 +1,7 @@
 """Reading a change back. A broker answers from its own metadata, which trails the controller's."""
 
 import asyncio
+import itertools
 import time
 from collections.abc import Mapping
 from contextlib import suppress
@@ -44,10 +45,12 @@ async def read_back(
     seen = dict.fromkeys(intents, Seen.NOTHING)
     keys = sorted({key for intent in intents.values() for key in intent.after})
     waiting, pause, deadline = list(intents), _FIRST_PAUSE_S, time.monotonic() + wait_s
+    # A broker shows a request's changes together, so while it is behind, asking for one topic is enough.
+    # They take turns, since one may have been changed back.
+    scouts = itertools.cycle(intents)
     with suppress(KafkaError):
         while waiting:
-            # A broker applies a request in order, so while it is behind, asking for one topic is enough.
-            asked = waiting if len(waiting) < len(intents) or pause == _FIRST_PAUSE_S else waiting[:1]
+            asked = waiting if len(waiting) < len(intents) else [next(scouts)]
             for topic, config in (await admin.describe_configs(asked, keys, broker=broker)).items():
                 seen[topic] = compare(intents[topic], config)
             left = [topic for topic in waiting if topic not in asked or seen[topic] is Seen.BEFORE]

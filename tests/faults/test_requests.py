@@ -104,7 +104,7 @@ async def test_a_change_that_lands_after_its_timeout_is_elmans_own(kafka_with_dr
 
 async def test_a_stale_read_after_a_write_causes_no_second_correction(kafka_with_drift, elman, node):
     proxy, daemon = kafka_with_drift.proxy, Sweeper(node)
-    for asked in (TOPICS, TOPICS[:1]):  # the proxy replays only answers that it has seen
+    for asked in (TOPICS, TOPICS[:1], TOPICS[1:]):  # the proxy replays only answers that it has seen
         await node.admin.describe_configs(asked, ["retention.ms"])
     stale = proxy.replay_stale(times=None, containing="events.acme")
     for _ in range(2):
