@@ -16,8 +16,10 @@ _RECORD_OVERHEAD = 32
 
 
 def size_of(record: Record) -> int:
-    headers = sum(len(key) + len(value or b"") + 8 for key, value in record.headers)
-    return _RECORD_OVERHEAD + len(record.key or b"") + len(record.value or b"") + headers
+    size = _RECORD_OVERHEAD + len(record.key or b"") + len(record.value or b"")
+    for key, value in record.headers:
+        size += len(key) + len(value or b"") + 8
+    return size
 
 
 def build(records: Sequence[Record]) -> bytes:

@@ -22,7 +22,7 @@ from elman.sweep.workspace import Workspace
 
 PROMPTLY_S = 2.0
 """How long undoing a cut waits for its measurement. The broker may expire segments at any moment."""
-SURVEY_LIFE_S = 10.0
+FRESH_S = 10.0
 
 Measured = tuple[Mapping[str, Extent | KafkaError], Mapping[str, Impact | KafkaError]]
 
@@ -40,10 +40,13 @@ class Assessor:
 
     def __init__(self, workspace: Workspace, request: Request) -> None:
         self.readership: Readership | None = None
+        self.fresh_s = min(FRESH_S, workspace.config.guard.unread_age_ms / 2000)
+        """For how long what was measured may wait to be used."""
         self._workspace = workspace
         self._request = request
         self._guard = workspace.config.guard
         self._writes = request.permit() is not Permit.NOTHING
+        self._surveying = asyncio.Lock()
         self._surveyed_at = 0.0
 
     def glance(self, case: Case, exemptions: Sequence[Exemption], *, young: bool = False) -> TopicResult:
@@ -107,13 +110,13 @@ class Assessor:
         return None
 
     async def survey(self) -> Readership:
-        age = time.monotonic() - self._surveyed_at
-        if self.readership is None or age > min(SURVEY_LIFE_S, self._guard.unread_age_ms / 2000):
-            self.readership = await self._workspace.readers.survey(
-                self._guard.ignore_groups, remember=self._writes
-            )
-            self._surveyed_at = time.monotonic()
-        return self.readership
+        async with self._surveying:
+            if self.readership is None or time.monotonic() - self._surveyed_at > self.fresh_s:
+                self.readership = await self._workspace.readers.survey(
+                    self._guard.ignore_groups, remember=self._writes
+                )
+                self._surveyed_at = time.monotonic()
+            return self.readership
 
     async def _deleted(self, extents: Mapping[str, Extent | KafkaError]) -> set[str]:
         """Asked twice, because a leader also calls a topic unknown that it has yet to hear of."""

@@ -8,7 +8,9 @@ import asyncio
 import math
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import aclosing
 from functools import partial
+from itertools import pairwise
 
 from elman.audit.clock import now_ms
 from elman.cluster.errors import KafkaError, UnknownTopic
@@ -19,6 +21,7 @@ from elman.sweep import write
 from elman.sweep.assess import Assessor, Case
 from elman.sweep.correct import Corrector
 from elman.sweep.describe import BATCH
+from elman.sweep.lookahead import Lookahead
 from elman.sweep.remember import end_exemptions, forget_the_gone, forget_the_unmanaged, remember
 from elman.sweep.report import Report, TopicResult
 from elman.sweep.request import Permit, Request
@@ -70,11 +73,13 @@ class Sweeper:
         corrector = Corrector(workspace, listing.cluster, request, assessor)
         done, queues = await self._triage(sorted(self._unsettled), assessor)
         total, unfinished = len(self._unsettled), False
-        for number, batch in enumerate(_in_turn(queues)):
-            if unfinished := number > 0 and (time.monotonic() > deadline or request.permit() < permit):
-                break
-            request.progress("Correcting" if permit else "Measuring", len(done), total)
-            done += await self._handle(batch, assessor, corrector if permit else None)
+        async with aclosing(Lookahead(assessor)) as lookahead:
+            for number, (batch, following) in enumerate(_in_turn(queues)):
+                if unfinished := number > 0 and (time.monotonic() > deadline or request.permit() < permit):
+                    break
+                request.progress("Correcting" if permit else "Measuring", len(done), total)
+                assessed = await lookahead.assess(batch, following)
+                done += await self._correct(assessed, assessor, corrector) if permit else assessed
         self._settle(done, permit)
         self._sweeps_left -= not unfinished
         if request.permit() is Permit.EVERYTHING:
@@ -160,24 +165,25 @@ class Sweeper:
             return Case(topic, rule, setting, self._scanner.limits[topic])
         return TopicResult(topic, rule, None, State.FAILED, error=setting, passing=True)
 
-    async def _handle(
-        self, cases: Sequence[Case], assessor: Assessor, corrector: Corrector | None
+    async def _correct(
+        self, assessed: Sequence[TopicResult], assessor: Assessor, corrector: Corrector
     ) -> list[TopicResult]:
         results: dict[str, TopicResult] = {}
-        for _ in range(_TRIES):
-            results |= {result.topic: result for result in await assessor.assess(cases)}
-            due = [results[case.topic] for case in cases if results[case.topic].state is State.DRIFT]
+        for tries_left in reversed(range(_TRIES)):
+            results |= {result.topic: result for result in assessed}
+            due = [result for result in assessed if result.state is State.DRIFT]
             moved: dict[str, Setting | KafkaError] = {}
             for batch in batched(due, write.BATCH):
-                if corrector and not corrector.stalled:
+                if not corrector.stalled:
                     written, changed = await corrector.correct(batch)
                     results |= {result.topic: result for result in written}
                     moved |= changed
             self._scanner.settings |= moved
             again = [self._case(topic) for topic in moved]
             results |= {one.topic: one for one in again if isinstance(one, TopicResult)}
-            if not (cases := [one for one in again if isinstance(one, Case)]):
+            if not (tries_left and (cases := [one for one in again if isinstance(one, Case)])):
                 break
+            assessed = await assessor.assess(cases)
         return list(results.values())
 
     def _settle(self, done: Sequence[TopicResult], permit: Permit) -> None:
@@ -197,5 +203,7 @@ class Sweeper:
         return (*unread, *self._blind_spots)
 
 
-def _in_turn(queues: Sequence[Sequence[Case]]) -> Iterator[Sequence[Case]]:
-    return (batch for queue in queues for batch in batched(queue, BATCH))
+def _in_turn(queues: Sequence[Sequence[Case]]) -> Iterator[tuple[Sequence[Case], Sequence[Case]]]:
+    """Each batch with the next of its own queue. Measuring a less urgent one could hold it up."""
+    for queue in queues:
+        yield from pairwise([*batched(queue, BATCH), []])

@@ -119,7 +119,7 @@ class Writer:
     def _adopt(self, intents: Sequence[AuditRecord]) -> list[AuditRecord]:
         """Send an open intent again under its own id: whichever request lands, the change gets one line."""
         earlier = {_change(intent): intent.id for intent in self._audit.open_intents()}
-        return [replace(intent, id=earlier.get(_change(intent), intent.id)) for intent in intents]
+        return [replace(one, id=id_) if (id_ := earlier.get(_change(one))) else one for one in intents]
 
     async def _intend(self, intents: Sequence[AuditRecord]) -> None:
         await self._audit.intend(intents)
