@@ -1,6 +1,7 @@
 """The scene in which every topic is corrected: a plain client's burst, then `elman run` undoing it."""
 
 import json
+import statistics
 import subprocess
 import sys
 import threading
@@ -59,13 +60,9 @@ def _burst(field: Field, retention_ms: int | None, size: int) -> Timing:
     return _with_bystander(field, change)
 
 
-def mass_correction(field: Field, score: Score) -> None:
-    """Each cut is measured and audited, and none is held. It leaves every topic inheriting its retention."""
-    field.wait_until_calm()
-    burst = _burst(field, 30 * DAY, BATCH)
-    field.wait_until_calm()
+def _elman(field: Field) -> tuple[Timing, float]:
+    """`elman run` corrects every topic. Also returns the seconds that it took to undo a cut meanwhile."""
     victim, last = min(field.topics), max(field.topics)
-    audit = field.folder / "state" / "audit.jsonl"
 
     def corrected(topic: str) -> None:
         wait_for(lambda: field.client.retention(topic) == 3 * DAY, 0.1)
@@ -75,7 +72,7 @@ def mass_correction(field: Field, score: Score) -> None:
         corrected(victim)
         cut_at = time.perf_counter()
         field.client.set_retention([victim], 1000)
-        wait_for(lambda: field.client.retention(victim) == 1000)
+        wait_for(lambda: field.client.retention(victim) == 1000, 0.1)
         corrected(victim)
         return time.perf_counter() - cut_at
 
@@ -88,35 +85,63 @@ def mass_correction(field: Field, score: Score) -> None:
     ):
         try:
             accident = pool.submit(slip)
-            elman = _with_bystander(field, lambda: corrected(last))
+            timing = _with_bystander(field, lambda: corrected(last))
             undone_s = accident.result()
         finally:
             daemon.terminate()
+    if (applied := _audited(field, started_ms)) != sorted([*field.topics, victim]):
+        sys.exit(f"elman audited {len(applied)} corrections, and not {len(field.topics) + 1}")
+    return timing, undone_s
+
+
+def _audited(field: Field, since_ms: float) -> list[str]:
     lines = (
         json.loads(line)
-        for path in audit.parent.glob("audit.jsonl*")
+        for path in (field.folder / "state").glob("audit.jsonl*")
         for line in path.read_bytes().splitlines()
     )
-    applied = sorted(
-        line["topic"] for line in lines if line["outcome"] == "applied" and line["atMs"] > started_ms
-    )
-    if applied != sorted([*field.topics, victim]):
-        sys.exit(f"elman audited {len(applied)} corrections, and not {len(field.topics) + 1}")
+    return sorted(line["topic"] for line in lines if line["outcome"] == "applied" and line["atMs"] > since_ms)
 
+
+def _median(timings: list[Timing]) -> Timing:
+    return Timing(*map(statistics.median, zip(*timings, strict=True)))
+
+
+def _cells(timings: list[Timing]) -> list[str]:
+    return [
+        f"{statistics.median(column):.1f} s"
+        + f" ({min(column):.1f} to {max(column):.1f})" * (len(column) > 1)
+        for column in zip(*timings, strict=True)
+    ]
+
+
+def mass_correction(field: Field, score: Score, turns: int) -> None:
+    """Each cut is measured and audited, and none is held. It leaves every topic inheriting its retention.
+
+    They take turns because the broker's own time for one and the same burst varies twofold.
+    """
+    bursts, corrections, undone_s = [], [], 0.0
+    for _ in range(turns):
+        field.wait_until_calm()
+        bursts.append(_burst(field, 30 * DAY, BATCH))
+        field.wait_until_calm()
+        timing, seconds = _elman(field)
+        corrections.append(timing)
+        undone_s = max(undone_s, seconds)
     field.wait_until_calm()
     single = _burst(field, None, len(field.topics))
 
-    heading(f"Changing all {len(field.topics):,} topics")
-    rows = {
-        f"a burst of {BATCH} to a request": burst,
-        "one request": single,
-        "elman run, from its start": elman,
-    }
+    heading(f"Changing all {len(field.topics):,} topics: the median of {turns} turns, and their range")
     output.table(
         ("BY", "UNTIL READABLE", "UNTIL APPLIED", "ANOTHER CHANGE WAITED"),
-        [(by, *(f"{seconds:.1f} s" for seconds in timing)) for by, timing in rows.items()],
+        [
+            (f"a burst of {BATCH} to a request", *_cells(bursts)),
+            ("one request, once", *_cells([single])),
+            ("elman run, from its start", *_cells(corrections)),
+        ],
     )
-    output.line(f"An accidental cut meanwhile was undone after {undone_s:.1f} s.")
+    output.line(f"An accidental cut meanwhile was undone after {undone_s:.1f} s at worst.")
+    burst, elman = _median(bursts), _median(corrections)
     score.at_most(
         "Correcting every topic over a burst, until readable", elman.readable_s / burst.readable_s, 1.5
     )
