@@ -105,7 +105,11 @@ async def measure_impacts(
         else:
             filled[topic] = extent
     soon = {topic: targets[topic].cutoff_ms(now_ms + LOSS_HORIZON_MS) for topic in filled}
-    overdue = {topic: max(0, now_ms - unread_age_ms) for topic in filled if topic in readership.by_topic}
+    overdue = {
+        topic: max(0, now_ms - unread_age_ms)
+        for topic, extent in filled.items()
+        if any(_is_behind(position, extent) for position in readership.by_topic.get(topic, {}).values())
+    }
     losing = [topic for topic, extent in filled.items() if extent.cut != extent.start]
     by_time, sizes = await asyncio.gather(_offsets(admin, soon, overdue), _sizes(admin, losing))
     for topic, extent in filled.items():
@@ -133,6 +137,13 @@ def lag_of(group: str, position: Position, extent: Extent, too_old: Offsets, at_
         overdue += max(0, too_old[partition] - at)
         losing += max(0, at_risk[partition] - at)
     return GroupLag(group, unread, overdue, losing, vanished=position.vanished_at_ms is not None)
+
+
+def _is_behind(position: Position, extent: Extent) -> bool:
+    return any(
+        next_to_read(position, partition, extent.start[partition], end) < end
+        for partition, end in extent.end.items()
+    )
 
 
 def next_to_read(position: Position, partition: int, start: int, end: int) -> int:
