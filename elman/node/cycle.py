@@ -173,7 +173,8 @@ class Cycle:
         config, sweeper = self._workspace.config, self._sweeper
         request = Request(permit=self.permit, budget_s=self._interval_s, progress=self._progress)
         report = await sweeper.sweep(request)
-        await self._share()
+        if not report.unfinished:
+            await self._share()
         self.report, self._is_current = report, sweeper is self._sweeper
         self._again |= report.unfinished
         if self._fellowship.role not in _WAITING:

@@ -80,7 +80,8 @@ class Report:
     failures: tuple[KafkaError, ...] = field(default=(), repr=False)
     """One for each correction that this sweep tried and could not make."""
     unfinished: bool = False
-    """The sweep ran out of time with corrections left, so the next should follow at once."""
+    """The sweep ran out of time with corrections left, so the next should follow at once. That one shares
+    what this one wrote, while it waits for the broker to describe."""
 
     @cached_property
     def summary(self) -> dict[str, int]:

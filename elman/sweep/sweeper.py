@@ -7,7 +7,7 @@ thorough one assesses all of them again, which is the pace of held topics and of
 import asyncio
 import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import aclosing
 from functools import partial
 from itertools import pairwise
@@ -48,6 +48,7 @@ class Sweeper:
         self._basis: object = None
         self._sweeps_left = 0
         """Until the next thorough one. A sweep that left work to the next does not count."""
+        self._unfinished = False
         self._blind_spots: tuple[str, ...] = ()
 
     async def sweep(self, request: Request) -> Report:
@@ -81,6 +82,7 @@ class Sweeper:
                 assessed = await lookahead.assess(batch, following)
                 done += await self._correct(assessed, assessor, corrector) if permit else assessed
         self._settle(done, permit)
+        self._unfinished = unfinished
         self._sweeps_left -= not unfinished
         if request.permit() is Permit.EVERYTHING:
             await remember(workspace, done)
@@ -101,11 +103,14 @@ class Sweeper:
         """The shared state and the topics. Returns whether this sweep is thorough."""
         if permit is Permit.NOTHING and self._basis is None:
             # A first plan is thorough whatever the state says, so that is decoded while the broker describes.
-            steps = partial(self._catch_up, cluster, permit), partial(self._describe, thorough=True)
-            await pipelined(steps, lambda step: step())
+            await _together(partial(self._catch_up, cluster, permit), partial(self._describe, thorough=True))
             return self._starts_round(permit)
         await self._catch_up(cluster, permit)
-        await self._describe(thorough=(thorough := self._starts_round(permit)))
+        thorough = self._starts_round(permit)
+        if permit and self._unfinished:
+            await _together(partial(self._describe, thorough=thorough), self._workspace.share)
+        else:
+            await self._describe(thorough=thorough)
         return thorough
 
     async def _describe(self, *, thorough: bool) -> None:
@@ -201,6 +206,10 @@ class Sweeper:
         error = self._workspace.store.error
         unread = (f"The shared state could not be read, so its local copy is used: {error}",) if error else ()
         return (*unread, *self._blind_spots)
+
+
+async def _together(*steps: Callable[[], Awaitable[None]]) -> None:
+    await pipelined(steps, lambda step: step())
 
 
 def _in_turn(queues: Sequence[Sequence[Case]]) -> Iterator[tuple[Sequence[Case], Sequence[Case]]]:

@@ -1,6 +1,7 @@
 """Sweeps of several batches, on a real broker. Here a batch is one topic."""
 
 import asyncio
+import json
 
 import pytest
 
@@ -102,6 +103,13 @@ async def test_a_sweep_out_of_time_leaves_the_rest_to_the_next_which_undoes_an_a
     assert [(await daemon.sweep(request)).unfinished for _ in range(3)] == [True, True, False]
     assert node.admin.written == [A, slip, B, C]
     assert set(witness.retentions([*TOPICS, slip]).values()) == {3 * DAY}
+
+
+async def test_what_a_sweep_out_of_time_wrote_is_shipped_before_the_next_writes(node, witness):
+    daemon, request = Sweeper(node), Request(permit=lambda: Permit.EVERYTHING, budget_s=0)
+    for _ in range(2):
+        assert (await daemon.sweep(request)).unfinished
+    assert [json.loads(one.value())["topic"] for one in witness.consume("_elman.audit")] == [A]
 
 
 async def test_a_topic_that_is_changed_back_at_once_does_not_hide_the_rest_of_its_batch(
