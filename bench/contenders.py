@@ -47,8 +47,8 @@ def peer(field: Field, name: str) -> Contender:
     return Contender([sys.executable, "-m", "bench.peers", name, field.bootstrap], field.folder / "peers.log")
 
 
-def elman(field: Field, **policy: str) -> Contender:
-    config = field.config(interval="1d", **policy)
+def elman(field: Field, interval: str = "1d", **policy: str) -> Contender:
+    config = field.config(interval, **policy)
     return Contender([sys.executable, "-m", "bench.daemon", config], field.folder / "elman.log")
 
 

@@ -12,12 +12,21 @@ import time
 from pathlib import Path
 
 from elman.cluster.kafka import KafkaAdmin
+from elman.cluster.model import Listing
 from elman.config.address import Address
 from elman.config.load import load_config
 from elman.daemon.application import run_daemon
 from elman.node.node import Node
 
 TICK_S = 0.002
+
+
+class Admin(KafkaAdmin):
+    first_sweep_at: float | None = None
+
+    async def list_topics(self) -> Listing:
+        self.first_sweep_at = self.first_sweep_at or time.time()
+        return await super().list_topics()
 
 
 async def _watch(stalls: list[float]) -> None:
@@ -32,7 +41,7 @@ def _resident_mib() -> float:
     return int(status["VmRSS"].split()[0]) / 1024
 
 
-async def _take_turns(admin: KafkaAdmin, node: Node, address: Address) -> None:
+async def _take_turns(admin: Admin, node: Node, address: Address) -> None:
     stalls: list[float] = []
     watcher = None
     while not (node.ready and node.report):
@@ -54,6 +63,7 @@ async def _take_turns(admin: KafkaAdmin, node: Node, address: Address) -> None:
             "requests": admin.requests - requests,
             "stall": max(stalls, default=0),
             "mib": _resident_mib(),
+            "first_sweep_at": admin.first_sweep_at,
             "url": f"http://{address}",
         }
         stalls.clear()
@@ -62,7 +72,7 @@ async def _take_turns(admin: KafkaAdmin, node: Node, address: Address) -> None:
 
 def main() -> None:
     config = load_config([Path(sys.argv[1])], environ={})
-    admin = KafkaAdmin(config.connection)
+    admin = Admin(config.connection)
     sys.exit(run_daemon(config, admin, companion=lambda node, address: _take_turns(admin, node, address)))
 
 

@@ -1,8 +1,7 @@
-"""The scene in which every topic is corrected: a plain client's burst, then `elman run` undoing it."""
+"""The scene in which every topic is corrected: a plain client's burst, then the daemon undoing it."""
 
 import json
 import statistics
-import subprocess
 import sys
 import threading
 import time
@@ -10,7 +9,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
-from bench.contenders import CHECKOUT
+from bench import contenders
 from bench.field import Client, Field, wait_for
 from bench.peers import DAY
 from bench.score import Score, heading
@@ -26,6 +25,14 @@ class Timing(NamedTuple):
     """Kafka shows a batch of changes before it has worked through them. A later change waits for that."""
     wait_s: float
     """The longest that another client's change waited meanwhile."""
+
+
+class Correction(NamedTuple):
+    sweeps: Timing
+    """From the start of the sweep that finds the drift. The plain client's own start is not timed either."""
+    whole_process: Timing
+    undone_s: float
+    """How long an accidental cut lasted meanwhile."""
 
 
 def _with_bystander(field: Field, work: Callable[[], object]) -> Timing:
@@ -60,12 +67,13 @@ def _burst(field: Field, retention_ms: int | None, size: int) -> Timing:
     return _with_bystander(field, change)
 
 
-def _elman(field: Field) -> tuple[Timing, float]:
-    """`elman run` corrects every topic. Also returns the seconds that it took to undo a cut meanwhile."""
+def _elman(field: Field) -> Correction:
     victim, last = min(field.topics), max(field.topics)
+    corrected_at: dict[str, float] = {}
 
     def corrected(topic: str) -> None:
         wait_for(lambda: field.client.retention(topic) == 3 * DAY, 0.1)
+        corrected_at[topic] = time.time()
 
     def slip() -> float:
         """Just after a sweep has read the topics, which is the worst moment."""
@@ -76,22 +84,16 @@ def _elman(field: Field) -> tuple[Timing, float]:
         corrected(victim)
         return time.perf_counter() - cut_at
 
-    started_ms = time.time() * 1000
-    command = [sys.executable, "-m", "elman", "run", "-c", field.config(f"{INTERVAL_S}s", optimal="3d")]
-    with (
-        (field.folder / "elman.log").open("ab") as log,
-        subprocess.Popen(command, cwd=CHECKOUT, stderr=log) as daemon,
-        ThreadPoolExecutor() as pool,
-    ):
-        try:
-            accident = pool.submit(slip)
-            timing = _with_bystander(field, lambda: corrected(last))
-            undone_s = accident.result()
-        finally:
-            daemon.terminate()
-    if (applied := _audited(field, started_ms)) != sorted([*field.topics, victim]):
+    started_at = time.time()
+    with ThreadPoolExecutor() as pool, contenders.elman(field, f"{INTERVAL_S}s", optimal="3d") as daemon:
+        accident = pool.submit(slip)
+        whole = _with_bystander(field, lambda: corrected(last))
+        undone_s = accident.result()
+        sweeping_s = corrected_at[last] - daemon.turn()["first_sweep_at"]
+    if (applied := _audited(field, started_at * 1000)) != sorted([*field.topics, victim]):
         sys.exit(f"elman audited {len(applied)} corrections, and not {len(field.topics) + 1}")
-    return timing, undone_s
+    sweeps = Timing(sweeping_s, sweeping_s + whole.applied_s - whole.readable_s, whole.wait_s)
+    return Correction(sweeps, whole, undone_s)
 
 
 def _audited(field: Field, since_ms: float) -> list[str]:
@@ -120,14 +122,13 @@ def mass_correction(field: Field, score: Score, turns: int) -> None:
 
     They take turns because the broker's own time for one and the same burst varies twofold.
     """
-    bursts, corrections, undone_s = [], [], 0.0
+    bursts, corrections = [], []
     for _ in range(turns):
         field.wait_until_calm()
         bursts.append(_burst(field, 30 * DAY, BATCH))
         field.wait_until_calm()
-        timing, seconds = _elman(field)
-        corrections.append(timing)
-        undone_s = max(undone_s, seconds)
+        corrections.append(_elman(field))
+    sweeps, undone_s = [one.sweeps for one in corrections], max(one.undone_s for one in corrections)
     field.wait_until_calm()
     single = _burst(field, None, len(field.topics))
 
@@ -137,11 +138,12 @@ def mass_correction(field: Field, score: Score, turns: int) -> None:
         [
             (f"a burst of {BATCH} to a request", *_cells(bursts)),
             ("one request, once", *_cells([single])),
-            ("elman run, from its start", *_cells(corrections)),
+            ("elman, from its first sweep", *_cells(sweeps)),
+            ("elman, from the start of its process", *_cells([one.whole_process for one in corrections])),
         ],
     )
     output.line(f"An accidental cut meanwhile was undone after {undone_s:.1f} s at worst.")
-    burst, elman = _median(bursts), _median(corrections)
+    burst, elman = _median(bursts), _median(sweeps)
     score.at_most(
         "Correcting every topic over a burst, until readable", elman.readable_s / burst.readable_s, 1.5
     )
