@@ -93,3 +93,12 @@ def test_a_locked_node_that_never_reached_kafka_asks_for_a_token_and_then_says_s
     for route in ("", "topics"):
         expect(tab.go(route).content).to_contain_text("their state is unknown")
     expect(tab.go(f"topics/{FINE}").content.get_by_role("button", name="Try again")).to_be_visible()
+
+
+def test_a_node_that_cannot_write_its_audit_log_says_why_it_is_not_ready(open_tab, elman, clean_kafka):
+    (elman.state_dir / "audit.jsonl").mkdir(parents=True)
+    tab = open_tab(elman.start("-b", clean_kafka.bootstrap).wait_log("cannot write").url)
+    tab.excuse(503)
+
+    expect(tab.verdict).to_contain_text("This node is not ready")
+    expect(tab.verdict).to_contain_text(str(elman.state_dir / "audit.jsonl"))
