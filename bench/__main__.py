@@ -45,7 +45,7 @@ def _run(field: Field, topics: int, turns: int, sweeps: int, chart_file: Path | 
     reading.stalls(field, score, median(races[-1]["floor"], "seconds"))
     reading.memory(field, score, sweeps)
     reading.broker_cpu(field, score, "all held", maximum="2d")
-    writing.mass_correction(field, score, max(2, turns // 2))
+    writing.mass_correction(field, score, turns)
     reading.broker_cpu(field, score, "all inherit")
     score.show()
 
