@@ -15,7 +15,7 @@ from elman.fleet.memory import Memory
 from elman.fleet.store import Store
 from elman.sweep.verify import Seen, compare, read_back, wait_for_other_brokers
 
-BATCH = 100
+BATCH = 50
 """Changes in one request. A larger burst keeps other clients' changes waiting and ends no sooner."""
 NOT_SENT = "NOT_SENT"
 MAY_LAND_MS = 60_000

@@ -104,5 +104,5 @@ def test_sigterm_in_the_middle_of_a_write_lets_the_batch_end_and_starts_no_other
 
     corrected = {topic for topic, ms in clean_kafka.witness.retentions(topics).items() if ms == 3 * DAY}
     assert sorted(line["topic"] for line in elman.audit(outcome="applied")) == sorted(corrected)
-    assert len(corrected) == 100
+    assert len(corrected) == 50
     assert (elman.state_dir / "journal.jsonl").read_bytes() == b""

@@ -100,7 +100,7 @@ def test_a_plan_counts_the_records_that_a_cut_would_expire_in_every_partition(ka
 
 
 def test_many_corrections_go_out_in_batches_each_once_the_last_can_be_read(kafka, elman, tenant):
-    topics = [f"events.{tenant}.{number}" for number in range(230)]
+    topics = [f"events.{tenant}.{number}" for number in range(130)]
     kafka.witness.create_topics(topics, retention=-1)
     readable = []
     kafka.proxy.before(ALTER, lambda: readable.append(len(elman.audit(outcome="applied"))), times=None)
@@ -108,7 +108,7 @@ def test_many_corrections_go_out_in_batches_each_once_the_last_can_be_read(kafka
 
     elman("apply", f"events.{tenant}.*", "-b", kafka.proxy.bootstrap, expect=0)
 
-    assert (readable, legacy.hits) == ([0, 100, 200], 0)
+    assert (readable, legacy.hits) == ([0, 50, 100], 0)
     assert not any(line["note"] for line in elman.audit())
     assert kafka.witness.retentions(topics) == dict.fromkeys(topics, 3 * DAY)
     kafka.witness.delete_topics(*topics, wait=False)

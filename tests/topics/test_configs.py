@@ -198,12 +198,12 @@ async def test_other_keys_of_a_drifted_topic_and_a_compacted_topics_retention_ar
 
 
 async def test_a_pattern_changes_many_topics_in_batches_and_one_bad_topic_stops_none(live, kafka, tenant):
-    topics = kafka.witness.create_topics([f"{tenant}.{number}" for number in range(101)])
+    topics = kafka.witness.create_topics([f"{tenant}.{number}" for number in range(51)])
     plan = await preview_configs(live, [f"{tenant}.0x", f"{tenant}.*", "no-such-*"], {"retention.ms": "9d"})
     kafka.proxy.requests.clear()
     done = await change_configs(live, plan)
 
-    assert (done.changed, done.unmatched) == (101, ("no-such-*",))
+    assert (done.changed, done.unmatched) == (51, ("no-such-*",))
     assert f"did you mean {tenant}.0?" in str(done.items[0].error)
     assert kafka.proxy.requests[Api.INCREMENTAL_ALTER_CONFIGS] == 4  # two batches, each validated first
     assert set(kafka.witness.retentions(topics).values()) == {9 * DAY}
