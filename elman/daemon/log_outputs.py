@@ -1,4 +1,4 @@
-"""The log's file and syslog outputs.
+"""The log's outputs: stderr, a file and syslog.
 
 asab's syslog handler never reconnects and queues without bound, so it is not used.
 """
@@ -14,20 +14,40 @@ import time
 from contextlib import suppress
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
+from typing import TextIO
 
 from elman.audit.text import printable
-from elman.config.log_settings import LogFile, SyslogAddress
+from elman.config.log_settings import NOTICE, LogFile, SyslogAddress
 
 _BACKLOG = 10_000
 _LONGEST_DATAGRAM = 60_000
 _TIMEOUT_S = 2.0
 _RETRY_S = 0.5
+_SEVERITIES = {logging.CRITICAL: 2, logging.ERROR: 3, logging.WARNING: 4, NOTICE: 5, logging.INFO: 6}
 
 
 def _complain(text: str) -> None:
     """The log cannot report its own failure."""
     with suppress(OSError, ValueError):
         print(printable(f"elman: {text}"), file=sys.stderr, flush=True)
+
+
+class ConsoleOutput(logging.StreamHandler[TextIO]):
+    """stderr. Where that is systemd's journal, a prefix gives each line its priority."""
+
+    def __init__(self) -> None:
+        super().__init__(sys.stderr)
+        self._is_journal = False
+        with suppress(OSError, ValueError):  # a child process inherits the variable, so the file must match
+            file = os.fstat(self.stream.fileno())
+            self._is_journal = os.environ.get("JOURNAL_STREAM") == f"{file.st_dev}:{file.st_ino}"
+
+    def format(self, record: logging.LogRecord) -> str:
+        line = super().format(record)
+        if not self._is_journal:
+            return line
+        severity = next((number for level, number in _SEVERITIES.items() if record.levelno >= level), 7)
+        return f"<{severity}>{line}"
 
 
 class FileOutput(RotatingFileHandler):

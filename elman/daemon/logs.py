@@ -15,7 +15,7 @@ from elman.audit.text import printable
 from elman.config.log_settings import LEVELS, NOTICE, LoggingSettings
 from elman.config.model import Config
 from elman.config.problems import ConfigError
-from elman.daemon.log_outputs import FileOutput, SyslogOutput
+from elman.daemon.log_outputs import ConsoleOutput, FileOutput, SyslogOutput
 
 _LIBRARY_LEVELS = {
     "": logging.WARNING,
@@ -78,7 +78,7 @@ def _outputs(config: Config) -> list[logging.Handler]:
     if settings.console.enabled or not outputs:
         text = _LineFormatter(settings.console.format, settings.console.datefmt, settings.sd_id)
         text.coloured = sys.stderr.isatty() and not os.environ.get("NO_COLOR")
-        add(logging.StreamHandler(sys.stderr), text, settings.format == "json")
+        add(ConsoleOutput(), text, settings.format == "json")
     return outputs
 
 

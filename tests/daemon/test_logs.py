@@ -91,6 +91,22 @@ logging.getLogger("aiokafka.conn").debug("Request: %s", Login(b"hunter2"))
     assert [line.split()[-1] for line in run(f"[logging]\n{settings}", script)] == expected
 
 
+@pytest.mark.parametrize(
+    ("descriptor", "expected"),
+    [(2, ["<7>a", "<6>a", "<5>a", "<4>a", "<3>a", "<2>a"]), (0, ["a"] * 6)],
+    ids=["stderr is the journal", "the variable was only inherited"],
+)
+def test_lines_for_the_journal_carry_their_priority(run, descriptor, expected):
+    script = f"""
+file = os.fstat({descriptor})
+os.environ["JOURNAL_STREAM"] = "%d:%d" % (file.st_dev, file.st_ino)
+configure_logging(config)
+for level in (10, 20, 25, 30, 40, 50):
+    log.log(level, "a")
+"""
+    assert run("[logging]\nlevel=DEBUG\n[logging:console]\nformat=%(message)s", script) == expected
+
+
 def test_the_file_rotates_by_size_and_keeps_its_backups(run, tmp_path):
     settings = "[logging:file]\npath=logs/a.log\nformat=%(message)s\nbackup_max_bytes=10\nbackup_count=2\n"
     assert run(settings + "[logging:console]\nenabled=no", "for n in range(4): log.info('line %d', n)") == []
