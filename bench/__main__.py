@@ -36,7 +36,7 @@ def _run(field: Field, topics: int, turns: int, sweeps: int, chart_file: Path | 
         click.echo(f"\nMaking {size:,} topics.")
         field.grow(size)
         field.wait_until_calm()
-        races.append(reading.race(field, turns))
+        races.append(reading.race(field, 5 * turns))
         reading.whole_processes(field, score, max(2, turns // 2))
     _score_race(score, *races)
     if chart_file:
@@ -54,7 +54,9 @@ def _run(field: Field, topics: int, turns: int, sweeps: int, chart_file: Path | 
 @click.option(
     "--topics", type=click.IntRange(20), default=10_000, show_default=True, help="It starts with a tenth."
 )
-@click.option("--turns", type=click.IntRange(2), default=11, show_default=True, help="For each contender.")
+@click.option(
+    "--turns", type=click.IntRange(2), default=11, show_default=True, help="Reading gets five times as many."
+)
 @click.option(
     "--sweeps", type=click.IntRange(5), default=1000, show_default=True, help="While memory is watched."
 )
