@@ -203,7 +203,7 @@ class Kafka:
             self.witness.reconnect(self.bootstrap)
         else:
             self.witness = Witness(self.bootstrap)
-        if len(self.ids) > 1:
+        if len(self.ids) > 1 or self._hurt:
             self.witness.catch_up(self.ids)  # A broker that has just thawed still believes that all is well.
         wait_until(lambda: self.witness.is_whole(self.ids), 120, "every broker and replica to be in sync")
 

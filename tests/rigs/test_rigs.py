@@ -4,7 +4,7 @@ import threading
 
 import pytest
 from confluent_kafka import KafkaException, Producer
-from confluent_kafka.admin import NewTopic
+from confluent_kafka.admin import AdminClient, NewTopic
 
 from tests.rigs.programs import require
 from tests.rigs.proxy import Api
@@ -82,6 +82,14 @@ def test_nothing_passes_a_cut_until_it_is_restored(kafka, close):
         client.admin.list_topics(timeout=0.5)
     kafka.proxy.restore()
     assert client.brokers() == [1]
+
+
+@pytest.mark.parametrize("question", ["leaders", "retention", "watermarks"])
+def test_the_witness_replaces_a_client_that_has_no_broker_left_to_ask(kafka, tenant, question):
+    kafka.witness.create_topic(tenant)
+    client = Witness(kafka.bootstrap)
+    client.admin = AdminClient(client.settings | {"bootstrap.servers": ""})
+    assert getattr(client, question)(tenant) == getattr(kafka.witness, question)(tenant)
 
 
 @pytest.mark.parametrize("login", LOGINS)

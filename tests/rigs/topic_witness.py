@@ -22,18 +22,7 @@ from confluent_kafka.admin import (
 from tests.rigs.waiting import wait_until
 
 TIMEOUT = 30
-
-
-def patiently(call, timeout=TIMEOUT):
-    """The result of `call()`, repeated for as long as Kafka fails it, as it does while metadata spreads."""
-
-    def attempt():
-        try:
-            return [call()]
-        except KafkaException as error:
-            raise AssertionError(error) from error
-
-    return wait_until(attempt, timeout, "Kafka to answer the witness")[0]
+_UNANSWERED = (KafkaError._TRANSPORT, KafkaError._TIMED_OUT)
 
 
 def results(futures):
@@ -55,6 +44,23 @@ class TopicWitness:
         # A change waits for the controller that metadata last named, which may be none or a lost one.
         self.admin = AdminClient(self.settings | {"topic.metadata.refresh.interval.ms": 1000})
         """confluent-kafka's own client, for whatever is not here."""
+
+    def patiently(self, call, timeout=TIMEOUT):
+        """The result of `call()`, repeated for as long as Kafka fails it, as it does while metadata spreads.
+
+        A call without an answer is repeated on a new client. A fenced broker may list no broker at all,
+        and librdkafka then drops the one it has and sometimes never dials again.
+        """
+
+        def attempt():
+            try:
+                return [call()]
+            except (KafkaException, TimeoutError) as error:
+                if isinstance(error, TimeoutError) or error.args[0].code() in _UNANSWERED:
+                    self.reconnect(self.settings["bootstrap.servers"])
+                raise AssertionError(error) from error
+
+        return wait_until(attempt, timeout, "Kafka to answer the witness")[0]
 
     # Topics
 
@@ -78,7 +84,7 @@ class TopicWitness:
             results(self.admin.create_topics([NewTopic(name, config=config, **shape) for name in batch]))
             places = [(name, index) for name in batch for index in range(shape["num_partitions"])]
             wait_until(lambda batch=batch: set(batch) <= set(self._metadata().topics))
-            patiently(lambda places=places: self._offsets(places, OffsetSpec.latest()))
+            self.patiently(lambda places=places: self._offsets(places, OffsetSpec.latest()))
         return names
 
     def topics(self):
@@ -98,7 +104,9 @@ class TopicWitness:
                 wait_until(lambda batch=batch: not set(batch) & set(self._metadata().topics))
                 # In ZooKeeper mode a topic leaves the listing first, and is gone only when its name is free.
                 again = [NewTopic(name, 1, 1) for name in batch]
-                patiently(lambda again=again: results(self.admin.create_topics(again, validate_only=True)))
+                self.patiently(
+                    lambda again=again: results(self.admin.create_topics(again, validate_only=True))
+                )
 
     def layout(self, topic):
         """Each partition's replicas, in order."""
@@ -125,14 +133,10 @@ class TopicWitness:
         """Return once each of these brokers knows every earlier change, shown by leading a new topic."""
 
         def lead():
-            try:
-                return self.create_topic(f"catch-up-{time.time_ns()}", assignment=[[one] for one in ids])
-            except TimeoutError:
-                self.reconnect(self.settings["bootstrap.servers"])
-                raise KafkaException(KafkaError(KafkaError.REQUEST_TIMED_OUT)) from None
+            return self.create_topic(f"catch-up-{time.time_ns()}", assignment=[[one] for one in ids])
 
         wait_until(lambda: set(ids) <= set(self.brokers()), 120)
-        self.delete_topics(patiently(lead, 120))
+        self.delete_topics(self.patiently(lead, 120))
 
     # Configs
 
@@ -176,7 +180,7 @@ class TopicWitness:
         self.set_config(topics, dict.fromkeys(keys), wait=wait)
 
     def _metadata(self):
-        return patiently(lambda: self.admin.list_topics(timeout=3))
+        return self.patiently(lambda: self.admin.list_topics(timeout=3))
 
     def _partitions(self, topic):
         partitions = self._metadata().topics[topic].partitions
@@ -184,7 +188,7 @@ class TopicWitness:
 
     def _entries(self, topics):
         resources = [ConfigResource("topic", topic) for topic in topics]
-        found = patiently(lambda: results(self.admin.describe_configs(resources, request_timeout=5)))
+        found = self.patiently(lambda: results(self.admin.describe_configs(resources, request_timeout=5)))
         return {resource.name: entries for resource, entries in found.items()}
 
     def _offsets(self, places, edge):

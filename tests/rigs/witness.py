@@ -15,7 +15,7 @@ from confluent_kafka.admin import (
 )
 
 from tests.rigs.consumers import LiveConsumer, read_to_end
-from tests.rigs.topic_witness import TIMEOUT, TopicWitness, patiently, results
+from tests.rigs.topic_witness import TIMEOUT, TopicWitness, results
 from tests.rigs.waiting import wait_until
 
 SECOND, MINUTE, HOUR, DAY = 1000, 60_000, 3_600_000, 86_400_000
@@ -74,7 +74,7 @@ class Witness(TopicWitness):
         """The first offset and the next."""
         place = [(topic, partition)]
         edges = OffsetSpec.earliest(), OffsetSpec.latest()
-        return patiently(lambda: tuple(self._offsets(place, edge)[0] for edge in edges))
+        return self.patiently(lambda: tuple(self._offsets(place, edge)[0] for edge in edges))
 
     def consume(self, topic, partition=None):
         """Every committed record, as confluent-kafka's messages. Joins no group."""
@@ -91,7 +91,7 @@ class Witness(TopicWitness):
             assert not listing.errors, listing.errors
             return sorted({group.group_id for group in listing.valid} | set(self._coordinators()))
 
-        return patiently(listed)
+        return self.patiently(listed)
 
     def commit(self, group, topic, offsets):
         """Commit {partition: offset} for a group without members."""
@@ -102,12 +102,12 @@ class Witness(TopicWitness):
             answer = results(self.admin.alter_consumer_group_offsets(request, request_timeout=5))[group]
             assert not [place.error for place in answer.topic_partitions if place.error]
 
-        patiently(committed)
+        self.patiently(committed)
 
     def committed(self, group):
         """{topic: {partition: offset}}"""
         request = [ConsumerGroupTopicPartitions(group)]
-        answer = patiently(lambda: results(self.admin.list_consumer_group_offsets(request)))[group]
+        answer = self.patiently(lambda: results(self.admin.list_consumer_group_offsets(request)))[group]
         offsets = {}
         for place in answer.topic_partitions:
             offsets.setdefault(place.topic, {})[place.partition] = place.offset
@@ -119,7 +119,7 @@ class Witness(TopicWitness):
                 return listed
             return results(self.admin.describe_consumer_groups([group]))[group].coordinator.id
 
-        return patiently(find)
+        return self.patiently(find)
 
     def delete_groups(self, *groups, timeout=TIMEOUT):
         """Waits for their members to leave or time out."""
@@ -128,7 +128,7 @@ class Witness(TopicWitness):
             if left := sorted(set(groups) & set(self.groups())):
                 results(self.admin.delete_consumer_groups(left))
 
-        patiently(delete, timeout)
+        self.patiently(delete, timeout)
 
     def live_consumer(self, group, *topics, protocol="classic"):
         """A member that has its partitions and never commits, until `.stop()` or the end of the test.
