@@ -3,6 +3,7 @@ import logging
 import socket
 
 import pytest
+from aiokafka.protocol.metadata import MetadataResponse_v5
 
 from elman.cluster.errors import KafkaError, Unreachable
 from elman.cluster.kafka import KafkaAdmin
@@ -80,6 +81,21 @@ async def test_a_broker_that_advertises_a_dead_address_points_to_the_setting(con
     assert "advertised.listeners" in message
     fault.end()  # no known broker answers, so only the bootstrap server can tell of the new address
     assert (await admin.describe_cluster()).id == kafka.witness.cluster_id()
+
+
+async def test_a_broker_that_names_no_broker_is_an_outage_that_passes(connect, kafka, tenant):
+    """A lone broker answers so while it is fenced, as it is for a moment after a long pause."""
+
+    def as_if_fenced(reply):
+        answer = MetadataResponse_v5.decode(reply)
+        return MetadataResponse_v5(0, [], answer.cluster_id, -1, answer.topics).encode()
+
+    admin, topic = connect(kafka.proxy.bootstrap), kafka.witness.create_topic(tenant)
+    assert topic in (await admin.list_topics()).topics
+    fault = kafka.proxy.rewrite(Api.METADATA, as_if_fenced, times=None)
+    assert "knows no live broker" in await failure(admin)
+    fault.end()
+    assert topic in (await admin.list_topics()).topics
 
 
 async def test_a_write_to_an_unreachable_cluster_is_known_to_be_unsent(connect, refusing):
