@@ -1,5 +1,7 @@
 """What the console says when there is nothing to show, or it cannot know."""
 
+import signal
+
 from playwright.sync_api import expect
 
 from tests.console import lanes
@@ -102,3 +104,22 @@ def test_a_node_that_cannot_write_its_audit_log_says_why_it_is_not_ready(open_ta
 
     expect(tab.verdict).to_contain_text("This node is not ready")
     expect(tab.verdict).to_contain_text(str(elman.state_dir / "audit.jsonl"))
+
+
+def test_an_open_page_says_why_a_reload_has_shut_it_out(open_tab, elman, clean_kafka):
+    name = "elman.localhost"  # Chromium itself takes it for the loopback address.
+    clean_kafka.witness.create_topic(FINE, retention=2 * DAY)
+    config = elman.config(f"[admin]\nallowed_hosts={name}")
+    daemon = elman.start("-b", clean_kafka.bootstrap, "-c", config).wait_log("Swept ").wait_ready()
+    tab = open_tab(f"http://{name}:{daemon.port}")
+    expect(tab.verdict.get_by_role("status")).to_have_text("Nothing needs you")
+
+    tab.excuse(403)
+    config.write_text("[admin]\nallowed_hosts=elman.example")
+    daemon.signal(signal.SIGHUP)
+    expect(tab.verdict).to_contain_text("elman refuses this page")
+    expect(tab.verdict).to_contain_text("add it to allowed_hosts")
+
+    config.write_text(f"[admin]\nallowed_hosts={name}")
+    daemon.signal(signal.SIGHUP)
+    expect(tab.verdict.get_by_role("status")).to_have_text("Nothing needs you")
