@@ -8,6 +8,7 @@ import pytest
 from elman.cluster.kafka import KafkaAdmin
 from elman.config.model import Config, ElmanSettings
 from elman.sweep import assess, sweeper
+from elman.sweep.lookahead import Lookahead
 from elman.sweep.request import Permit, Request
 from elman.sweep.sweeper import Sweeper
 from elman.sweep.workspace import Workspace
@@ -63,7 +64,9 @@ async def node(clean_kafka, witness, elman, monkeypatch):
 
 
 def looking_ahead():
-    return [task for task in asyncio.all_tasks() if "Lookahead" in task.get_coro().__qualname__]
+    """Not every task runs a coroutine: asyncio closes an abandoned generator in a task without code."""
+    code = Lookahead._assess.__code__
+    return [task for task in asyncio.all_tasks() if getattr(task.get_coro(), "cr_code", None) is code]
 
 
 async def test_the_next_batch_and_no_other_is_measured_while_this_one_is_written(node, witness, elman):
