@@ -4,6 +4,7 @@ import re
 import shlex
 import signal
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -55,6 +56,8 @@ def test_ctrl_c_at_the_question_on_a_real_terminal_deletes_nothing(elman, kafka,
         seen = b""
         while b"[y/N]" not in seen:
             seen += os.read(ours, 4096)
+        # Python notices a signal that comes between the prompt and its read only when the read returns.
+        wait_until(lambda: "(sleeping)" in Path(f"/proc/{child.pid}/status").read_text())
         child.send_signal(signal.SIGINT)
         assert child.wait(30) == 1
     os.close(ours)
