@@ -123,7 +123,8 @@ def test_three_daemons_write_one_audit_line_for_each_correction_through_every_fa
 
 def test_a_restart_after_kill_9_ends_its_own_old_membership_and_sweeps_at_once(elman, clean_kafka, tenant):
     kafka = clean_kafka
-    first = elman.start("-b", kafka.proxy.bootstrap, interval="1h").wait_ready()
+    named = {"ELMAN_ELMAN__NODE_ID": tenant}  # Any daemon on this host may take a default name that is free.
+    first = elman.start("-b", kafka.proxy.bootstrap, env=named, interval="1h").wait_ready()
     assert first.metric("elman_sweeps_total", outcome="ok") == 1, (
         "a leader is ready only after its first sweep"
     )
@@ -131,7 +132,7 @@ def test_a_restart_after_kill_9_ends_its_own_old_membership_and_sweeps_at_once(e
     topic = kafka.witness.create_topic(f"events.{tenant}.fw", retention=HOUR)
     assert kafka.proxy.requests[Api.LEAVE_GROUP] == 0
 
-    second = elman.start("-b", kafka.proxy.bootstrap, interval="1h").wait_ready()
+    second = elman.start("-b", kafka.proxy.bootstrap, env=named, interval="1h").wait_ready()
 
     assert kafka.proxy.requests[Api.LEAVE_GROUP] == 1
     assert (second.roles, kafka.witness.retention(topic)) == (["leader"], 3 * DAY)
