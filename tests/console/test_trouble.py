@@ -115,11 +115,11 @@ def test_an_open_page_says_why_a_reload_has_shut_it_out(open_tab, elman, clean_k
     expect(tab.verdict.get_by_role("status")).to_have_text("Nothing needs you")
 
     tab.excuse(403)
-    config.write_text("[admin]\nallowed_hosts=elman.example")
+    elman.config("[admin]\nallowed_hosts=elman.example")
     daemon.signal(signal.SIGHUP)
     expect(tab.verdict).to_contain_text("elman refuses this page")
     expect(tab.verdict).to_contain_text("add it to allowed_hosts")
 
-    config.write_text(f"[admin]\nallowed_hosts={name}")
+    elman.config(f"[admin]\nallowed_hosts={name}")
     daemon.signal(signal.SIGHUP)
     expect(tab.verdict.get_by_role("status")).to_have_text("Nothing needs you")
