@@ -131,7 +131,7 @@ def impact_json(impact: Impact | None) -> dict[str, Any] | None:
     """The one JSON form of an impact: in audit lines, plans and the API."""
     if impact is None:
         return None
-    return {
+    document = {
         "records": impact.records,
         "bytes": impact.bytes,
         "unreadGroups": [lag.group for lag in impact.unread_groups],
@@ -141,3 +141,4 @@ def impact_json(impact: Impact | None) -> dict[str, Any] | None:
             for lag in impact.lags
         ],
     }
+    return document | {"undatedRecords": impact.undated} if impact.undated else document

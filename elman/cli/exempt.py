@@ -8,14 +8,15 @@ import click
 from elman.audit.clock import format_time, now_ms
 from elman.audit.text import count
 from elman.cli import output
+from elman.cli.ask import confirm, has_terminal
 from elman.cli.connect import reading, writing
 from elman.cli.options import Group, duration, json_option
 from elman.cli.output import Exit
-from elman.fleet.exemptions import Exemption, covering
 from elman.fleet.store import STATE_TOPIC
-from elman.policy.durations import format_roughly, is_bare
+from elman.policy.durations import format_duration, format_roughly, is_bare
+from elman.policy.exemptions import Exemption, covering
 from elman.sweep.workspace import Workspace
-from elman.topics.exempt import add_exemptions, remove_exemption
+from elman.topics.exempt import Exempted, WouldShorten, add_exemptions, exemption_in_words, remove_exemption
 
 _UNSHARED = "elman.unshared"
 
@@ -41,18 +42,27 @@ def exempt() -> None:
 @click.argument("pattern")
 @click.option("--for", "for_ms", type=length, metavar="DURATION", required=True, help="Such as 48h or 7d.")
 @click.option("--reason", required=True, help="For the audit log, and for whoever finds the exemption.")
+@click.option("-y", "--yes", is_flag=True, help="Replace a longer exemption of PATTERN without asking.")
 @json_option
-def add(pattern: str, for_ms: int, reason: str, as_json: bool) -> None:
+def add(pattern: str, for_ms: int, reason: str, yes: bool, as_json: bool) -> None:
     """Leave the topics that match PATTERN alone, on every node, until the time is up.
+
+    It replaces any exemption of the same PATTERN. On a terminal it asks before it shortens one.
 
     \b
     Example:
       elman exempt add events.acme.firewall --for 48h --reason 'replay for the auditors'
     """
 
-    async def work(workspace: Workspace) -> tuple[list[Exemption], int]:
+    async def work(workspace: Workspace) -> tuple[Sequence[Exemption], int]:
         topics = (await workspace.admin.list_topics()).topics
-        added = await add_exemptions(workspace, [pattern], for_ms, reason)
+        if has_terminal() and not yes:
+            exempted = await _add_asking(workspace, pattern, for_ms, reason)
+        else:
+            exempted = await add_exemptions(workspace, [pattern], for_ms, reason)
+            for one in exempted.shortened:
+                output.warn(f"this has shortened {exemption_in_words(one)}")
+        added = exempted.added
         warn_if_unshared(workspace)
         return added, sum(
             bool(covering(added, one) and workspace.config.policy.rule_for(one)) for one in topics
@@ -71,6 +81,17 @@ def add(pattern: str, for_ms: int, reason: str, as_json: bool) -> None:
     exit_if_unshared()
 
 
+async def _add_asking(workspace: Workspace, pattern: str, for_ms: int, reason: str) -> Exempted:
+    agreed: list[str] = []
+    while True:
+        try:
+            return await add_exemptions(workspace, [pattern], for_ms, reason, may_shorten=agreed)
+        except WouldShorten as refusal:
+            output.warn(str(refusal))
+            confirm(f"Replace it with one that ends in {format_duration(for_ms)}?")
+            agreed = [one.id for one in refusal.longer]
+
+
 @exempt.command("list")
 @json_option
 def list_(as_json: bool) -> None:
@@ -81,13 +102,13 @@ def list_(as_json: bool) -> None:
       elman exempt list --json
     """
 
-    async def work(workspace: Workspace) -> tuple[Exemption, ...]:
+    async def work(workspace: Workspace) -> tuple[Sequence[Exemption], list[str]]:
         await workspace.connect()
         if workspace.store.error:
             raise workspace.store.error
-        return workspace.exemptions.active(now_ms())[::-1]
+        return workspace.exemptions.active(now_ms())[::-1], workspace.state_warnings()
 
-    exemptions = reading(work)
+    exemptions, warnings = reading(work)
     if as_json:
         _print_json(exemptions)
     elif exemptions:
@@ -103,7 +124,8 @@ def list_(as_json: bool) -> None:
         )
         output.table(("PATTERN", "UNTIL", "LEFT", "BY", "REASON"), rows)
     else:
-        output.say("No exemption is in force.")
+        output.say("No exemption is known to be in force." if warnings else "No exemption is in force.")
+    output.warn_once(warnings)
 
 
 @exempt.command()
@@ -126,9 +148,8 @@ def remove(pattern: str, as_json: bool) -> None:
     if as_json:
         _print_json(removed)
     else:
-        output.line(
-            f"Removed the exemption of {removed[0].pattern}. The next sweep applies the policy again."
-        )
+        which = f"the exemption of {removed[0].pattern}" if removed else f"exemption {pattern}"
+        output.line(f"Removed {which}. The next sweep applies the policy again.")
     exit_if_unshared()
 
 

@@ -52,8 +52,7 @@ def explain(topic: str, as_json: bool) -> None:
         if result.hold:
             output.line()
             show_ways_out(topic, result.hold)
-    for warning in explanation.warnings:
-        output.warn(warning)
+    output.warn_once(explanation.warnings)
     if result and result.state is State.FAILED:
         sys.exit(Exit.FAILED)
 

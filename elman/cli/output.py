@@ -71,6 +71,16 @@ def warn(text: str) -> None:
     line(("warning: ", "yellow"), text, stderr=True)
 
 
+def warn_once(texts: Iterable[str]) -> None:
+    """For warnings about the cluster, which one command can come across several times."""
+    context = click.get_current_context(silent=True)
+    said = context.meta.setdefault("elman.warned", set()) if context else set()
+    for text in texts:
+        if text not in said:
+            said.add(text)
+            warn(text)
+
+
 def error(text: str) -> None:
     line(("error: ", "bold red"), text, stderr=True)
 
@@ -134,4 +144,4 @@ class WarningHandler(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         if record.name != "elman.changes":
-            warn(record.getMessage())
+            warn_once([record.getMessage()])

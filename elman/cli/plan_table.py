@@ -64,6 +64,8 @@ def _row(result: TopicResult, named_rules: bool) -> list[Cell]:
 
 
 def _loss(impact: Impact) -> str:
+    if impact.undated:
+        return f"up to {count(impact.records_soon + impact.undated, 'record')}"
     if impact.records:
         return count(impact.records, "record") + (f", {format_size(impact.bytes)}" if impact.bytes else "")
     return f"{count(impact.records_soon, 'record')} within 1h" if impact.records_soon else "nothing"

@@ -2,10 +2,13 @@
 
 import sys
 from dataclasses import replace
+from functools import partial
 
 import click
 
 from elman.cli import output
+from elman.cli.accept import sweep_asking
+from elman.cli.ask import has_terminal
 from elman.cli.connect import reading, writing
 from elman.cli.options import Command, json_option
 from elman.cli.output import Exit
@@ -40,17 +43,24 @@ def plan(topics: tuple[str, ...], check: bool, show_all: bool, as_json: bool) ->
 @click.command(cls=Command)
 @click.argument("topics", metavar="[TOPIC]...", nargs=-1)
 @click.option("--accept-loss", is_flag=True, help="Cut held topics too: the named ones, or else all.")
+@click.option("-y", "--yes", is_flag=True, help="With --accept-loss, do not list the losses and ask.")
 @all_option
 @json_option
-def apply(topics: tuple[str, ...], accept_loss: bool, show_all: bool, as_json: bool) -> None:
+def apply(topics: tuple[str, ...], accept_loss: bool, yes: bool, show_all: bool, as_json: bool) -> None:
     """Sweep once and exit. A TOPIC may be a pattern.
+
+    On a terminal, --accept-loss lists the losses and asks, unless each topic is named in full.
 
     \b
     Example:
       elman apply --accept-loss events.acme.firewall
     """
     request = Request(topics, permit=lambda: Permit.EVERYTHING, accept_loss=accept_loss)
-    report = writing(lambda workspace: _sweep(workspace, request))
+    are_named = bool(topics) and not any(map(is_pattern, topics))
+    if accept_loss and not (yes or are_named) and has_terminal():
+        report = writing(lambda workspace: sweep_asking(partial(_sweep, workspace), request))
+    else:
+        report = writing(lambda workspace: _sweep(workspace, request))
     _conclude(report, topics, show_all=show_all, as_json=as_json, strict=True)
 
 
@@ -66,8 +76,7 @@ def _conclude(
         output.print_json(report.to_json())
     else:
         show_report(report, show_all=show_all)
-    for warning in report.warnings:
-        output.warn(warning)
+    output.warn_once(report.warnings)
     missing = [topic for topic in topics if not _account_for(topic, report)]
     if not report.results and not topics:
         output.warn(

@@ -1,7 +1,6 @@
 """What the commands that change topics share: consent, a deadline, and how results end."""
 
 import asyncio
-import signal
 import sys
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterable, Sequence
@@ -11,6 +10,7 @@ import click
 
 from elman.audit.text import count, some_of
 from elman.cli import output
+from elman.cli.ask import CHANGED_MEANWHILE, GO_AHEAD, confirm, has_terminal
 from elman.cli.completion import complete_topic
 from elman.cli.connect import reading, writing
 from elman.cli.exempt import exit_if_unshared
@@ -18,9 +18,11 @@ from elman.cli.options import duration
 from elman.cli.output import Exit
 from elman.cluster.errors import KafkaError
 from elman.config.sizes import format_size
-from elman.policy.durations import format_duration
+from elman.policy.durations import format_duration, is_bare
+from elman.policy.loss import Loss, largest
 from elman.sweep.workspace import Workspace
-from elman.topics.loss import Loss, largest
+from elman.topics.config_change import ConfigChange
+from elman.topics.loss_wording import loss_message
 from elman.topics.policy_check import Leave
 from elman.topics.refusal import Invalid
 
@@ -44,10 +46,21 @@ deadline_option = click.option(
 )
 
 
+def _exempt_length(text: str) -> int:
+    """A click type. A bare number is milliseconds, which a script may mean and a person does not."""
+    ms = duration(text)
+    if is_bare(text):
+        words = f"{text} is milliseconds, so {format_duration(ms)}; add a unit, as in 48h or 7d"
+        if has_terminal():
+            raise ValueError(words)
+        output.warn(f"--exempt-for {words}")
+    return ms
+
+
 def exempt_options(command: F) -> F:
     command = click.option("--reason", help="Why, for the exemption.")(command)
     words = "Allow a retention outside the bounds, for this long."
-    return click.option("--exempt-for", type=duration, metavar="DURATION", help=words)(command)
+    return click.option("--exempt-for", type=_exempt_length, metavar="DURATION", help=words)(command)
 
 
 def leave_of(exempt_for: int | None, reason: str | None) -> Leave | None:
@@ -85,37 +98,48 @@ class Call:
 
     def consent(self, losses: Sequence[tuple[str, Sequence[Loss]]], *, yes: bool) -> None:
         """Show each topic's losses. Returns only if there are none, or they are accepted."""
-        lossy = [(topic, some) for topic, some in losses if some]
-        for topic, some in lossy:
-            for loss in some:
-                output.warn(f"{topic}: {loss}")
-        if len(lossy) > 1:
-            records = sum(impact.records for _, some in lossy if (impact := largest(some)))
-            size = sum(impact.bytes or 0 for _, some in lossy if (impact := largest(some)))
-            output.say(
-                f"In all about {count(records, 'record')} ({format_size(size)}) of {len(lossy):,} topics."
-            )
-        if not lossy or yes or not self._writes:
+        if not _show(losses) or yes or not self._writes:
             return
-        if not sys.stdin.isatty():
+        if not has_terminal():
             raise Invalid(
                 "lost records cannot be brought back, and there is no terminal to ask on; add --yes"
             )
+        self._confirm(abort=True)
+
+    def consent_again(self, changes: Sequence[ConfigChange]) -> bool:
+        """For changes whose loss is no longer the one that was shown. Others may have been made by now."""
+        output.say(CHANGED_MEANWHILE)
+        for change in changes:
+            output.say(f"{change.topic}: {', '.join(map(str, change.edits))}")
+        _show([(change.topic, change.losses) for change in changes])
+        return self._confirm(abort=False)
+
+    def _confirm(self, *, abort: bool) -> bool:
         left = self._timers[0].when() - asyncio.get_running_loop().time() if self._timers else None
         for timer in self._timers:
             timer.cancel()
-        handler = signal.signal(signal.SIGINT, signal.default_int_handler)  # asyncio's would not end the wait
-        try:
-            click.confirm("Lost records cannot be brought back. Go ahead?", abort=True, err=True)
-        finally:
-            signal.signal(signal.SIGINT, handler)
+        accepted = confirm(GO_AHEAD, abort=abort)
         if left is not None:
             self._start(left)
+        return accepted
 
     def _start(self, seconds: float) -> None:
         task, loop = asyncio.current_task(), asyncio.get_running_loop()
         assert task
         self._timers = [loop.call_later(seconds + extra, task.cancel) for extra in (0, _GRACE_S)]
+
+
+def _show(losses: Sequence[tuple[str, Sequence[Loss]]]) -> bool:
+    """Returns whether there are any."""
+    lossy = [(topic, some) for topic, some in losses if some]
+    for topic, some in lossy:
+        for loss in some:
+            output.warn(f"{topic}: {loss_message(loss)}")
+    if len(lossy) > 1:
+        impacts = [impact for _, some in lossy if (impact := largest(some))]
+        records, size = sum(one.records for one in impacts), sum(one.bytes or 0 for one in impacts)
+        output.say(f"In all about {count(records, 'record')} ({format_size(size)}) of {len(lossy):,} topics.")
+    return bool(lossy)
 
 
 class Outcome(Protocol):

@@ -7,6 +7,7 @@ import click
 
 from elman.audit.text import count
 from elman.cli import output
+from elman.cli.ask import has_terminal
 from elman.cli.completion import complete_topic
 from elman.cli.connect import reading
 from elman.cli.exempt import warn_if_unshared
@@ -28,7 +29,7 @@ from elman.sweep.workspace import Workspace
 from elman.topics.catalog import describe_configs
 from elman.topics.config_change import ConfigChanges
 from elman.topics.config_preview import preview_configs, split_keys
-from elman.topics.config_write import change_configs
+from elman.topics.config_write import ask_again, change_configs
 from elman.topics.values import HIDDEN, checked_key, with_units
 
 Request = tuple[Sequence[str], Mapping[str, str | None]]
@@ -139,6 +140,8 @@ def _change(
             return plan.preview
         with output.progress() as progress:
             done = await change_configs(workspace, plan, accept_loss=True, progress=progress)
+        if has_terminal() and not yes:
+            done = await ask_again(workspace, plan, done, call.consent_again)
         if any(item.exempts for item in done.items):
             warn_if_unshared(workspace)
         return done

@@ -7,6 +7,7 @@ import click
 
 from elman.audit.text import count
 from elman.cli import output
+from elman.cli.ask import has_terminal
 from elman.cli.completion import complete_topic
 from elman.cli.connect import reading
 from elman.cli.exempt import warn_if_unshared
@@ -61,7 +62,8 @@ def apply(
         call.consent([(item.topic, item.losses) for item in plan.preview.items], yes=yes)
         if dry_run:
             return plan.preview
-        done = await apply_topics(workspace, plan, accept_loss=True)
+        ask = call.consent_again if has_terminal() and not yes else None
+        done = await apply_topics(workspace, plan, accept_loss=True, ask=ask)
         if leave:
             warn_if_unshared(workspace)
         return done

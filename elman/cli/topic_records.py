@@ -4,6 +4,7 @@ import click
 
 from elman.audit.clock import format_time
 from elman.cli import output
+from elman.cli.ask import CHANGED_MEANWHILE, has_terminal
 from elman.cli.connect import reading
 from elman.cli.options import Group, json_option, moment
 from elman.cli.topic_call import Call, deadline_option, dry_run_option, fail_on, topic_argument, yes_option
@@ -11,6 +12,7 @@ from elman.config.sizes import format_size
 from elman.sweep.workspace import Workspace
 from elman.topics.deletion import Cut, Deletion, delete_records, preview_deletion
 from elman.topics.records import LIMIT, Payload, RecordView, list_records
+from elman.topics.refusal import NotAsShown
 
 MOST_RECORDS = 10_000
 
@@ -96,9 +98,15 @@ def delete(
     call = Call(deadline, writes=not dry_run)
 
     async def work(workspace: Workspace) -> Deletion:
-        shown = await preview_deletion(workspace, topic, dict(zip(indexes, offsets, strict=True)))
-        call.consent([(topic, shown.losses)], yes=yes)
-        return shown if dry_run else await delete_records(workspace, shown, accept_loss=True)
+        while True:
+            shown = await preview_deletion(workspace, topic, dict(zip(indexes, offsets, strict=True)))
+            call.consent([(topic, shown.losses)], yes=yes)
+            try:
+                return shown if dry_run else await delete_records(workspace, shown, accept_loss=True)
+            except NotAsShown:
+                if yes or not has_terminal():
+                    raise
+                output.say(CHANGED_MEANWHILE)
 
     done = call.run(work)
     if as_json:

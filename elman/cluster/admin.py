@@ -31,6 +31,9 @@ class Admin(Protocol):
     async def describe_topics(self, topics: Collection[str]) -> dict[str, tuple[Partition, ...] | KafkaError]:
         """Each topic's partitions, by index."""
 
+    async def topic_ids(self, topics: Collection[str]) -> dict[str, str | KafkaError]:
+        """A topic that is deleted and made again under the same name has another id."""
+
     async def describe_configs(
         self, topics: Sequence[str], keys: Sequence[str] | None, *, broker: int | None = None
     ) -> dict[str, TopicConfig | KafkaError]:
@@ -64,6 +67,9 @@ class Admin(Protocol):
 
     async def partition_sizes(self, topics: Collection[str]) -> dict[str, dict[int, int]]:
         """Bytes of one replica of each partition. Topics whose size cannot be read are left out."""
+
+    async def live_groups(self) -> set[str]:
+        """The names of the consumer groups that have members. It costs one request to each broker."""
 
     async def survey_groups(self, known: Collection[str] = ()) -> GroupSurvey:
         """Every consumer group. The `known` ones are asked for by name, since listings drop groups."""

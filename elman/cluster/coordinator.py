@@ -6,16 +6,22 @@ from elman.cluster import group_codec
 from elman.cluster.codes import GROUP_NOT_FOUND, UNSUPPORTED_VERSION, broker_error
 from elman.cluster.endpoint import Endpoint
 from elman.cluster.errors import KafkaError, Unsupported
-from elman.cluster.group_codec import Listed, Members
+from elman.cluster.group_codec import Listed, Members, ShareOffsets
 from elman.cluster.pacing import Pacer, batched
 from elman.cluster.wire import (
     CONSUMER_GROUP_DESCRIBE,
     DESCRIBE_GROUPS,
+    DESCRIBE_SHARE_GROUP_OFFSETS,
     LIST_GROUPS,
+    NO_TAGS,
     OFFSET_FETCH,
+    SHARE_GROUP_DESCRIBE,
+    STREAMS_GROUP_DESCRIBE,
     Reader,
     Reply,
     array,
+    compact_array,
+    compact_string,
     compact_strings,
     decoding,
     expect,
@@ -23,6 +29,11 @@ from elman.cluster.wire import (
 )
 
 _DESCRIBE_BATCH = 50
+_NEWER_PROTOCOLS = (
+    (CONSUMER_GROUP_DESCRIBE, group_codec.read_members),
+    (STREAMS_GROUP_DESCRIBE, group_codec.read_streams_members),
+    (SHARE_GROUP_DESCRIBE, group_codec.read_share_members),
+)
 
 
 class Coordinator:
@@ -48,18 +59,36 @@ class Coordinator:
             return broker_error(code, f"group {group}", "Describe")
         return {topic: offsets for topic, offsets, _ in topics if offsets}
 
+    async def share_offsets(self, group: str) -> ShareOffsets | KafkaError:
+        """The same for a share group, which OffsetFetch answers with no offsets and no error."""
+        all_topics = compact_array(None)
+        body = compact_array([compact_string(group) + all_topics + NO_TAGS]) + NO_TAGS
+        try:
+            reply = await self._endpoint.ask(DESCRIBE_SHARE_GROUP_OFFSETS, body)
+        except Unsupported:
+            return {}  # Kafka 4.0's preview; the members are then taken to need their topics from the start
+        with decoding(reply) as reader:
+            expect([len(reader.items())], [1])
+            answered, topics, code = group_codec.read_share_offsets(reader, reply.version)
+            reader.end()
+            expect([answered], [group])
+        if code and code != GROUP_NOT_FOUND:
+            return broker_error(code, f"group {group}", "Describe")
+        return topics
+
     async def members(self, groups: list[str]) -> dict[str, Members]:
-        """Of those groups that use the classic or the newer consumer protocol."""
+        """Each protocol has a request of its own, which knows nothing of the others' groups."""
         found: dict[str, Members] = {}
         for batch in batched(groups, _DESCRIBE_BATCH):
             reply = await self._endpoint.ask(DESCRIBE_GROUPS, array(map(string, batch)))
             found |= await self._read(reply, group_codec.read_classic_members, batch)
-        for batch in batched([group for group in groups if group not in found], _DESCRIBE_BATCH):
-            try:
-                reply = await self._endpoint.ask(CONSUMER_GROUP_DESCRIBE, compact_strings(batch) + b"\0\0")
-            except Unsupported:
-                break  # then no group uses the newer protocol
-            found |= await self._read(reply, group_codec.read_members, batch)
+        for api, read in _NEWER_PROTOCOLS:
+            for batch in batched([group for group in groups if group not in found], _DESCRIBE_BATCH):
+                try:
+                    reply = await self._endpoint.ask(api, compact_strings(batch) + b"\0" + NO_TAGS)
+                except Unsupported:
+                    break  # then no group uses this protocol
+                found |= await self._read(reply, read, batch)
         return found
 
     async def _read(

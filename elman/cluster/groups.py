@@ -5,27 +5,30 @@ is known to exist, since it would create that topic.
 """
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Awaitable, Collection
 
 from elman.cluster.codes import (
     COORDINATOR_LOADING,
     COORDINATOR_NOT_AVAILABLE,
     GROUP_DENIED,
     NOT_COORDINATOR,
+    TOPIC_DENIED,
     broker_error,
 )
 from elman.cluster.coordinator import Coordinator
 from elman.cluster.errors import Denied, KafkaError, UnknownTopic
 from elman.cluster.group_codec import Listed, Members
+from elman.cluster.leaders import Leaders
 from elman.cluster.metadata import describe_topics
-from elman.cluster.model import Group, GroupSurvey
+from elman.cluster.model import Edge, Group, GroupSurvey, Subscriptions
+from elman.cluster.offsets import list_offsets
 from elman.cluster.pacing import briefly, pipelined
 from elman.cluster.pool import Pool
 
 Groups = dict[str, Group | KafkaError]
 
 _OFFSETS_TOPIC = "__consumer_offsets"
-_READERS = ("consumer", "streams", "")
+_READERS = ("consumer", "streams", "share", "")
 _SETTLING = (COORDINATOR_LOADING, NOT_COORDINATOR)
 # Java hashes these to consecutive numbers, so one falls on each of the offsets topic's usual 50 partitions.
 # They do not begin like any group of elman's, which an ACL may allow by prefix.
@@ -33,8 +36,9 @@ _MADE_UP = [f"0-no-such-group-{number // 31}{chr(ord('A') + number % 31)}" for n
 
 
 class GroupSurveyor:
-    def __init__(self, pool: Pool) -> None:
+    def __init__(self, pool: Pool, leaders: Leaders) -> None:
         self._pool = pool
+        self._leaders = leaders
         self._last_topics: dict[str, frozenset[str]] = {}
 
     async def survey(self, known: Collection[str]) -> GroupSurvey:
@@ -46,6 +50,14 @@ class GroupSurveyor:
         if survey.error is None:
             self._last_topics = {name: it for name, it in self._last_topics.items() if name in survey.groups}
         return survey
+
+    async def live(self) -> set[str]:
+        async def list_on(broker: int) -> list[Listed]:
+            return await (await self._coordinator(broker)).list_groups()
+
+        brokers = list(self._pool.brokers) or [one.id for one in (await self._pool.refresh()).cluster.brokers]
+        listings = await pipelined(brokers, list_on, len(brokers))
+        return {one.name for listed in listings for one in listed if one.live and one.protocol in _READERS}
 
     async def _survey(self, known: Collection[str]) -> GroupSurvey:
         pool = self._pool
@@ -63,7 +75,7 @@ class GroupSurveyor:
                 errors[broker] = error
                 return
             listed.update((group.name, group) for group in here)
-            groups.update(await self._read(broker, [group for group in here if group.protocol != "share"]))
+            groups.update(await self._read(broker, here))
 
         await pipelined(list(pool.brokers), survey_broker, len(pool.brokers))
         error = errors[min(errors)] if errors else None
@@ -122,11 +134,19 @@ class GroupSurveyor:
         return groups
 
     async def _read(self, broker: int, listed: list[Listed], *, unlisted: bool = False) -> Groups:
+        def read_offsets(group: Listed) -> Awaitable[dict[str, dict[int, int]] | KafkaError]:
+            described = members.get(group.name)
+            if group.protocol == "share" or (described and described.share):
+                return self._share_offsets(coordinator, group.name)
+            return coordinator.commits(group.name)
+
         try:
             coordinator = await self._coordinator(broker)
             # Members first: one that commits and leaves in between is then seen by its offsets.
-            members = await coordinator.members([group.name for group in listed if group.live or unlisted])
-            commits = await pipelined([group.name for group in listed], coordinator.commits, 8)
+            members = await coordinator.members(
+                [group.name for group in listed if group.live or group.protocol == "streams" or unlisted]
+            )
+            commits = await pipelined(listed, read_offsets, 8)
         except KafkaError as error:
             return {group.name: error for group in listed}
         groups: Groups = {}
@@ -138,19 +158,48 @@ class GroupSurveyor:
                 groups[group.name] = found
         return groups
 
+    async def _share_offsets(
+        self, coordinator: Coordinator, name: str
+    ) -> dict[str, dict[int, int]] | KafkaError:
+        """A share group that has no lag is at the log's end, although its start offset may be far behind."""
+        positions = await coordinator.share_offsets(name)
+        if isinstance(positions, KafkaError):
+            return positions
+        finished = [topic for topic, some in positions.items() if any(one.caught_up for one in some.values())]
+        ends = await list_offsets(self._leaders, dict.fromkeys(finished, Edge.LATEST)) if finished else {}
+        # Ask again, since only a lag of zero that is read after an end offset proves that it was reached.
+        if finished and isinstance(positions := await coordinator.share_offsets(name), KafkaError):
+            return positions
+        offsets: dict[str, dict[int, int]] = {}
+        for topic, partitions in positions.items():
+            found = ends.get(topic)
+            end = found if isinstance(found, dict) else {}
+            offsets[topic] = {
+                index: max(one.start, end.get(index) or 0) if one.caught_up else one.start
+                for index, one in partitions.items()
+            }
+        return offsets
+
     def _group(
         self, listed: Listed, offsets: dict[str, dict[int, int]], members: Members | None
     ) -> Group | KafkaError | None:
-        if members and members.code:
-            return broker_error(members.code, f"group {listed.name}", "Describe")
-        live = members.live if members else listed.live
-        if not offsets and not (live and listed.protocol in _READERS):
+        """None for a group that reads nothing."""
+        name, live = listed.name, members.live if members else listed.live
+        topics, subscriptions = members.topics if members else frozenset(), Subscriptions.KNOWN
+        if members and members.code == TOPIC_DENIED:
+            # One topic that may not be described hides all the members, but not the other topics' offsets.
+            live, subscriptions = listed.live, Subscriptions.HIDDEN
+        elif members and members.code:
+            return broker_error(members.code, f"group {name}", "Describe")
+        elif topics:
+            self._last_topics[name] = topics
+        elif members and members.pending:
+            # While a group rebalances, the broker does not say what its members read.
+            topics = self._last_topics.get(name, frozenset())
+            subscriptions = Subscriptions.KNOWN if topics else Subscriptions.PENDING
+        if not (offsets or topics or (live and listed.protocol in _READERS)):
             return None
-        if members and members.topics:
-            self._last_topics[listed.name] = members.topics
-        # While a group rebalances, the broker does not say what its members read.
-        uncommitted = self._last_topics.get(listed.name, frozenset()) - offsets.keys() if live else ()
-        return Group(offsets | {topic: {} for topic in sorted(uncommitted)}, live)
+        return Group(offsets | {topic: {} for topic in sorted(topics - offsets.keys())}, live, subscriptions)
 
     async def _coordinator(self, broker: int) -> Coordinator:
         return Coordinator(await self._pool.endpoint(broker), self._pool.pacer)

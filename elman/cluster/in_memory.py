@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Self, TypeVar
 
 from elman.cluster.errors import KafkaError, Unreachable
+from elman.cluster.in_memory_config import DEFAULTS, changed
 from elman.cluster.in_memory_errors import Refusal
 from elman.cluster.in_memory_topic import BROKER_ID, Topic
 from elman.cluster.model import (
@@ -37,6 +38,7 @@ class InMemoryAdmin:
     def __init__(self, *, cluster_id: str = "in-memory", clock: Callable[[], float] = time.time) -> None:
         self._cluster = Cluster(cluster_id, (Broker(BROKER_ID, "in-memory", 0),))
         self._clock = clock
+        self._defaults = dict(DEFAULTS)
         self._topics: dict[str, Topic] = {}
         self._groups: dict[str, dict[str, dict[int, int]]] = {}
 
@@ -65,6 +67,10 @@ class InMemoryAdmin:
         for offsets in self._groups.values():
             offsets.pop(name, None)
 
+    def set_default(self, key: str, value: str) -> None:
+        """Change the broker's default for a topic config key, such as `retention.ms`."""
+        self._defaults |= changed("(any)", {}, {key: value})
+
     def expire(self) -> None:
         """Drop the records that are past `retention.ms` or `retention.bytes`."""
         for topic in self._topics.values():
@@ -84,6 +90,9 @@ class InMemoryAdmin:
             return tuple(Partition(index, BROKER_ID, (BROKER_ID,), (BROKER_ID,)) for index in indexes)
 
         return _each(topics, partitions)
+
+    async def topic_ids(self, topics: Collection[str]) -> dict[str, str | KafkaError]:
+        return _each(topics, lambda name: self._topic(name).id)
 
     async def describe_configs(
         self, topics: Sequence[str], keys: Sequence[str] | None, *, broker: int | None = None
@@ -117,6 +126,9 @@ class InMemoryAdmin:
         found = [self._topics[name] for name in topics if name in self._topics]
         return {topic.name: {index: log.size for index, log in enumerate(topic.logs)} for topic in found}
 
+    async def live_groups(self) -> set[str]:
+        return set()  # groups here have commits, and never members
+
     async def survey_groups(self, known: Collection[str] = ()) -> GroupSurvey:
         return GroupSurvey(
             {
@@ -140,7 +152,7 @@ class InMemoryAdmin:
                 raise Refusal.TOPIC_ALREADY_EXISTS.of(name)
             if other := lookalikes.get(name.replace(".", "_")):
                 raise Refusal.INVALID_TOPIC_EXCEPTION.of(name, f"it collides with existing topic {other}")
-            topic = Topic(wanted[name])
+            topic = Topic(wanted[name], self._defaults)
             if not validate_only:
                 self._topics[name] = topic
 

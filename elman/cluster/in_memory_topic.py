@@ -1,10 +1,11 @@
 """One topic of the in-memory cluster: its shape, its config and its records."""
 
 import re
+import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from elman.cluster.in_memory_config import DEFAULTS, changed
+from elman.cluster.in_memory_config import changed
 from elman.cluster.in_memory_errors import Refusal
 from elman.cluster.model import ConfigValue, Edge, NewPartitions, NewTopic, Record, RecordPage, TopicConfig
 
@@ -31,7 +32,7 @@ class Log:
 
     def offset_at(self, at: Edge | int) -> int | None:
         if isinstance(at, Edge):
-            return self.start if at is Edge.EARLIEST else self.end
+            return self.start if at in (Edge.EARLIEST, Edge.EARLIEST_LOCAL) else self.end
         return next((each.offset for each in self.records if (each.timestamp_ms or 0) >= at), None)
 
     def drop_before(self, offset: int) -> None:
@@ -43,10 +44,13 @@ class Log:
 class Topic:
     """Each method that the broker would refuse raises the same error, and changes nothing."""
 
-    def __init__(self, wanted: NewTopic) -> None:
+    def __init__(self, wanted: NewTopic, defaults: Mapping[str, str]) -> None:
+        """`defaults` are the broker's, which may change later."""
         if wanted.name in (".", "..") or not re.fullmatch(r"[A-Za-z0-9._-]{1,249}", wanted.name):
             raise Refusal.INVALID_TOPIC_EXCEPTION.of(wanted.name)
         self.name = wanted.name
+        self.id = uuid.uuid4().hex
+        self._defaults = defaults
         self.overrides = changed(self.name, {}, wanted.config)
         if wanted.replication_factor not in (None, -1, 1):
             cause = f"one broker cannot hold {wanted.replication_factor} replicas"
@@ -58,13 +62,14 @@ class Topic:
 
     @property
     def config(self) -> Mapping[str, str]:
-        return {**DEFAULTS, **self.overrides}
+        return {**self._defaults, **self.overrides}
 
     def describe(self, keys: Sequence[str] | None) -> TopicConfig:
+        config = self.config
         return {
-            key: ConfigValue(self.overrides.get(key, DEFAULTS[key]), inherited=key not in self.overrides)
-            for key in (DEFAULTS if keys is None else keys)
-            if key in DEFAULTS
+            key: ConfigValue(config[key], inherited=key not in self.overrides)
+            for key in (config if keys is None else keys)
+            if key in config
         }
 
     def alter(self, changes: Mapping[str, str | None], *, validate_only: bool) -> None:

@@ -52,7 +52,7 @@ class KafkaAdmin:
         self._lister = metadata.TopicLister(self.pool)
         self._configs = configs.ConfigReader(self.pool)
         self._leaders = Leaders(self.pool)
-        self._groups = GroupSurveyor(self.pool)
+        self._groups = GroupSurveyor(self.pool, self._leaders)
 
     async def __aenter__(self) -> Self:
         return self
@@ -86,6 +86,9 @@ class KafkaAdmin:
     async def describe_topics(self, topics: Collection[str]) -> dict[str, tuple[Partition, ...] | KafkaError]:
         return await metadata.describe_topics(self.pool, topics)
 
+    async def topic_ids(self, topics: Collection[str]) -> dict[str, str | KafkaError]:
+        return await metadata.topic_ids(self.pool, topics)
+
     async def describe_configs(
         self, topics: Sequence[str], keys: Sequence[str] | None, *, broker: int | None = None
     ) -> dict[str, TopicConfig | KafkaError]:
@@ -107,6 +110,9 @@ class KafkaAdmin:
 
     async def partition_sizes(self, topics: Collection[str]) -> dict[str, dict[int, int]]:
         return await offsets.partition_sizes(self._leaders, topics)
+
+    async def live_groups(self) -> set[str]:
+        return await self._groups.live()
 
     async def survey_groups(self, known: Collection[str] = ()) -> GroupSurvey:
         return await self._groups.survey(known)

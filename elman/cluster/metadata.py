@@ -1,15 +1,19 @@
-"""Which topics there are, and where their partitions live."""
+"""Which topics there are, their ids, and where their partitions live."""
 
-from collections.abc import Collection
+import sys
+from collections.abc import Awaitable, Callable, Collection
+from typing import TypeVar
 
 from elman.cluster import metadata_codec
 from elman.cluster.codes import LEADER_NOT_AVAILABLE, sendable, topic_error
 from elman.cluster.endpoint import Endpoint
-from elman.cluster.errors import KafkaError
+from elman.cluster.errors import KafkaError, Unsupported
 from elman.cluster.model import Listing, Partition
 from elman.cluster.pacing import batched, pipelined
 from elman.cluster.pool import Pool
-from elman.cluster.wire import decoding, expect
+from elman.cluster.wire import METADATA_WITH_IDS, decoding, expect
+
+T = TypeVar("T")
 
 Layouts = dict[str, tuple[Partition, ...] | KafkaError]
 
@@ -40,15 +44,47 @@ class TopicLister:
 
 
 async def describe_topics(pool: Pool, topics: Collection[str]) -> Layouts:
+    return await _ask_by_name(pool, topics, _describe_batch)
+
+
+async def topic_ids(pool: Pool, topics: Collection[str]) -> dict[str, str | KafkaError]:
+    try:
+        return await _ask_by_name(pool, topics, _identify_batch)
+    except Unsupported as error:
+        return dict.fromkeys(topics, error)
+
+
+async def _ask_by_name(
+    pool: Pool,
+    topics: Collection[str],
+    ask: Callable[[Pool, Endpoint, list[str]], Awaitable[dict[str, T | KafkaError]]],
+) -> dict[str, T | KafkaError]:
     names, refused = sendable(topics)
 
-    async def describe_on(endpoint: Endpoint) -> list[Layouts]:
-        return await pipelined(batched(names), lambda batch: _describe_batch(pool, endpoint, batch))
+    async def ask_on(endpoint: Endpoint) -> list[dict[str, T | KafkaError]]:
+        return await pipelined(batched(names), lambda batch: ask(pool, endpoint, batch))
 
-    layouts: Layouts = dict(refused)
-    for part in await pool.on_any(describe_on) if names else ():
-        layouts.update(part)
-    return layouts
+    answers: dict[str, T | KafkaError] = dict(refused)
+    for part in await pool.on_any(ask_on) if names else ():
+        answers.update(part)
+    return answers
+
+
+async def _identify_batch(pool: Pool, endpoint: Endpoint, names: list[str]) -> dict[str, str | KafkaError]:
+    with decoding(await endpoint.ask(METADATA_WITH_IDS, metadata_codec.ids_request(names))) as reader:
+        rows = await pool.pacer.collect(metadata_codec.read_ids(reader))
+        ids = {name: _id(name, code, topic_id) for name, code, topic_id in rows}
+        expect(ids, names)
+    return {name: ids[name] for name in names}  # under the caller's strings, which it holds anyway
+
+
+def _id(name: str, code: int, topic_id: str | None) -> str | KafkaError:
+    if code:
+        return topic_error(code, name, "Describe")
+    if topic_id is None:
+        words = f"the broker has no id for topic {name}; inter.broker.protocol.version must be 2.8 or newer"
+        return Unsupported("UNSUPPORTED_VERSION", words)
+    return sys.intern(topic_id)  # the shared state has the same text
 
 
 async def _describe_batch(pool: Pool, endpoint: Endpoint, names: list[str]) -> Layouts:

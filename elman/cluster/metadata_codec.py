@@ -1,15 +1,17 @@
-"""Metadata requests and replies, versions 5 and 6."""
+"""Metadata requests and replies: versions 5 and 6, and 11 and 12 for topic ids."""
 
+import base64
 import struct
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from elman.cluster.model import Broker, Cluster, Partition
-from elman.cluster.wire import Reader, array, string
+from elman.cluster.wire import NO_TAGS, Reader, array, compact_array, compact_string, string
 
 _TOPIC = struct.Struct(">hH")  # error, length of the name
 _PARTITION = struct.Struct(">hii")  # error, index, leader
 _COUNT = struct.Struct(">I")  # unsigned, so that a garbled count runs off the end rather than backwards
+_NO_ID = bytes(16)
 
 
 class Head(NamedTuple):
@@ -78,3 +80,36 @@ def read_topics(reader: Reader) -> Iterator[tuple[str, int, tuple[Partition, ...
 def _read_partition(reader: Reader) -> Partition:
     _, index, leader = reader.fields(_PARTITION)
     return Partition(index, None if leader < 0 else leader, reader.int32s(), reader.int32s())
+
+
+def ids_request(topics: Sequence[str]) -> bytes:
+    named = compact_array(_NO_ID + compact_string(topic) + NO_TAGS for topic in topics)
+    return named + b"\0\0" + NO_TAGS  # never create topics; leave out the permitted operations
+
+
+def read_ids(reader: Reader) -> Iterator[tuple[str, int, str | None]]:
+    """Each topic's name, error code and id. The id is written as Kafka's own tools print it."""
+    for _ in reader.items():
+        _skip_broker(reader)
+    reader.optional_string()  # the cluster's id
+    reader.int32()  # the controller
+    for _ in reader.items():
+        code, name, raw = reader.int16(), reader.string(), reader.take(16)
+        reader.take(1)  # whether it is internal
+        for _ in reader.items():
+            reader.take(14)  # error, index, leader and its epoch
+            for _ in ("replicas", "in sync", "offline"):
+                reader.take(4 * len(reader.items()))
+            reader.skip_tags()
+        reader.take(4)  # the permitted operations
+        reader.skip_tags()
+        yield name, code, None if raw == _NO_ID else base64.urlsafe_b64encode(raw).decode().rstrip("=")
+    reader.end()
+
+
+def _skip_broker(reader: Reader) -> None:
+    reader.int32()
+    reader.string()
+    reader.int32()
+    reader.optional_string()
+    reader.skip_tags()

@@ -56,6 +56,18 @@ class Edge(Enum):
     EARLIEST = "earliest"
     LATEST = "latest"
     LAST_STABLE = "last_stable"
+    EARLIEST_LOCAL = "earliest_local"
+    """Where the broker's own disk begins. On a tiered topic, the records before it are only remote."""
+
+
+class Subscriptions(Enum):
+    """Whether Kafka has said which topics a group's members read."""
+
+    KNOWN = "known"
+    PENDING = "pending"
+    """Kafka will say so once the group has finished rebalancing."""
+    HIDDEN = "hidden"
+    """Kafka refuses to, because the principal may not describe one of the topics."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,6 +78,7 @@ class Group:
     """Committed offsets by topic and partition. A topic that live members read but have never committed
     is present, with no partitions."""
     live: bool = False
+    subscriptions: Subscriptions = Subscriptions.KNOWN
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,7 +90,7 @@ class GroupSurvey:
     some_hidden: bool = False
     """ACLs may hide groups from this principal."""
     share_groups: tuple[str, ...] = ()
-    """Groups whose progress Kafka does not report as offsets."""
+    """The groups that are share groups. Their offsets are where their unacknowledged records begin."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,7 +1,7 @@
 """Partitions' offsets and sizes, for many topics at once."""
 
 import struct
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import partial
 
 from elman.cluster.codes import CLUSTER_DENIED, NOT_LEADER, broker_error, partition_error, topic_error
@@ -14,9 +14,13 @@ from elman.cluster.wire import (
     DESCRIBE_LOG_DIRS,
     INT32,
     LIST_OFFSETS,
+    LIST_TIERED_OFFSETS,
     MAX_INT64,
+    NO_TAGS,
     Reader,
     array,
+    compact_array,
+    compact_string,
     decoding,
     expect,
     pack,
@@ -26,7 +30,7 @@ from elman.cluster.wire import (
 Offsets = dict[str, dict[int, int | None] | KafkaError]
 Sizes = dict[str, dict[int, int] | KafkaError]
 
-_EDGES = {Edge.EARLIEST: -2, Edge.LATEST: -1, Edge.LAST_STABLE: -1}
+_EDGES = {Edge.EARLIEST: -2, Edge.LATEST: -1, Edge.LAST_STABLE: -1, Edge.EARLIEST_LOCAL: -4}
 _QUESTION = struct.Struct(">iq")  # partition, time
 _OFFSET = struct.Struct(">ihqq")  # partition, error, time, offset
 _REPLICA = struct.Struct(">iqq?")  # partition, size, lag, whether it is a copy on its way to this disk
@@ -36,7 +40,8 @@ _SIZES_BATCH = 2000  # the broker walks all its logs for each request, however f
 async def list_offsets(leaders: Leaders, at: Mapping[str, Edge | int]) -> Offsets:
     async def attempt(layouts: dict[str, Layout]) -> Offsets:
         stable = {topic: layouts.pop(topic) for topic in list(layouts) if at[topic] is Edge.LAST_STABLE}
-        offsets: Offsets = {}
+        local = {topic: layouts.pop(topic) for topic in list(layouts) if at[topic] is Edge.EARLIEST_LOCAL}
+        offsets = await leaders.gather(local, partial(_ask_local_starts, leaders.pool), BATCH)
         for committed, part in ((False, layouts), (True, stable)):  # isolation is set for a whole request
             offsets |= await leaders.gather(part, partial(_ask_offsets, leaders.pool, at, committed), BATCH)
         return offsets
@@ -63,18 +68,49 @@ async def _ask_offsets(
     return offsets
 
 
+async def _ask_local_starts(pool: Pool, leader: int, share: Share) -> Offsets:
+    """Only a later version of the request, with a layout of its own, knows this edge."""
+
+    def encode(topic: str, indexes: list[int]) -> bytes:
+        any_epoch, edge = -1, _EDGES[Edge.EARLIEST_LOCAL]
+        questions = (pack("iiq", index, any_epoch, edge) + NO_TAGS for index in indexes)
+        return compact_string(topic) + compact_array(questions) + NO_TAGS
+
+    body = pack("i?", -1, False) + compact_array(encode(*item) for item in share) + NO_TAGS
+    offsets: Offsets = {}
+    with decoding(await pool.ask(leader, LIST_TIERED_OFFSETS, body)) as reader:
+        asked = dict(share)
+        for _ in reader.items():
+            topic, rows = reader.string(), []
+            for _ in reader.items():
+                rows.append(reader.fields(_OFFSET))
+                reader.int32()  # the leader's epoch
+                reader.skip_tags()
+            reader.skip_tags()
+            offsets[topic] = _by_partition(topic, rows, asked[topic])
+        reader.end()
+        expect(offsets, asked)
+    return offsets
+
+
 def _read_offsets(
     reader: Reader, asked: dict[str, list[int]]
 ) -> tuple[str, dict[int, int | None] | KafkaError]:
     topic = reader.string()
-    rows = sorted(_OFFSET.iter_unpack(reader.take(len(reader.items()) * _OFFSET.size)))
+    rows = _OFFSET.iter_unpack(reader.take(len(reader.items()) * _OFFSET.size))
+    return topic, _by_partition(topic, rows, asked[topic])
+
+
+def _by_partition(
+    topic: str, rows: Iterable[tuple[int, ...]], asked: list[int]
+) -> dict[int, int | None] | KafkaError:
     offsets = {}
-    for index, code, _, offset in rows:
+    for index, code, _, offset in sorted(rows):
         if code:
-            return topic, partition_error(code, topic, index, "Describe")
+            return partition_error(code, topic, index, "Describe")
         offsets[index] = None if offset < 0 else offset
-    expect(offsets, asked[topic])
-    return topic, offsets
+    expect(offsets, asked)
+    return offsets
 
 
 async def partition_sizes(leaders: Leaders, topics: Collection[str]) -> dict[str, dict[int, int]]:

@@ -15,6 +15,8 @@ INT64 = struct.Struct(">q")
 MAX_INT32 = 2**31 - 1
 MAX_INT64 = 2**63 - 1
 MAX_STRING = 2**15 - 1
+NO_TAGS = b"\0"
+"""Ends each structure of a flexible request."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,7 +34,9 @@ class Api:
 PRODUCE = Api("Produce", 0, (7, 8), throttle_at=-4)
 FETCH = Api("Fetch", 1, (10,))  # zstd needs 10; from 11 on a follower may answer, with an old end offset
 LIST_OFFSETS = Api("ListOffsets", 2, (2, 3))
+LIST_TIERED_OFFSETS = Api("ListOffsets", 2, (8,), flexible=True)
 METADATA = Api("Metadata", 3, (5, 6))
+METADATA_WITH_IDS = Api("Metadata", 3, (11, 12), flexible=True)
 OFFSET_FETCH = Api("OffsetFetch", 9, (3, 4))
 FIND_COORDINATOR = Api("FindCoordinator", 10, (1, 2))
 DESCRIBE_GROUPS = Api("DescribeGroups", 15, (1, 2))
@@ -45,6 +49,9 @@ DESCRIBE_LOG_DIRS = Api("DescribeLogDirs", 35, (0, 1))
 CREATE_PARTITIONS = Api("CreatePartitions", 37, (0, 1))
 INCREMENTAL_ALTER_CONFIGS = Api("IncrementalAlterConfigs", 44, (0,))
 CONSUMER_GROUP_DESCRIBE = Api("ConsumerGroupDescribe", 69, (0,), flexible=True)
+SHARE_GROUP_DESCRIBE = Api("ShareGroupDescribe", 77, (0, 1), flexible=True)
+STREAMS_GROUP_DESCRIBE = Api("StreamsGroupDescribe", 89, (0,), flexible=True)
+DESCRIBE_SHARE_GROUP_OFFSETS = Api("DescribeShareGroupOffsets", 90, (0, 1), flexible=True)
 
 
 class Reply(NamedTuple):
@@ -80,8 +87,20 @@ def varint(number: int) -> bytes:
     return bytes([number]) if number < 0x80 else bytes([number & 0x7F | 0x80]) + varint(number >> 7)
 
 
+def compact_string(text: str) -> bytes:
+    raw = text.encode()
+    return varint(len(raw) + 1) + raw
+
+
+def compact_array(items: Iterable[bytes] | None) -> bytes:
+    if items is None:
+        return varint(0)
+    encoded = list(items)
+    return varint(len(encoded) + 1) + b"".join(encoded)
+
+
 def compact_strings(texts: list[str]) -> bytes:
-    return varint(len(texts) + 1) + b"".join(varint(len(raw) + 1) + raw for raw in map(str.encode, texts))
+    return compact_array(map(compact_string, texts))
 
 
 class Reader:
@@ -135,6 +154,13 @@ class Reader:
         count = len(self.items())
         return struct.unpack(f">{count}i", self.take(4 * count))
 
+    def strings(self) -> list[str]:
+        return [self.string() for _ in self.items()]
+
+    def is_present(self) -> bool:
+        """Reads the byte that stands before a structure that may be null."""
+        return bool(self.fields(INT8)[0] >= 0)
+
     def skip_tags(self) -> None:
         for _ in range(self._varint()):
             self._varint()
@@ -149,7 +175,8 @@ class Reader:
     def _varint(self) -> int:
         number = 0
         for shift in range(0, 35, 7):
-            byte = self.take(1)[0]
+            byte = self.data[self.position]
+            self.position += 1
             number |= (byte & 0x7F) << shift
             if byte < 0x80:
                 return number

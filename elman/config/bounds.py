@@ -11,7 +11,7 @@ from elman.config.schema import RuleSection, Settings
 from elman.config.sections import BOUND_KEYS
 from elman.policy.durations import HOUR, is_bare
 from elman.policy.retention import Retention
-from elman.policy.rules import DEFAULT_RULE, Bounds, Mode, Policy, Rule
+from elman.policy.rules import DEFAULT_RULE, Bounds, Mode, Policy, ResetTo, Rule
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,7 +33,12 @@ def build_policy(settings: Settings, merged: Merged, problems: Problems) -> Poli
         problems.warn(
             merged.origin("elman", "lanes"), "lanes is none and there is no rule, so no topic is managed"
         )
-    return Policy(default, rules, settings.elman.lanes, settings.elman.exclude)
+    reset_to = ResetTo(settings.elman.reset_to or ResetTo.OPTIMAL)
+    if mode is Mode.CLAMP and reset_to is ResetTo.LAST_GOOD:
+        message = "reset_to: clamp mode goes to the nearest bound instead; remove it, or set mode=reset"
+        problems.warn(merged.origin("elman", "reset_to"), message)
+        reset_to = ResetTo.OPTIMAL
+    return Policy(default, rules, settings.elman.lanes, settings.elman.exclude, reset_to)
 
 
 def _mode(settings: Settings, merged: Merged, problems: Problems) -> Mode:

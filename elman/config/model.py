@@ -16,7 +16,7 @@ from elman.config.watch import Watched
 from elman.policy.durations import DAY, SECOND
 from elman.policy.guard import GuardSettings
 from elman.policy.retention import Retention
-from elman.policy.rules import DEFAULT_RULE, Policy
+from elman.policy.rules import DEFAULT_RULE, Policy, ResetTo
 
 DEFAULT = "default"
 """The origin of a value that nothing set."""
@@ -103,6 +103,10 @@ class Config:
         ]
         guard = asdict(self.guard) | {"ignore_groups": sorted(set(self.guard.ignore_groups))}
         meaning = [rules, sorted(policy.lanes), sorted(set(policy.exclude)), guard]
+        if (
+            policy.reset_to is not ResetTo.OPTIMAL
+        ):  # The default adds nothing: every release must agree on it.
+            meaning.append(policy.reset_to.value)
         return hashlib.sha256(json.dumps(meaning, sort_keys=True).encode()).hexdigest()[:12]
 
     def redacted(self) -> dict[str, str]:

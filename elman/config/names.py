@@ -43,7 +43,9 @@ _HOMES = {
     key: section
     for section in ("kafka", "kafka:sanity", "elman", "guard", "admin")
     for key in _KEYS[section]
-    if re.match(r".*retention|bootstrap_|dry_run|lanes|exclude|unread_age|ignore_gr|accept_loss|admin_", key)
+    if re.match(
+        r".*retention|bootstrap_|dry_run|reset_to|lanes|exclude|unread_age|ignore_gr|accept_loss|admin_", key
+    )
 }
 
 

@@ -17,7 +17,7 @@ from elman.policy.durations import DAY, HOUR
 from elman.policy.guard import GuardSettings
 from elman.policy.lanes import LANES
 from elman.policy.retention import Retention
-from elman.policy.rules import DEFAULT_BOUNDS
+from elman.policy.rules import DEFAULT_BOUNDS, ResetTo
 
 
 def _read(parse: Callable[[str], object]) -> PlainValidator:
@@ -75,6 +75,7 @@ class SanitySection(Section):
 
 class ElmanSection(Section):
     mode: Annotated[str | None, _optional(values.choice("reset", "clamp"))] = None
+    reset_to: Annotated[str | None, _optional(values.choice(*ResetTo))] = None
     lanes: Annotated[tuple[str, ...], _read(values.lanes)] = LANES
     exclude: Patterns = ()
     interval: Annotated[int, _read(values.duration(100, 365 * DAY))] = ElmanSettings().interval_ms

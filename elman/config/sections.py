@@ -48,6 +48,7 @@ def _policy_sections(config: "Config") -> _Sections:
     )
     sections["elman"] = {
         "mode": policy.mode,
+        **({"reset_to": policy.reset_to} if policy.mode is Mode.RESET else {}),
         "lanes": policy.lanes or "none",
         "exclude": policy.exclude,
         "interval": format_duration(elman.interval_ms),

@@ -1,35 +1,9 @@
-"""Exemptions: topics that elman leaves alone for a while, on someone's word."""
+"""The stored exemptions."""
 
-from collections.abc import Iterable
-from contextlib import suppress
-from dataclasses import dataclass
-from fnmatch import fnmatchcase
-from typing import Any
-
+from elman.fleet.entries import EXEMPTION, exemption_of
 from elman.fleet.store import Store
-
-KIND = "exemption"
-
-
-@dataclass(frozen=True, slots=True)
-class Exemption:
-    id: str
-    """Stored by id, not by pattern, so that clearing an expired one cannot take its renewal along."""
-    pattern: str
-    reason: str
-    principal: str
-    created_at_ms: int
-    expires_at_ms: int
-
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "id": self.id,
-            "pattern": self.pattern,
-            "reason": self.reason,
-            "principal": self.principal,
-            "createdAtMs": self.created_at_ms,
-            "expiresAtMs": self.expires_at_ms,
-        }
+from elman.policy.exemptions import Exemption, KnownExemptions, UnreadableExemption
+from elman.policy.unknown import Unknown
 
 
 class Exemptions:
@@ -38,26 +12,33 @@ class Exemptions:
 
     def all(self) -> list[Exemption]:
         """The longest-lived first, and those that have run out until a sweep has recorded their end."""
-        found = []
-        for name in self._store.names(KIND):
-            entry = self._store.get(KIND, name) or {}
-            with suppress(ValueError, KeyError, TypeError, OverflowError):
-                texts = (str(entry["pattern"]), str(entry["reason"]), str(entry["principal"]))
-                found.append(Exemption(name, *texts, int(entry["createdAtMs"]), int(entry["expiresAtMs"])))
+        found = [one for one in self._entries() if isinstance(one, Exemption)]
         return sorted(found, key=lambda exemption: (-exemption.expires_at_ms, exemption.id))
 
     def active(self, now_ms: int) -> tuple[Exemption, ...]:
         return tuple(exemption for exemption in self.all() if exemption.expires_at_ms > now_ms)
 
+    def unreadable(self) -> tuple[UnreadableExemption, ...]:
+        return tuple(one for one in self._entries() if isinstance(one, UnreadableExemption))
+
+    def known(self, now_ms: int) -> KnownExemptions:
+        error = self._store.error
+        return KnownExemptions(self.active(now_ms), self.unreadable(), Unknown(error) if error else None)
+
+    def warnings(self) -> list[str]:
+        return [
+            f"Exemption {one.id} is of a version or shape that this elman does not know: every cut of "
+            f"{'any topic' if one.pattern == '*' else one.pattern} is held. Upgrade this node, or end it "
+            "with `elman exempt remove` and that id."
+            for one in self.unreadable()
+        ]
+
     def put(self, exemption: Exemption) -> None:
-        self._store.put(KIND, exemption.id, exemption.to_json())
+        self._store.put(EXEMPTION, exemption.id, exemption.to_json())
 
-    def drop(self, exemption: Exemption) -> None:
-        self._store.put(KIND, exemption.id, None)
+    def drop(self, exemption: Exemption | UnreadableExemption) -> None:
+        self._store.put(EXEMPTION, exemption.id, None)
 
-
-def covering(exemptions: Iterable[Exemption], topic: str) -> Exemption | None:
-    for exemption in exemptions:
-        if fnmatchcase(topic, exemption.pattern):
-            return exemption
-    return None
+    def _entries(self) -> list[Exemption | UnreadableExemption]:
+        names = sorted(self._store.names(EXEMPTION))
+        return [exemption_of(name, self._store.get(EXEMPTION, name) or {}) for name in names]

@@ -5,7 +5,8 @@ import json
 import logging
 import sys
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any
 
@@ -19,11 +20,29 @@ FORMAT_VERSION = 1
 SMALL_BATCH = 100
 _PAGE = 4000
 _SHARED_BYTES = 256
+_SECOND_OPINION_S = 2.0
 
 Entry = Mapping[str, Any]
 """Never changed once made, so that the thousands of keys with one value can share one."""
 
+_JUNK: Entry = {"v": None}
+
 log = logging.getLogger(__name__)
+
+
+def is_known_version(entry: Entry) -> bool:
+    """An entry keeps its `v` only where that is not this release's."""
+    return "v" not in entry
+
+
+@dataclass(frozen=True, slots=True)
+class Origin:
+    """The log from which a content was read."""
+
+    topic_id: str | None = None
+    """None where Kafka did not say."""
+    start: int = 0
+    end: int = 0
 
 
 @dataclass
@@ -40,7 +59,7 @@ class _News:
             key = (record.key or b"").decode()
             self.entries.pop(key, None)
             self.entries[key] = entry, record.timestamp_ms or 0
-        except (ValueError, RecursionError):
+        except ValueError:
             self.foreign = True
 
 
@@ -50,10 +69,19 @@ class Mirror:
     def __init__(self, admin: Admin, name: str, without_it: str) -> None:
         # A segment is compacted only once it is closed, and Kafka's default leaves it open for a week.
         self.topic = OwnTopic(admin, name, {"cleanup.policy": "compact", "segment.ms": str(HOUR)}, without_it)
+        self._origin = Origin()
         self._last: Record | None = None
         """The last record read. While the topic still has it, it is the same topic and not a namesake."""
         self._has_read = self._said_foreign = False
         self._reading = asyncio.Lock()
+
+    @property
+    def origin(self) -> Origin:
+        return replace(self._origin, end=self._last.offset + 1 if self._last else 0)
+
+    async def topic_id(self) -> str | None:
+        found = (await self.topic.admin.topic_ids([self.topic.name]))[self.topic.name]
+        return found if isinstance(found, str) else None
 
     async def read(self, put: Callable[[str, Entry | None, int], None], clear: Callable[[], None]) -> None:
         """Pass on each changed key with its value and time. `clear` comes first when reading starts over.
@@ -62,11 +90,7 @@ class Mirror:
         may refuse an entry with ValueError.
         """
         async with self._reading:
-            try:
-                news = await self._after(self._last) if self._last else None
-                continues, news = news is not None, news or await self._from_start()
-            except UnknownTopic:
-                continues, news = False, _News()
+            continues, news = await self._read_if_there()
             if not continues and (self._last or not self._has_read):
                 self._last = None
                 self.topic.check_soon()
@@ -81,6 +105,37 @@ class Mirror:
                 self._said_foreign = True
                 log.warning("%s has records that elman did not write; they are skipped", self.topic.name)
 
+    async def _read_if_there(self) -> tuple[bool, _News]:
+        """Whether the news continue what was read before, and the news."""
+        for _ in ("first try", "second try"):
+            try:
+                news = await self._after(self._last) if self._last else None
+                return news is not None, news or await self._from_start()
+            except UnknownTopic as error:
+                if not await self._is_known_to_a_broker():
+                    self._origin = Origin()
+                    return False, _News()
+                name = error.name
+        raise KafkaError(
+            name, f"{name}: brokers disagree on whether {self.topic.name} exists", temporary=True
+        )
+
+    async def _is_known_to_a_broker(self) -> bool:
+        """A broker with stale metadata calls a topic unknown, so one such answer proves nothing."""
+        admin, name = self.topic.admin, self.topic.name
+
+        async def knows(broker: int) -> bool:
+            with suppress(KafkaError, TimeoutError):
+                async with asyncio.timeout(_SECOND_OPINION_S):
+                    found = await admin.describe_configs([name], ["cleanup.policy"], broker=broker)
+                    return not isinstance(found[name], KafkaError)
+            return False
+
+        if not isinstance((await admin.describe_topics([name]))[name], KafkaError):
+            return True
+        brokers = (await admin.describe_cluster()).brokers
+        return any(await asyncio.gather(*(knows(broker.id) for broker in brokers)))
+
     async def _after(self, last: Record) -> _News | None:
         """None if the topic was deleted and made again, whatever offset it has grown to since."""
         try:
@@ -94,7 +149,10 @@ class Mirror:
         starts = (await self.topic.admin.list_offsets({self.topic.name: Edge.EARLIEST}))[self.topic.name]
         if isinstance(starts, KafkaError):
             raise starts
-        return await self._news(starts[0] or 0) or _News()
+        origin = Origin(await self.topic_id(), starts[0] or 0)
+        news = await self._news(origin.start) or _News()
+        self._origin = origin
+        return news
 
     async def _news(self, offset: int, first: Record | None = None) -> _News | None:
         """From the offset on. With `first`, what follows that record, or None if it is not there."""
@@ -126,10 +184,15 @@ class Mirror:
 
 
 def _parse(value: bytes) -> Entry:
-    entry = json.loads(value.decode())
-    if not isinstance(entry, dict) or not isinstance(entry.pop("v", None), int):
-        raise ValueError("no format version")
-    return {sys.intern(key): item for key, item in entry.items()}
+    try:
+        entry = json.loads(value.decode())
+    except (ValueError, RecursionError):
+        return _JUNK
+    if not isinstance(entry, dict):
+        return _JUNK
+    if entry.setdefault("v", None) == FORMAT_VERSION:
+        del entry["v"]
+    return {sys.intern(key): sys.intern(item) if type(item) is str else item for key, item in entry.items()}
 
 
 _shared = lru_cache(maxsize=256)(_parse)

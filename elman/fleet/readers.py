@@ -1,38 +1,36 @@
 """Who reads which topic: the groups that Kafka knows, and those that it has forgotten.
 
-Kafka drops a stopped group's offsets after seven days, which is just when its records matter. So elman keeps
-each group's last offsets. They are stored when the group stops, vanishes or changes its topics, and not
-while it moves: older offsets only make the guard more careful.
+Kafka drops a stopped group's offsets after seven days, and a blocked consumer's subscription after minutes,
+which is just when their records matter. So elman keeps each group's last position. It is stored when the
+group stops, vanishes or changes its topics, and not while it moves: older offsets only make the guard more
+careful.
 """
 
 import asyncio
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Container, Mapping
 from dataclasses import dataclass, replace
 
 from elman.audit.clock import now_ms
 from elman.audit.text import some_of
 from elman.cluster.admin import Admin
 from elman.cluster.errors import Denied, KafkaError
-from elman.cluster.model import Group, GroupSurvey
+from elman.cluster.model import Group, GroupSurvey, Subscriptions
+from elman.fleet.entries import READER, position_entry, position_of
 from elman.fleet.store import Store
 from elman.policy.durations import DAY
+from elman.policy.guard import Evidence
+from elman.policy.measured import Position
 from elman.policy.rules import first_match, is_internal
 
-KIND = "reader"
-"""Named `<topic>:<group>`. One entry for a whole group would outgrow a record at a few thousand topics."""
 FORGET_AFTER_MS = 30 * DAY
 """A vanished group is forgotten after this, unless it is holding the topic."""
-
-
-@dataclass(frozen=True, slots=True)
-class Position:
-    offsets: Mapping[int, int]
-    """By partition. The group may need a partition that is missing here from its start."""
-    vanished_at_ms: int | None = None
-
+MOST_NAMED = 20
+"""Groups in one warning."""
 
 Positions = dict[str, Position]
 """One group's, by topic."""
+
+_REBALANCING = Position({}, Evidence.REBALANCING)
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +39,15 @@ class Readership:
     error: KafkaError | None = None
     """Some groups could not be read, so any topic may have a reader that is missing here."""
     blind_spots: tuple[str, ...] = ()
+    """Warnings about what ACLs hide."""
+    rebalancing: tuple[str, ...] = ()
+    """Groups of which neither Kafka nor elman's state says what they read."""
+    denied: tuple[str, ...] = ()
+    """Groups that exist, and that ACLs keep elman from reading."""
+
+    def of(self, topic: str) -> Mapping[str, Position]:
+        """The groups that read the topic, or may."""
+        return {**dict.fromkeys(self.rebalancing, _REBALANCING), **self.by_topic.get(topic, {})}
 
 
 class Readers:
@@ -48,103 +55,143 @@ class Readers:
         self._admin = admin
         self._store = store
         self._seen: dict[str, Positions] = {}
+        self._live: set[str] = set()
+        """The groups with members, whose topics the last survey that remembered has learnt."""
 
-    async def survey(self, ignore: Collection[str], *, remember: bool) -> Readership:
+    async def survey(
+        self, ignore: Collection[str], *, remember: bool, existing: Container[str] = ()
+    ) -> Readership:
+        """A subscription without commits is remembered only for the `existing` topics."""
         stored: dict[str, list[str]] = {}
-        for topic, _, name in (key.partition(":") for key in self._store.names(KIND)):
+        for topic, _, name in (key.partition(":") for key in self._store.names(READER)):
             stored.setdefault(name, []).append(topic)
         names = {name for name in stored.keys() | self._seen.keys() if not first_match(ignore, name)}
         try:
             survey = await self._admin.survey_groups(sorted(names))
         except KafkaError as error:
             return Readership({}, error)
-        names |= {name for name in survey.groups if not first_match(ignore, name)}
+        groups = {name: group for name, group in survey.groups.items() if not first_match(ignore, name)}
         by_topic: dict[str, dict[str, Position]] = {}
-        failure = survey.error
-        for name in sorted(names):
-            group = survey.groups.get(name)
-            if isinstance(group, KafkaError) and not isinstance(group, Denied):
-                failure = failure or group
-                continue
-            found = group if isinstance(group, Group) else Group({})
-            remembers = remember and not survey.error
-            needed = (topic for topic in stored.get(name, ()) if remembers or topic not in found.offsets)
-            known = {topic: one for topic in needed if (one := self._stored(topic, name))}
-            positions = self._positions(name, found, known, remember=remembers)
+        failure, remember = survey.error, remember and not survey.error
+        rebalancing = []
+        for name in sorted(names | groups.keys()):
+            group, topics = groups.get(name, Group({})), stored.get(name, [])
+            if isinstance(group, Group):
+                positions = self._positions(name, group, topics, remember=remember)
+                if remember:
+                    self._remember(name, positions, topics, existing)
+                if group.subscriptions is Subscriptions.PENDING and not topics:
+                    rebalancing.append(name)
+            elif not isinstance(group, Denied):
+                failure, positions = failure or group, {}
+            elif survey.some_hidden:  # A grant that is missing may be an accident. A DENY is meant.
+                positions = {
+                    topic: replace(self._last(topic, name), evidence=Evidence.HIDDEN) for topic in topics
+                }
+            else:
+                positions = {}
             for topic, position in positions.items():
                 by_topic.setdefault(topic, {})[name] = position
             await asyncio.sleep(0)
-        return Readership(by_topic, failure, _blind_spots(survey, ignore))
+        if remember:
+            self._live = {
+                name for name, group in groups.items() if _is_live(group) and name not in rebalancing
+            }
+        denied = tuple(name for name, group in groups.items() if isinstance(group, Denied))
+        return Readership(by_topic, failure, blind_spots(survey, ignore), tuple(rebalancing), denied)
+
+    def remembered_groups(self) -> list[str]:
+        return sorted({key.partition(":")[2] for key in self._store.names(READER)})
+
+    async def has_newcomers(self, ignore: Collection[str]) -> bool:
+        """Whether a group has gained its first members since the last survey, or may have."""
+        try:
+            live = await self._admin.live_groups()
+        except KafkaError:
+            return True
+        return any(not first_match(ignore, name) for name in live - self._live)
 
     def forget(self, topics: Collection[str], *, vanished_before_ms: int | None = None) -> None:
         """Drop what is remembered of the topics' readers: all, or those that vanished before a time."""
-        for key in self._store.names(KIND) if topics else ():
+        for key in self._store.names(READER) if topics else ():
             topic, _, name = key.partition(":")
             if topic in topics:
-                position = self._stored(topic, name)
-                vanished_at_ms = position and position.vanished_at_ms
+                vanished_at_ms = self._stored(topic, name).vanished_at_ms
                 if vanished_before_ms is None or (vanished_at_ms and vanished_at_ms <= vanished_before_ms):
-                    self._store.put(KIND, key, None)
+                    self._store.put(READER, key, None)
 
-    def _positions(self, name: str, group: Group, stored: Positions, *, remember: bool) -> Positions:
-        seen = self._seen.get(name, {})
+    def _positions(self, name: str, group: Group, stored: Collection[str], *, remember: bool) -> Positions:
         positions = {
-            topic: Position(dict(offsets))
-            for topic, offsets in group.offsets.items()
-            if not is_internal(topic)
+            topic: Position(dict(at)) for topic, at in group.offsets.items() if not is_internal(topic)
         }
-        for topic in stored.keys() - positions.keys():
-            last = stored[topic] if stored[topic].vanished_at_ms else seen.get(topic, stored[topic])
-            positions[topic] = replace(last, vanished_at_ms=last.vanished_at_ms or now_ms())
-        if remember:
-            for topic, position in positions.items():
-                was = stored.get(topic)
-                # A group that never committed leaves no trace.
-                if (
-                    position != was
-                    and (position.offsets or was)
-                    and _has_settled(position, seen.get(topic), was)
-                ):
-                    self._put(topic, name, position)
-            self._seen[name] = positions
-            if not positions:
-                del self._seen[name]
+        says_its_topics = group.live and group.subscriptions is Subscriptions.KNOWN and bool(group.offsets)
+        for topic in stored:
+            if topic in positions:
+                continue
+            last = self._last(topic, name)
+            if last.offsets or not group.live:
+                vanished_at_ms = last.vanished_at_ms or now_ms()
+                positions[topic] = Position(last.offsets, Evidence.VANISHED, vanished_at_ms)
+            elif not says_its_topics:
+                positions[topic] = Position({})
+            elif remember:  # It has left a topic in which it never committed.
+                self._store.put(READER, f"{topic}:{name}", None)
         return positions
 
-    def _stored(self, topic: str, name: str) -> Position | None:
-        """An entry that cannot be understood still names a reader, which may need the whole log."""
-        if (entry := self._store.get(KIND, f"{topic}:{name}")) is None:
-            return None
-        try:
-            return Position(
-                {int(partition): int(offset) for partition, offset in entry["offsets"].items()},
-                int(entry["vanishedAtMs"]) if entry["vanishedAtMs"] else None,
-            )
-        except (ValueError, KeyError, TypeError, AttributeError, OverflowError):
-            return Position({})
+    def _remember(
+        self, name: str, positions: Positions, stored: Collection[str], existing: Container[str]
+    ) -> None:
+        seen, known = self._seen.pop(name, {}), set(stored)
+        for topic, position in positions.items():
+            if topic in known:
+                was = self._stored(topic, name)
+                has_stopped = seen.get(topic, position) == position
+                is_due = position != was and (has_stopped or position.vanished_at_ms != was.vanished_at_ms)
+            else:
+                is_due = bool(position.offsets) or topic in existing
+            if is_due:
+                self._store.put(READER, f"{topic}:{name}", position_entry(position))
+        if positions:
+            self._seen[name] = positions
 
-    def _put(self, topic: str, name: str, position: Position) -> None:
-        offsets = {str(partition): offset for partition, offset in position.offsets.items()}
-        self._store.put(
-            KIND, f"{topic}:{name}", {"offsets": offsets, "vanishedAtMs": position.vanished_at_ms}
-        )
+    def _last(self, topic: str, name: str) -> Position:
+        """This process may have seen later offsets than it has stored."""
+        stored = self._stored(topic, name)
+        return stored if stored.vanished_at_ms else self._seen.get(name, {}).get(topic, stored)
+
+    def _stored(self, topic: str, name: str) -> Position:
+        return position_of(self._store.get(READER, f"{topic}:{name}") or {})
 
 
-def _has_settled(position: Position, seen: Position | None, stored: Position | None) -> bool:
-    return (
-        stored is None or seen is None or seen == position or position.vanished_at_ms != stored.vanished_at_ms
-    )
-
-
-def _blind_spots(survey: GroupSurvey, ignore: Collection[str]) -> tuple[str, ...]:
+def blind_spots(survey: GroupSurvey, ignore: Collection[str]) -> tuple[str, ...]:
+    """Warnings about the groups that ACLs hide, in whole or in part."""
+    groups = {name: group for name, group in survey.groups.items() if not first_match(ignore, name)}
+    denied = [name for name, group in groups.items() if isinstance(group, Denied)]
+    veiled = [
+        name
+        for name, group in groups.items()
+        if isinstance(group, Group) and group.subscriptions is Subscriptions.HIDDEN
+    ]
     spots = []
     if survey.some_hidden:
         spots.append(
             "The unread guard is partly blind: ACLs may hide consumer groups from elman. "
             "Grant it Describe on group '*'."
         )
-    if shared := sorted(name for name in survey.share_groups if not first_match(ignore, name)):
+    if denied:
+        consequence = "its present offsets are not known" if survey.some_hidden else "it cannot hold a cut"
         spots.append(
-            f"The unread guard is partly blind: Kafka gives no offsets for share groups ({some_of(shared)})."
+            f"The unread guard is partly blind to {some_of(denied, MOST_NAMED)}: ACLs deny elman Describe on "
+            f"such a group, so {consequence}. Allow that, or add the group to ignore_groups."
+        )
+    if veiled:
+        spots.append(
+            f"The unread guard sees only the commits of {some_of(veiled, MOST_NAMED)}: such a group also "
+            "uses a topic that elman may not describe, so Kafka hides where it reads without having committed. "
+            "Grant elman Describe on all of the group's topics."
         )
     return tuple(spots)
+
+
+def _is_live(group: Group | KafkaError) -> bool:
+    return group.live if isinstance(group, Group) else isinstance(group, Denied)

@@ -4,24 +4,40 @@ Two files stand in for the topic when it cannot be used. `state-<cluster>.json` 
 it was last read. `unsent-<cluster>.json` has this folder's changes that the topic has not taken yet; where
 ACLs deny the topic, that is all of them. Each keeps the entry that it replaced, and is dropped if the topic
 turns out to hold another: it was made on old knowledge.
+
+If the topic is deleted or emptied, the copy's entries stay in force, and the next flush writes them back.
 """
 
-import json
 import logging
 import time
-from typing import Any
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 
 from elman.audit.folder import StateError, StateFolder, off_loop
 from elman.audit.own_topic import CHECK_EVERY_S
 from elman.cluster.admin import Admin
 from elman.cluster.errors import Denied, KafkaError
-from elman.fleet.mirror import FORMAT_VERSION, Entry, Mirror
+from elman.fleet.entries import KINDS
+from elman.fleet.mirror import Entry, Mirror, Origin, is_known_version
+from elman.fleet.recovery import may_be_lost, recovered, recovery_in_words, was_lost
+from elman.fleet.state_files import StateFile, dump_origin, parse_origin
 
 STATE_TOPIC = "_elman.state"
+RECOVERY_SHOWN_S = 3600.0
 
 Entries = dict[str, Entry | None]
 
 log = logging.getLogger(__name__)
+
+
+@dataclass(slots=True)
+class _Restart:
+    """The topic was read from its start, and that has not been compared with what was known before."""
+
+    before: dict[str, Entry] | None
+    """None if the copy on disk is all that was known."""
+    origin: Origin | None
+    deleted: set[str] = field(default_factory=set)
 
 
 class Store:
@@ -41,7 +57,14 @@ class Store:
         """For each unsent key, what the topic was believed to hold."""
         self._unsent_content = b""
         self._unsent_in_file = 0
-        self._published: Entries = {}
+        self._published: dict[str, Entry] = {}
+        self._origin: Origin | None = None
+        """Of `_published`."""
+        self._restored: dict[str, Entry] = {}
+        """What the topic has lost, until it is written back."""
+        self._recovery = "", 0.0
+        """The warning about the last such loss, and until when it is shown."""
+        self._restart: _Restart | None = None
         self._names: dict[str, set[str]] = {}
         self._has_content = False
         self._is_current = False
@@ -58,9 +81,15 @@ class Store:
         """Whether ACLs keep this principal from the topic, so that waiting will share nothing."""
         return time.monotonic() < self._denied_until or isinstance(self._mirror.topic.refusal, Denied)
 
+    @property
+    def recovery(self) -> str | None:
+        """A warning, if the topic has lately lost its content. It has been logged."""
+        warning, until = self._recovery
+        return warning if time.monotonic() < until else None
+
     def get(self, kind: str, name: str) -> Entry | None:
         key = f"{kind}:{name}"
-        for layer in (self._changed, self._unsent, self._published):
+        for layer in (self._changed, self._unsent, self._published, self._restored):
             if key in layer:
                 return layer[key]
         return None
@@ -72,48 +101,49 @@ class Store:
 
     def put(self, kind: str, name: str, entry: Entry | None) -> None:
         if entry != self.get(kind, name):
-            self._set(self._changed, f"{kind}:{name}", entry)
+            self._changed[f"{kind}:{name}"] = entry
+            self._names.setdefault(kind, set()).add(name)
 
     async def refresh(self, cluster_id: str) -> None:
         """Read the topic to its end, or else fall back on the copy. Creates nothing."""
         self._cluster_id = cluster_id
         if time.monotonic() >= self._denied_until:
-            had_content, restarts = self._is_current and bool(self._published), self.restarts
             try:
                 await self._mirror.read(self._receive, self._start_over)
                 self.error, self._has_content, self._is_current = None, True, True
+                self._origin = self._mirror.origin
             except Denied as error:
                 self._mirror.topic.say_once(error)
                 self.error, self._is_current = None, False
                 self._denied_until = time.monotonic() + CHECK_EVERY_S
             except KafkaError as error:
                 self.error, self._is_current = error, False
-            if had_content and self.restarts > restarts and not self._published:
-                log.warning(
-                    "%s was deleted or emptied. Renew any exemptions. Cuts that would expire records are "
-                    "held until their topics have been seen within bounds again",
-                    STATE_TOPIC,
-                )
+        if self._restart:
+            self._recover(self._restart)
         if not self._has_content:
-            for key, entry in self._parse(self._copy_name, self._folder.read(self._copy_name))[0].items():
-                self._set(self._published, key, entry)
+            self._published, self._origin = self._read_copy(), self._read_origin()
             self._has_content = True
+            for key in self._published:
+                self._index(key)
         self._load_unsent()
 
     async def flush(self) -> None:
         """Make what was `put` durable: in the topic if it takes it, else in the folder."""
-        if not self._changed and not self._unsent_content:
+        if not (self._changed or self._unsent_content or self._restored):
             return
         async with self._folder.lock():
             self._load_unsent()
             changed = dict(self._changed)
-            pending = self._unsent | changed
+            restored = dict(self._restored) if self._is_current else {}
+            pending = restored | self._unsent | changed
             replaced = {key: self._replaced.get(key, self._published.get(key)) for key in pending}
             if await self._publish(pending):
                 for key, entry in pending.items():
                     self._receive(key, entry, 0)
                 pending = {}
             await self._save_unsent(pending, replaced)
+            for key in restored:
+                self._restored.pop(key, None)
             for key, entry in changed.items():
                 if self._changed.get(key) is entry:
                     self._changed.pop(key, None)
@@ -122,37 +152,82 @@ class Store:
         """Keep the copy up to date, and the topic's config fit to keep its records."""
         if self._is_current:
             await self._mirror.topic.look_after()
-        if self._copy_is_behind and not self.error:
+        if self._copy_is_behind and not (self.error or self._restored or self._restart):
             self._copy_is_behind = False
-            entries = dict(self._published)
+            copy, origin = StateFile(dict(self._published)), self._origin or Origin()
+            if origin.topic_id is None and self._is_current:  # This process has only just created the topic.
+                with suppress(KafkaError):
+                    origin = replace(origin, topic_id=await self._mirror.topic_id())
             async with self._folder.lock():
-                await off_loop(lambda: self._folder.replace(self._copy_name, _dump(entries, {})))
+                await off_loop(lambda: self._folder.replace(self._copy_name, copy.dump()))
+                await off_loop(lambda: self._folder.replace(self._origin_name, dump_origin(origin)))
 
     @property
     def _copy_name(self) -> str:
         return f"state-{self._cluster_id}.json"
 
     @property
+    def _origin_name(self) -> str:
+        return f"origin-{self._cluster_id}.json"
+
+    @property
     def _unsent_name(self) -> str:
         return f"unsent-{self._cluster_id}.json"
 
-    def _set(self, layer: Entries, key: str, entry: Entry | None) -> None:
-        layer[key] = entry
+    def _start_over(self) -> None:
+        before = self._restored | self._published if self._has_content else None
+        self._restart = self._restart or _Restart(before, self._origin)
+        self._copy_is_behind |= bool(before)
+        self._published, self._restored = {}, {}
+        self.restarts += 1
+
+    def _recover(self, restart: _Restart) -> None:
+        """Put back what the topic has lost. It does not wait, so no task sees the state without that."""
+        before, then, now = restart.before, restart.origin, self._mirror.origin
+        if before is None:
+            then = self._read_origin()
+        if may_be_lost(then, now):
+            mentioned = self._published.keys() | restart.deleted
+            try:
+                before = self._read_copy() if before is None else before
+            except StateError:
+                if not mentioned or (then and then.topic_id):
+                    raise
+                before = {}  # Nothing points to a loss, and the next save replaces the damaged copy.
+            if was_lost(before, then, now, mentioned):
+                self._restored = recovered(before, mentioned)
+        self._restart = None
+        for key in self._restored:
+            self._index(key)
+        if self._restored:
+            warning = recovery_in_words(STATE_TOPIC, self._restored)
+            self._recovery = warning, time.monotonic() + RECOVERY_SHOWN_S
+            log.warning("%s", warning)
+
+    def _read_copy(self) -> dict[str, Entry]:
+        copy = StateFile.parse(self._folder.read(self._copy_name), self._folder.path / self._copy_name)
+        return {key: entry for key, entry in copy.entries.items() if entry is not None}
+
+    def _read_origin(self) -> Origin | None:
+        return parse_origin(self._folder.read(self._origin_name))
+
+    def _index(self, key: str) -> None:
         kind, _, name = key.partition(":")
         self._names.setdefault(kind, set()).add(name)
 
     def _receive(self, key: str, entry: Entry | None, at_ms: int) -> None:
+        if entry is not None and not is_known_version(entry) and key.partition(":")[0] not in KINDS:
+            raise ValueError("not an entry of elman's")
         if entry != self._published.get(key):
             self._copy_is_behind = True
+        self._restored.pop(key, None)
         if entry is None:
             self._published.pop(key, None)
+            if self._restart:
+                self._restart.deleted.add(key)
         else:
-            self._set(self._published, key, entry)
-
-    def _start_over(self) -> None:
-        self._copy_is_behind |= bool(self._published)
-        self._published.clear()
-        self.restarts += 1
+            self._published[key] = entry
+            self._index(key)
 
     async def _publish(self, entries: Entries) -> bool:
         if self.error or time.monotonic() < self._denied_until:
@@ -167,7 +242,7 @@ class Store:
     def _load_unsent(self) -> None:
         content = self._folder.read(self._unsent_name)
         if content != self._unsent_content:
-            self._take_unsent(content, *self._parse(self._unsent_name, content))
+            self._take_unsent(content, StateFile.parse(content, self._folder.path / self._unsent_name))
         if self._is_current:
             for key in [key for key in self._unsent if self._published.get(key) != self._replaced.get(key)]:
                 del self._unsent[key]
@@ -178,30 +253,14 @@ class Store:
         entries = {key: entry for key, entry in entries.items() if entry != replaced[key]}
         replaced = {key: replaced[key] for key in entries}
         if entries != self._unsent or len(entries) != self._unsent_in_file:
-            content = _dump(entries, replaced) if entries else b""
+            unsent = StateFile(entries, replaced)
+            content = unsent.dump() if entries else b""
             await off_loop(lambda: self._folder.replace(self._unsent_name, content))
-            self._take_unsent(content, entries, replaced)
+            self._take_unsent(content, unsent)
 
-    def _take_unsent(self, content: bytes, entries: Entries, replaced: Entries) -> None:
-        self._unsent_content, self._unsent_in_file = content, len(entries)
-        self._replaced = {key: replaced.get(key) for key in entries}
-        self._unsent.clear()
-        for key, entry in entries.items():
-            self._set(self._unsent, key, entry)
-
-    def _parse(self, name: str, content: bytes) -> tuple[Entries, Entries]:
-        try:
-            document: dict[str, Any] = json.loads(content) if content else {"entries": {}}
-            entries: Entries = {
-                key: None if entry is None else dict(entry) for key, entry in document["entries"].items()
-            }
-            return entries, dict(document.get("replaced", {}))
-        except (ValueError, KeyError, TypeError, AttributeError) as error:
-            raise StateError(
-                f"{self._folder.path / name} is damaged. Restore it, or remove it and renew any exemptions"
-            ) from error
-
-
-def _dump(entries: Entries, replaced: Entries) -> bytes:
-    known = {key: entry for key, entry in replaced.items() if entry is not None}
-    return json.dumps({"v": FORMAT_VERSION, "entries": entries, "replaced": known}).encode()
+    def _take_unsent(self, content: bytes, unsent: StateFile) -> None:
+        self._unsent_content, self._unsent_in_file = content, len(unsent.entries)
+        self._replaced = {key: unsent.replaced.get(key) for key in unsent.entries}
+        self._unsent = dict(unsent.entries)
+        for key in self._unsent:
+            self._index(key)

@@ -7,11 +7,10 @@ from elman.audit.clock import now_ms
 from elman.audit.text import count
 from elman.config.model import Config
 from elman.config.sections import REDACTED
-from elman.fleet.exemptions import covering
 from elman.policy.decide import Setting, decide
+from elman.policy.exemptions import covering
 from elman.policy.retention import Retention
 from elman.policy.rules import Policy
-from elman.sweep.describe import read_settings
 from elman.sweep.workspace import Workspace
 
 CHANGED_SECRET = "<changed>"
@@ -56,16 +55,23 @@ async def count_moves(workspace: Workspace, policy: Policy) -> dict[Retention, i
     listing = await workspace.admin.list_topics()
     workspace.recognise(listing.cluster)
     await workspace.store.refresh(listing.cluster.id)
-    rules = {topic: rule for topic in listing.topics if (rule := policy.rule_for(topic))}
+    topics = [topic for topic in listing.topics if policy.rule_for(topic)]
     exemptions = workspace.exemptions.active(now_ms())
     moves: Counter[Retention] = Counter()
-    for topic, setting in (await read_settings(workspace.admin, list(rules))).items():
-        if isinstance(setting, Setting) and (target := decide(setting, rules[topic].bounds).target):
-            old = workspace.config.policy.rule_for(topic)
-            is_news = old is None or decide(setting, old.bounds).target != target
+    for topic, setting in (await workspace.settings(topics)).items():
+        if isinstance(setting, Setting) and (target := _target(workspace, policy, topic, setting)):
+            is_news = _target(workspace, workspace.config.policy, topic, setting) != target
             if is_news and not covering(exemptions, topic):
                 moves[target] += 1
     return dict(sorted(moves.items()))
+
+
+def _target(workspace: Workspace, policy: Policy, topic: str, setting: Setting) -> Retention | None:
+    rule = policy.rule_for(topic)
+    if rule is None or setting.is_within(rule.bounds):
+        return None
+    reset_to = policy.reset_target(workspace.memory.get(topic).last_good)
+    return decide(setting, rule.bounds, reset_to=reset_to).target
 
 
 def moves_in_words(moves: dict[Retention, int]) -> str:

@@ -39,10 +39,11 @@ class Commentary:
             )
             self._trouble.clear()
 
-    def sweep(self, report: Report, *, dry_run: bool) -> None:
+    def sweep(self, report: Report, *, dry_run: bool, logged: str | None = None) -> None:
+        """`logged` is a warning that is in the log already."""
         remarks = dict(_remarks(report, dry_run))
         for key, remark in remarks.items():
-            if key not in self._said:
+            if key not in self._said and remark != logged:
                 log.warning("%s", remark)
         self._said = set(remarks)
         summary = report.summary
@@ -78,7 +79,7 @@ class RoleCommentary:
 def _remarks(report: Report, dry_run: bool) -> Iterator[tuple[str, str]]:
     """Pairs of what makes a remark the same one, and its words."""
     for warning in report.warnings:
-        yield warning[:60], warning
+        yield warning.partition(": ")[0], warning
     if not report.results:
         listed = count(len(report.listing.topics), "topic")
         yield (

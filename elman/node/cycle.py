@@ -180,7 +180,7 @@ class Cycle:
         if self._fellowship.role not in _WAITING:
             self._metrics.topics.report, self._metrics.topics.max_topics = report, config.metrics.max_topics
         self._succeed()
-        self._commentary.sweep(report, dry_run=config.elman.dry_run)
+        self._commentary.sweep(report, dry_run=config.elman.dry_run, logged=self._workspace.store.recovery)
         return report
 
     async def _share(self) -> None:

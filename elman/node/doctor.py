@@ -64,13 +64,18 @@ async def _examine_cluster(admin: KafkaAdmin, workspace: Workspace) -> AsyncIter
     listed = (await admin.list_topics()).topics
     managed = {topic: rule for topic in listed if (rule := config.policy.rule_for(topic))}
     own = [*(Mirror(admin, name, "").topic for name in (STATE_TOPIC, NODES_TOPIC)), workspace.shipper.topic]
-    async for finding in doctor_acls.Permissions(admin, config).check(managed, own):
+    await workspace.store.refresh(cluster.id)  # raises for a damaged file in the state folder
+    permissions = doctor_acls.Permissions(admin, config, workspace.readers.remembered_groups())
+    async for finding in permissions.check(managed, own):
         yield finding
     for finding in doctor_topics.check_matches(config, listed, managed):
         yield finding
     async for finding in doctor_topics.check_own_topics(workspace, own):
         yield finding
-    await workspace.store.refresh(cluster.id)  # raises for a damaged file in the state folder
+    async for finding in doctor_topics.check_defaults(workspace, cluster):
+        yield finding
+    for warning in workspace.state_warnings():
+        yield Finding("shared state", Level.WARNING, warning.removesuffix("."))
 
 
 def _connected(connection: Connection, cluster: Cluster) -> Finding:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import AsyncIterator, Mapping, Sequence
+from dataclasses import replace
 
 from elman.audit.own_topic import OwnTopic
 from elman.audit.text import count, some_of
@@ -9,6 +10,7 @@ from elman.cluster.errors import Denied, KafkaError, UnknownTopic
 from elman.cluster.kafka import KafkaAdmin
 from elman.cluster.model import NewTopic
 from elman.config.model import Config
+from elman.fleet.readers import blind_spots
 from elman.node.doctor_findings import UNKNOWN_PRINCIPAL, Finding, Level, grant_command, principal_of
 from elman.node.doctor_probes import may_join_group, may_read_topic, may_write_topic
 from elman.policy.rules import OWN_PREFIX, Rule, first_match
@@ -19,8 +21,9 @@ _TO_MANAGE = ("Describe", "AlterConfigs")
 
 
 class Permissions:
-    def __init__(self, admin: KafkaAdmin, config: Config) -> None:
+    def __init__(self, admin: KafkaAdmin, config: Config, known_groups: Sequence[str]) -> None:
         self._admin = admin
+        self._known_groups = known_groups
         self._config = config
 
     async def check(self, managed: Mapping[str, Rule], own: Sequence[OwnTopic]) -> AsyncIterator[Finding]:
@@ -31,10 +34,11 @@ class Permissions:
                 troubled = True
                 yield finding
         if not troubled:
+            sight = " describe every consumer group that Kafka lists to it," * self._config.guard.enabled
             yield Finding(
                 CHECK,
                 Level.OK,
-                f"elman may correct {count(len(managed), 'topic')}, see every consumer group, "
+                f"elman may correct {count(len(managed), 'topic')},{sight} "
                 f"join group {self._config.elman.group} and keep its own topics",
             )
 
@@ -80,12 +84,22 @@ class Permissions:
 
     async def _groups(self) -> AsyncIterator[Finding]:
         if self._config.guard.enabled:
-            survey = await self._admin.survey_groups()
+            survey = await self._admin.survey_groups(self._known_groups)
             if survey.some_hidden:
                 message = "ACLs may hide consumer groups, and a hidden group that is behind holds no cut"
                 yield self._lack(Level.WARNING, message, "*", ["Describe"], kind="group")
-            if survey.error:
-                message = f"Some consumer groups cannot be read, so every cut is held: {survey.error}"
+            ignored = self._config.guard.ignore_groups
+            for warning in blind_spots(replace(survey, some_hidden=False), ignored):
+                yield Finding(CHECK, Level.WARNING, warning.removesuffix("."))
+            failures = (
+                one
+                for name, one in survey.groups.items()
+                if isinstance(one, KafkaError)
+                and not isinstance(one, Denied)
+                and not first_match(ignored, name)
+            )
+            if error := survey.error or next(failures, None):
+                message = f"Some consumer groups cannot be read, so every cut is held: {error}"
                 yield Finding(CHECK, Level.WARNING, message)
         group = self._config.elman.group
         if not await may_join_group(self._admin.pool, group):

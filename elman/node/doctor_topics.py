@@ -1,4 +1,4 @@
-"""The doctor's checks of topics: whether the policy matches any, and whether elman's own keep records."""
+"""The doctor's checks of topics: what the policy matches, what they inherit, and elman's own."""
 
 from collections import Counter
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
@@ -6,11 +6,13 @@ from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from elman.audit.own_topic import OwnTopic
 from elman.audit.text import count
 from elman.cluster.errors import KafkaError, UnknownTopic
-from elman.cluster.model import TopicConfig
+from elman.cluster.model import Cluster, TopicConfig
 from elman.config.model import Config
 from elman.node.doctor_findings import Finding, Level, kafka_command
 from elman.policy.rules import Rule, first_match, is_internal
 from elman.sweep.workspace import Workspace
+from elman.topics.sides import BROKER_KEYS, learn_defaults
+from elman.topics.values import with_units
 
 MATCHES = "matches"
 OWN_TOPICS = "own topics"
@@ -46,6 +48,22 @@ def check_matches(config: Config, listed: Sequence[str], managed: Mapping[str, R
     if unmatched := idle(policy.exclude):
         message = f"exclude ({config.origin('elman', 'exclude')}): no topic matches {', '.join(unmatched)}"
         yield Finding(MATCHES, Level.WARNING, message, _SPELLING)
+
+
+async def check_defaults(workspace: Workspace, cluster: Cluster) -> AsyncIterator[Finding]:
+    """Only a default that some topic inherits can be learnt, or matters."""
+    learnt = await learn_defaults(workspace, BROKER_KEYS, {}) if len(cluster.brokers) > 1 else ()
+    for key in sorted(learnt):
+        brokers: dict[str, list[str]] = {}
+        for broker, defaults in sorted(workspace.defaults.by_broker.items()):
+            if key in defaults:
+                brokers.setdefault(with_units(key, defaults[key]), []).append(str(broker))
+        if len(brokers) > 1:
+            each = "; ".join(f"{value} on broker {', '.join(ids)}" for value, ids in brokers.items())
+            remedy = "Give all brokers the same, or what a topic keeps depends on where its replicas are"
+            yield Finding(
+                "defaults", Level.WARNING, f"The brokers' defaults for {key} differ: {each}", remedy
+            )
 
 
 async def check_own_topics(workspace: Workspace, topics: Sequence[OwnTopic]) -> AsyncIterator[Finding]:

@@ -12,15 +12,16 @@ from elman.audit.text import count
 from elman.cluster.admin import Admin
 from elman.cluster.errors import KafkaError, UnknownTopic
 from elman.cluster.pacing import batched
-from elman.fleet.readers import Position, Readership
+from elman.fleet.readers import Readership
 from elman.node.node import Node
 from elman.node.overview_expiry import Backlog, closest_to_expiry
 from elman.node.overview_flight import Flight
 from elman.policy.decide import Setting
+from elman.policy.measured import Extent, Position
 from elman.policy.retention import UNLIMITED
 from elman.policy.rules import is_internal
 from elman.sweep.describe import BATCH, read_settings
-from elman.sweep.measure import Extent, measure_extents, next_to_read
+from elman.sweep.measure import measure_extents
 
 FRESH_S = 60.0
 TOP = 10
@@ -118,7 +119,7 @@ class _Tally:
         fronts: dict[int, tuple[int, str]] = {}
         for group, position in readers.items():
             for index, end in extent.end.items():
-                if (at := next_to_read(position, index, extent.start[index], end)) < end:
+                if (at := position.next_to_read(index, extent.start[index], end)) < end:
                     lags[group] = lags.get(group, 0) + end - at
                     fronts[index] = min(fronts.get(index, (at, group)), (at, group))
         if not lags:

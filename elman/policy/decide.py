@@ -29,13 +29,19 @@ CORRECTION_REASONS = (Reason.BELOW_MIN, Reason.ABOVE_MAX, Reason.NEW_TOPIC)
 
 @dataclass(frozen=True, slots=True)
 class Setting:
-    """A topic's retention as the broker describes it."""
+    """A topic's retention as the brokers describe it."""
 
     retention: Retention
+    """The longest, where its replicas inherit different values."""
     inherited: bool = False
     """The value is the broker's default; the topic has none of its own."""
     deletes: bool = True
     """`cleanup.policy` includes `delete`. Without it Kafka ignores the retention."""
+    shortest: Retention | None = None
+    """Set only where its replicas inherit different values."""
+
+    def is_within(self, bounds: Bounds) -> bool:
+        return self.retention in bounds and (self.shortest or self.retention) in bounds
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,20 +51,30 @@ class Decision:
     """None when the topic is left as it is."""
 
 
-def decide(setting: Setting, bounds: Bounds, *, exempt: bool = False, young: bool = False) -> Decision:
+def decide(
+    setting: Setting,
+    bounds: Bounds,
+    *,
+    exempt: bool = False,
+    young: bool = False,
+    reset_to: Retention | None = None,
+) -> Decision:
     """The first row that fits.
 
     `young` says that the topic has never expired a record and that optimal would expire none.
-    Kafka keeps no creation time, so that is how a new topic is told from an old one.
+    Kafka keeps no creation time, so that is how a new topic is told from an old one. `reset_to` takes the
+    place of optimal for a topic that is out of bounds, if it is within them itself.
     """
     if exempt:
         return Decision(Reason.EXEMPT)
     if not setting.deletes:
         return Decision(Reason.COMPACTED)
-    if setting.retention < bounds.min:
-        return Decision(Reason.BELOW_MIN, bounds.optimal or bounds.min)
+    reset = reset_to if bounds.optimal and reset_to and reset_to in bounds else bounds.optimal
     if setting.retention > bounds.max:
-        return Decision(Reason.ABOVE_MAX, bounds.optimal or bounds.max)
+        return Decision(Reason.ABOVE_MAX, reset or bounds.max)
+    if (setting.shortest or setting.retention) < bounds.min:
+        # Raising the shortest replica must not cut the longest.
+        return Decision(Reason.BELOW_MIN, max(reset or bounds.min, setting.retention))
     if young and setting.inherited and bounds.optimal:
         return Decision(Reason.NEW_TOPIC, bounds.optimal)
     return Decision()

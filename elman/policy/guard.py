@@ -1,11 +1,10 @@
-"""The guard: whether a correction may go ahead, given what was measured and what is remembered."""
+"""The guard's settings, its holds, and the impact of a cut that it goes by."""
 
 from dataclasses import dataclass
 from enum import StrEnum
 
 from elman.policy.durations import HOUR, MINUTE
-from elman.policy.retention import Retention
-from elman.policy.rules import Bounds
+from elman.policy.unknown import Unknown
 
 LOSS_HORIZON_MS = HOUR
 """A cut is lossy when it would expire records within this time."""
@@ -25,6 +24,18 @@ class GuardSettings:
     accept_loss_until_ms: int | None = None
 
 
+class Evidence(StrEnum):
+    """How elman knows a group's position in a topic."""
+
+    COMMITS = "commits"
+    VANISHED = "vanished"
+    """Kafka no longer has the group's offsets, so these are the last that elman saw."""
+    HIDDEN = "hidden"
+    """ACLs now hide the group, so these are the last offsets that elman saw."""
+    REBALANCING = "rebalancing"
+    """Kafka does not say yet which topics the group reads, so it may need any from its start."""
+
+
 @dataclass(frozen=True, slots=True)
 class GroupLag:
     """How far one consumer group is behind on one topic."""
@@ -32,11 +43,16 @@ class GroupLag:
     group: str
     unread: int
     overdue: int
-    """Unread records that are older than `unread_age`."""
+    """Unread records that are older than `unread_age`, or may be."""
     at_risk: int
     """Unread records that the target would expire within the loss horizon."""
-    vanished: bool = False
-    """Kafka no longer has the group's offsets; these are the last ones that elman saw."""
+    evidence: Evidence = Evidence.COMMITS
+    undated: bool = False
+    """A record stamped in the future hides the age of the unread ones behind it."""
+
+    @property
+    def vanished(self) -> bool:
+        return self.evidence in (Evidence.VANISHED, Evidence.HIDDEN)
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,45 +66,21 @@ class Impact:
     records_soon: int
     """Records that would expire within the loss horizon, those of `records` included."""
     lags: tuple[GroupLag, ...] = ()
+    undated: int = 0
+    """Records behind one that is stamped in the future. They may be of any age."""
+    other_lags: Unknown | None = None
+    """Set when groups could not be read, so that any group may be missing from `lags`."""
+
+    @property
+    def lossy(self) -> bool:
+        return bool(self.records_soon or self.undated)
 
     @property
     def unread_groups(self) -> tuple[GroupLag, ...]:
         """The groups that are behind, not merely a moment late."""
         return tuple(lag for lag in self.lags if lag.overdue)
 
-
-@dataclass(frozen=True, slots=True)
-class Verdict:
-    target: Retention
-    hold: Hold | None = None
-
-
-def guard(
-    current: Retention,
-    target: Retention,
-    bounds: Bounds,
-    *,
-    impact: Impact | None,
-    last_good: Retention | None,
-    accepted: bool = False,
-    confirmed: bool = False,
-) -> Verdict:
-    """Hold a shortening that would hurt, and lengthen further where the target would still lose data.
-
-    `impact` is None when it could not be measured. `accepted` is an admin's consent for this topic and
-    ends any hold. `confirmed` is the blanket consent of `accept_loss_until` and ends `unconfirmed` alone.
-    """
-    if target >= current:
-        undoes_a_cut = current < bounds.min
-        if undoes_a_cut and last_good and (impact is None or any(lag.at_risk for lag in impact.lags)):
-            return Verdict(max(target, min(last_good, bounds.max)))
-        return Verdict(target)
-    if accepted:
-        return Verdict(target)
-    if impact is None:
-        return Verdict(target, Hold.IMPACT_UNKNOWN)
-    if impact.unread_groups:
-        return Verdict(target, Hold.UNREAD)
-    if impact.records_soon and not confirmed and (last_good is None or last_good not in bounds):
-        return Verdict(target, Hold.UNCONFIRMED)
-    return Verdict(target)
+    @property
+    def losing_groups(self) -> tuple[GroupLag, ...]:
+        """The groups that have not read records which would go."""
+        return tuple(lag for lag in self.lags if lag.at_risk or (lag.undated and self.undated))

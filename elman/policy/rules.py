@@ -18,6 +18,11 @@ class Mode(StrEnum):
     CLAMP = "clamp"
 
 
+class ResetTo(StrEnum):
+    OPTIMAL = "optimal"
+    LAST_GOOD = "last_good"
+
+
 @dataclass(frozen=True, slots=True)
 class Bounds:
     """Inclusive bounds. With an optimal value drift is reset to it; without one it is clamped."""
@@ -49,10 +54,15 @@ class Policy:
     rules: tuple[Rule, ...] = ()
     lanes: tuple[str, ...] = LANES
     exclude: tuple[str, ...] = ()
+    reset_to: ResetTo = ResetTo.OPTIMAL
 
     @property
     def mode(self) -> Mode:
         return Mode.CLAMP if self.default.bounds.optimal is None else Mode.RESET
+
+    def reset_target(self, last_good: Retention | None) -> Retention | None:
+        """What `decide` takes as `reset_to`, for a topic with this last good retention."""
+        return last_good if self.reset_to is ResetTo.LAST_GOOD else None
 
     def rule_for(self, topic: str) -> Rule | None:
         """The rule that governs the topic, or None if elman leaves it alone."""

@@ -1,5 +1,6 @@
-"""Turning drift into corrections. Nothing is written on old knowledge."""
+"""The write stage of a sweep. Each topic is read and evaluated once more, just before its write."""
 
+import asyncio
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -8,53 +9,58 @@ from elman.audit.clock import now_ms
 from elman.audit.record import Action, Outcome, impact_json
 from elman.cluster.errors import KafkaError
 from elman.cluster.model import Cluster
-from elman.fleet.exemptions import covering
 from elman.policy.decide import Setting, State
+from elman.policy.events import Refused
+from elman.policy.unknown import NOT_ASKED, Unknown
 from elman.sweep import notes
-from elman.sweep.assess import Assessor
-from elman.sweep.describe import read_settings
+from elman.sweep.evaluator import Case, Evaluator
+from elman.sweep.measurer import Measurements
 from elman.sweep.report import TopicResult
 from elman.sweep.request import Permit, Request
+from elman.sweep.scan import read_ids
 from elman.sweep.workspace import Workspace
 from elman.sweep.write import NOT_SENT, Written
+
+Reading = tuple[str | Unknown, Setting | KafkaError]
+"""A topic's id and setting."""
 
 
 def audit_fields(result: TopicResult) -> dict[str, Any]:
     """What the audit line of a correction or a hold says about its topic."""
-    assert result.setting and result.target
+    assert result.setting and result.plan
     return {
         "topic": result.topic,
         "reason": result.reason,
         "rule": result.rule.name,
         "before": {"retention.ms": str(result.setting.retention.to_kafka())},
-        "after": {"retention.ms": str(result.target.to_kafka())},
+        "after": result.plan.changes,
         "inherited_keys": ("retention.ms",) if result.setting.inherited else (),
         "impact": impact_json(result.impact),
     }
 
 
 class Corrector:
-    """Serves one sweep."""
+    """Serves one sweep. It holds that sweep's failures, and whether its writes have stalled."""
 
-    def __init__(self, workspace: Workspace, cluster: Cluster, request: Request, assessor: Assessor) -> None:
+    def __init__(self, workspace: Workspace, cluster: Cluster, request: Request) -> None:
         self.failures: list[KafkaError] = []
         self.stalled = False
         """A whole batch got no verdict. More batches would only queue up behind it."""
         self._workspace = workspace
         self._cluster = cluster
         self._request = request
-        self._assessor = assessor
 
     async def correct(
-        self, due: Sequence[TopicResult]
-    ) -> tuple[list[TopicResult], dict[str, Setting | KafkaError]]:
-        """The results of one batch, and the fresh settings of the topics that must be assessed again."""
+        self, due: Sequence[tuple[Case, TopicResult]], measured: Measurements
+    ) -> tuple[list[TopicResult], dict[str, Reading]]:
+        """The results of one batch, and what was read of the topics that must be measured again."""
         workspace = self._workspace
         async with workspace.writing():
-            fresh = await read_settings(workspace.admin, [result.topic for result in due])
-            ready = self._still_due(due, fresh)
+            fresh = await self._read_again([case for case, _ in due])
+            ready = self._still_due(due, fresh, measured)
             refused = await self._still_refused(ready)
             needs = Permit.EVERYTHING if any(result.shortens for result in ready) else Permit.LENGTHEN
+            workspace.sight({result.topic: fresh[result.topic][0] for result in ready})
             intents = [
                 workspace.record(
                     Action.CORRECT,
@@ -74,31 +80,37 @@ class Corrector:
                 else self._done(one, written[one.topic])
                 for one in ready
             ]
-            if self._request.accept_loss:
-                accepted = {result.topic for result in results if result.shortens and not result.error}
-                workspace.readers.forget(accepted, vanished_before_ms=now_ms())
+            accepted = {one.topic for one in results if one.plan and one.plan.accepted and not one.error}
+            workspace.readers.forget(accepted, vanished_before_ms=now_ms())
             await workspace.store.flush()
         self.stalled = bool(written) and all(one.error and one.error.sent for one in written.values())
         for result in ready:
             del fresh[result.topic]
         return results, fresh
 
+    async def _read_again(self, cases: Sequence[Case]) -> dict[str, Reading]:
+        workspace, topics = self._workspace, [case.topic for case in cases]
+        inherits = any(case.setting.inherited for case in cases)
+        ids, settings = await asyncio.gather(
+            read_ids(workspace.admin, topics), workspace.settings(topics, exact=inherits)
+        )
+        return {topic: (ids[topic], settings[topic]) for topic in topics}
+
     def _still_due(
-        self, due: Sequence[TopicResult], fresh: dict[str, Setting | KafkaError]
+        self, due: Sequence[tuple[Case, TopicResult]], fresh: dict[str, Reading], measured: Measurements
     ) -> list[TopicResult]:
+        """The measurement stands if the topic and its target do. The state and the exemptions are fresh."""
         if self._request.permit() is Permit.NOTHING:
             return []
-        now = now_ms()
-        exemptions, obstacle = self._workspace.exemptions.active(now), self._assessor.cannot_shorten()
-        return [
-            result
-            for result in due
-            if result.setting
-            and fresh[result.topic] == result.setting
-            and not covering(exemptions, result.topic)
-            and not (result.shortens and obstacle)
-            and not self._workspace.memory.get(result.topic).is_stale_read(result.setting, now)
-        ]
+        evaluator, ready = Evaluator(self._workspace, self._request), []
+        for case, planned in due:
+            topic_id, setting = fresh[case.topic]
+            is_unidentified = isinstance(topic_id, Unknown) and isinstance(case.topic_id, Unknown)
+            if setting == case.setting and (topic_id == case.topic_id or is_unidentified):
+                result = evaluator.evaluate(case, measured.get(case.topic, NOT_ASKED))
+                if (result.state, result.target) == (State.DRIFT, planned.target):
+                    ready.append(result)
+        return ready
 
     async def _still_refused(self, due: Sequence[TopicResult]) -> dict[str, KafkaError]:
         """Try what failed before as a validation, which needs no intent. So a failure is recorded once."""
@@ -117,7 +129,7 @@ class Corrector:
 
     def _note(self, result: TopicResult) -> str | None:
         said = list(result.notes)
-        if result.shortens and self._request.accept_loss:
+        if result.plan and result.plan.accepted:
             said.insert(0, f"Loss accepted by {self._request.principal or self._workspace.principal}.")
         return " ".join(said) or None
 
@@ -129,7 +141,7 @@ class Corrector:
         if written.error.name == NOT_SENT:  # another node may have learnt more of the topic since
             return self._failed(result, written.error)
         known = memory.get(result.topic)
-        memory.put(result.topic, replace(known, failure=written.error.name))
+        memory.note(result.topic, Refused(written.error.name))
         failed = self._failed(result, written.error)
         if written.record.outcome and known.failure == written.error.name and result.shortens:
             # It passes validation and fails all the same. Each try costs a line, so try once a round.

@@ -1,7 +1,7 @@
 """The describe step: the few keys that a sweep needs, as values."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import TypeVar
 
@@ -27,9 +27,11 @@ class Limits:
     retention_bytes: int | None = None
     local_retention: Retention | None = None
     """Set only where the broker holds `retention.ms` to it."""
+    tiered: bool = False
 
 
 async def read_settings(admin: Admin, topics: Sequence[str]) -> dict[str, Setting | KafkaError]:
+    """As one broker sees them. What a decision rests on is read by `BrokerDefaults.settings`."""
     return convert(await admin.describe_configs(topics, KEYS), setting_of) if topics else {}
 
 
@@ -50,6 +52,21 @@ def setting_of(config: TopicConfig | KafkaError) -> Setting | KafkaError:
         return _setting(retention.value or "", retention.inherited, config["cleanup.policy"].value or "")
     except (KeyError, ValueError):
         return KafkaError("UNREADABLE_CONFIG", "the broker gave no usable retention.ms and cleanup.policy")
+
+
+def setting_of_replicas(configs: Sequence[TopicConfig] | KafkaError) -> Setting | KafkaError:
+    """One setting for a topic whose replicas may inherit different values."""
+    if isinstance(configs, KafkaError):
+        return configs
+    settings = []
+    for setting in map(setting_of, configs):
+        if isinstance(setting, KafkaError):
+            return setting
+        settings.append(setting)
+    deleting = [one for one in settings if one.deletes] or settings
+    longest = max(deleting, key=lambda one: one.retention)
+    shortest = min(one.retention for one in deleting)
+    return replace(longest, shortest=shortest) if shortest < longest.retention else longest
 
 
 @lru_cache(maxsize=1024)
@@ -73,4 +90,5 @@ def limits_of(config: TopicConfig | KafkaError) -> Limits:
         size if size is not None and size >= 0 else None,
         # -2, the default, means "as retention.ms"
         Retention.from_kafka(local) if tiered and local is not None and local != -2 else None,
+        tiered,
     )

@@ -9,12 +9,14 @@ from elman.cluster.admin import Admin
 from elman.cluster.errors import KafkaError
 from elman.cluster.model import Edge
 from elman.policy.durations import format_duration, format_roughly
+from elman.policy.events import Sighted, next_state
 from elman.policy.lanes import parse_lane_topic
 from elman.policy.retention import Retention
 from elman.policy.rules import Policy, first_match, is_internal
 from elman.sweep.lookup import no_such_topic
 from elman.sweep.report import TopicResult
 from elman.sweep.request import Request
+from elman.sweep.scan import read_ids
 from elman.sweep.sweeper import Sweeper
 from elman.sweep.workspace import Workspace
 
@@ -68,7 +70,9 @@ async def explain(workspace: Workspace, topic: str) -> Explanation:
         ahead = format_roughly(oldest - now_ms())
         notes += (f"The oldest record is stamped {ahead} in the future; nothing behind it can expire.",)
     result = replace(result, notes=result.notes + notes)
-    origins, last_good = config.rule_origins(result.rule.name), workspace.memory.get(topic).last_good
+    sighted = Sighted((await read_ids(workspace.admin, [topic]))[topic], config.elman.group)
+    last_good = next_state(workspace.memory.get(topic), sighted).last_good
+    origins = config.rule_origins(result.rule.name)
     return Explanation(topic, why, result, origins, last_good, oldest, report.warnings)
 
 

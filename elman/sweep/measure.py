@@ -1,64 +1,73 @@
-"""The measure step: what a retention would expire, and who has not read it. A few requests for any number
-of topics."""
+"""The measure stage: it fetches what the policy needs, in a few requests for any number of topics."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Container, Mapping, Sequence
+from dataclasses import replace
 
-from elman.audit import clock
 from elman.cluster.admin import Admin
 from elman.cluster.errors import KafkaError
 from elman.cluster.model import Edge
-from elman.fleet.readers import Position, Readership
-from elman.policy.guard import LOSS_HORIZON_MS, GroupLag, Impact
+from elman.fleet.readers import Readership
+from elman.policy.durations import SECOND
+from elman.policy.guard import LOSS_HORIZON_MS
+from elman.policy.measured import Ages, Extent, Measured, Needs
 from elman.policy.retention import Retention
-from elman.sweep.workspace import Workspace
+from elman.policy.unknown import Unknown
 
-Offsets = Mapping[int, int]
+FUTURE_MS = 5 * SECOND
+"""A record that is stamped this far ahead of elman's clock is in the future."""
 
-
-@dataclass(frozen=True, slots=True)
-class Extent:
-    """A topic's offsets by partition, and where a retention would cut it."""
-
-    start: Offsets
-    end: Offsets
-    cut: Offsets
-
-    @property
-    def young(self) -> bool:
-        """It has never expired a record, and the retention would expire none."""
-        return not any(self.cut.values())
-
-    @property
-    def empty(self) -> bool:
-        return self.start == self.end
-
-    def within(self, found: Mapping[int, int | None]) -> Offsets:
-        """Offsets that were found by time. Where no record is that young, all of them are older."""
-        return {
-            partition: end
-            if (at := found.get(partition)) is None
-            else max(self.start[partition], min(at, end))
-            for partition, end in self.end.items()
-        }
-
-    def records_before(self, offsets: Offsets) -> int:
-        return sum(offset - self.start[partition] for partition, offset in offsets.items())
+_NO_SIZE = Unknown("the brokers gave no size")
 
 
-async def measure_cuts(
-    workspace: Workspace, targets: Mapping[str, Retention]
-) -> dict[str, Impact | KafkaError]:
-    """The whole step in one call, for an operation outside a sweep."""
-    if not targets:
-        return {}
-    guard, now = workspace.config.guard, clock.now_ms()
-    readership = await workspace.readers.survey(guard.ignore_groups, remember=False)
-    extents = await measure_extents(workspace.admin, targets, now)
-    return await measure_impacts(
-        workspace.admin, targets, extents, readership, unread_age_ms=guard.unread_age_ms, now_ms=now
+async def measure(
+    admin: Admin,
+    needs: Mapping[str, Needs],
+    readership: Readership,
+    *,
+    tiered: Container[str],
+    unread_age_ms: int,
+    now_ms: int,
+) -> dict[str, Measured | Unknown]:
+    """An unknown topic's cause is its KafkaError."""
+    results: dict[str, Measured | Unknown] = {}
+    filled: dict[str, Measured] = {}
+    other_readers = Unknown(readership.error) if readership.error else None
+    extents = await measure_extents(admin, {topic: one.retention for topic, one in needs.items()}, now_ms)
+    for topic, extent in extents.items():
+        if isinstance(extent, KafkaError):
+            results[topic] = Unknown(extent)
+        elif extent.empty:
+            ages = Ages(extent.end, extent.end, {})
+            results[topic] = Measured(extent, {}, other_readers, ages, {}, extent.start)
+        elif needs[topic].only_if_new and not extent.young:
+            results[topic] = Measured(extent, readership.of(topic), other_readers)
+        else:
+            filled[topic] = Measured(extent, readership.of(topic), other_readers)
+
+    behind = {t for t, one in filled.items() if any(at.is_behind(one.extent) for at in one.readers.values())}
+    sized = [
+        topic for topic, one in filled.items() if needs[topic].sizes or one.extent.cut != one.extent.start
+    ]
+    by_time, sizes, local_starts = await asyncio.gather(
+        _offsets(
+            admin,
+            {topic: needs[topic].retention.cutoff_ms(now_ms + LOSS_HORIZON_MS) for topic in filled},
+            {topic: max(0, now_ms - unread_age_ms) for topic in behind},
+            {topic: now_ms + FUTURE_MS for topic, one in filled.items() if one.extent.cut != one.extent.end},
+        ),
+        _sizes(admin, sized),
+        _ask(admin, {topic: Edge.EARLIEST_LOCAL for topic in sized if topic in tiered}),
     )
+    for topic, one in filled.items():
+        extent, found, local = one.extent, by_time[topic], local_starts.get(topic, one.extent.start)
+        results[topic] = replace(
+            one,
+            ages=Unknown(found) if isinstance(found, KafkaError) else _ages(extent, *found),
+            sizes=sizes.get(topic, _NO_SIZE),
+            local_start=Unknown(local) if isinstance(local, KafkaError) else extent.within(local),
+        )
+    return results
 
 
 async def measure_extents(
@@ -83,89 +92,9 @@ async def measure_extents(
     return extents
 
 
-async def measure_impacts(
-    admin: Admin,
-    targets: Mapping[str, Retention],
-    extents: Mapping[str, Extent | KafkaError],
-    readership: Readership,
-    *,
-    unread_age_ms: int,
-    now_ms: int,
-) -> dict[str, Impact | KafkaError]:
-    impacts: dict[str, Impact | KafkaError] = {}
-    filled: dict[str, Extent] = {}
-    for topic in targets:
-        extent = extents[topic]
-        if isinstance(extent, KafkaError):
-            impacts[topic] = extent
-        elif readership.error:
-            impacts[topic] = readership.error
-        elif extent.empty:
-            impacts[topic] = Impact(0, 0, 0)
-        else:
-            filled[topic] = extent
-    soon = {topic: targets[topic].cutoff_ms(now_ms + LOSS_HORIZON_MS) for topic in filled}
-    overdue = {
-        topic: max(0, now_ms - unread_age_ms)
-        for topic, extent in filled.items()
-        if any(_is_behind(position, extent) for position in readership.by_topic.get(topic, {}).values())
-    }
-    losing = [topic for topic, extent in filled.items() if extent.cut != extent.start]
-    by_time, sizes = await asyncio.gather(_offsets(admin, soon, overdue), _sizes(admin, losing))
-    for topic, extent in filled.items():
-        found = by_time[topic]
-        if isinstance(found, KafkaError):
-            impacts[topic] = found
-            continue
-        at_risk, too_old = extent.within(found[0]), extent.within(found[1])
-        readers = readership.by_topic.get(topic, {})
-        lags = (lag_of(group, position, extent, too_old, at_risk) for group, position in readers.items())
-        impacts[topic] = Impact(
-            records=extent.records_before(extent.cut),
-            bytes=_share_of(sizes.get(topic), extent),
-            records_soon=extent.records_before(at_risk),
-            lags=tuple(lag for lag in lags if lag.unread),
-        )
-    return impacts
-
-
-def lag_of(group: str, position: Position, extent: Extent, too_old: Offsets, at_risk: Offsets) -> GroupLag:
-    unread = overdue = losing = 0
-    for partition, end in extent.end.items():
-        at = next_to_read(position, partition, extent.start[partition], end)
-        unread += end - at
-        overdue += max(0, too_old[partition] - at)
-        losing += max(0, at_risk[partition] - at)
-    return GroupLag(group, unread, overdue, losing, vanished=position.vanished_at_ms is not None)
-
-
-def _is_behind(position: Position, extent: Extent) -> bool:
-    return any(
-        next_to_read(position, partition, extent.start[partition], end) < end
-        for partition, end in extent.end.items()
-    )
-
-
-def next_to_read(position: Position, partition: int, start: int, end: int) -> int:
-    """With no commit, or one outside the log, a consumer may need the log from its start.
-
-    Survey the groups before the offsets: otherwise a consumer that keeps up is beyond the measured end.
-    """
-    committed = position.offsets.get(partition, start)
-    return committed if start <= committed <= end else start
-
-
-def _share_of(sizes: Mapping[int, int] | None, extent: Extent) -> int | None:
-    """The bytes before the cut, taking a partition's records to be of one size."""
-    if extent.cut == extent.start:
-        return 0
-    if sizes is None:
-        return None
-    return sum(
-        sizes.get(partition, 0) * (extent.cut[partition] - start) // (extent.end[partition] - start)
-        for partition, start in extent.start.items()
-        if extent.end[partition] > start
-    )
+def _ages(extent: Extent, *found: Mapping[int, int | None]) -> Ages:
+    expiring, overdue, future = map(extent.within, found)
+    return Ages(expiring, overdue, {index: at for index, at in future.items() if at < extent.end[index]})
 
 
 async def _offsets(
@@ -186,7 +115,7 @@ async def _offsets(
 
 async def _ask(
     admin: Admin, at: Mapping[str, Edge | int]
-) -> Mapping[str, dict[int, int | None] | KafkaError]:
+) -> Mapping[str, Mapping[int, int | None] | KafkaError]:
     try:
         return await admin.list_offsets(at) if at else {}
     except KafkaError as error:

@@ -3,11 +3,14 @@
 from elman.audit.clock import format_time
 from elman.audit.text import count, some_of
 from elman.config.sizes import format_size
-from elman.fleet.exemptions import Exemption
-from elman.fleet.memory import CONTEST_ROUNDS
+from elman.policy.consent import Shown
+from elman.policy.decide import Setting, State
 from elman.policy.durations import format_duration
-from elman.policy.guard import GroupLag, GuardSettings, Hold, Impact
+from elman.policy.evaluate import Plan, TopicSnapshot, Undo
+from elman.policy.exemptions import Exemption
+from elman.policy.guard import Evidence, GroupLag, Hold, Impact
 from elman.policy.retention import Retention
+from elman.policy.topic_state import CONTEST_ROUNDS, Doubt
 from elman.sweep.describe import Limits
 
 CONTESTED = (
@@ -15,24 +18,96 @@ CONTESTED = (
     "operator) keeps undoing it. elman keeps enforcing; change that writer, or exclude the topic."
 )
 NOT_VISIBLE_YET = "The change was acknowledged, but the broker does not show it yet."
+NOT_AS_SHOWN = "The consent was not used: this is no longer the cut that was shown."
+
+_DOUBTS = {
+    Doubt.NEVER_GOOD: "elman has never seen this topic within bounds",
+    Doubt.RECREATED: "it was deleted and made again since elman last saw it within bounds",
+    Doubt.UNIDENTIFIED: "elman could not read the topic's id, so it may have been deleted and made again",
+    Doubt.UNWATCHED: (
+        "it has been outside the policy since it last was in bounds; check exclude, lanes and the rules"
+    ),
+    Doubt.STATE_LOST: "elman has not seen it within bounds since the shared state was lost",
+    Doubt.BOUNDS_MOVED: (
+        "it last was in bounds at {last_good}, which today's policy does not allow; check the policy"
+    ),
+    Doubt.DEFAULT_MOVED: "it inherited its way out of bounds from {last_good}; check the broker's default",
+    Doubt.OPTIMAL_MOVED: "it is within bounds and nobody changed it; check optimal in the policy",
+    Doubt.PUT_BACK: "it was put back to a retention at which it had been held",
+}
+_EVIDENCE = {
+    Evidence.VANISHED: "gone from Kafka, counted at its last offsets",
+    Evidence.HIDDEN: "hidden by ACLs, counted at its last offsets",
+    Evidence.REBALANCING: "rebalancing, so Kafka does not say yet whether it reads this topic",
+}
+_UNDOINGS = {
+    Undo.WAS_HELD: "at which it was held, and not to the policy's {}. The hold goes on",
+    Undo.UNREAD: "because the policy's {} would expire unread records",
+    Undo.UNMEASURED: "because the policy's {} could not be shown to be safe in time",
+}
+
+
+def on_plan(plan: Plan, snapshot: TopicSnapshot) -> tuple[str, ...]:
+    """For a held topic the first sentence explains the hold."""
+    if plan.exemption:
+        return (exempt(plan.exemption),)
+    if plan.state is State.CORRECTED:
+        return (NOT_VISIBLE_YET,)
+    if plan.undo:
+        why, policy_target = plan.undo
+        return (f"Goes back up to {plan.target}, {_UNDOINGS[why].format(policy_target)}.",)
+    if plan.hold is None:
+        return ()
+    hold = _on_hold(plan, snapshot.context.guard.unread_age_ms)
+    return (hold, NOT_AS_SHOWN) if isinstance(snapshot.accepted, Shown) else (hold,)
+
+
+def on_setting(setting: Setting, limits: Limits, target: Retention | None) -> tuple[str, ...]:
+    if not setting.deletes:
+        return ()
+    if setting.shortest is None:
+        return on_limits(limits, target)
+    spread = (
+        f"Its brokers' defaults differ, so its replicas keep from {setting.shortest} to {setting.retention}."
+    )
+    return (spread, *on_limits(limits, target))
+
+
+def _on_hold(plan: Plan, unread_age_ms: int) -> str:
+    impact = plan.impact
+    if plan.unknown or impact is None:
+        cause = str(plan.unknown).removesuffix(".")
+        return f"The cut to {plan.target} waits until its impact can be measured: {cause}."
+    cut = f"The cut to {plan.target} would expire {loss_in_words(impact)}"
+    if plan.hold is Hold.UNCONFIRMED and plan.doubt:
+        return f"{cut}, and {_DOUBTS[plan.doubt].format(last_good=plan.last_good)}."
+    groups = some_of([lag_in_words(lag) for lag in impact.unread_groups], 5)
+    return f"{cut}. It waits for consumers more than {format_duration(unread_age_ms)} behind: {groups}."
 
 
 def loss_in_words(impact: Impact) -> str:
     """What follows "would expire"."""
+    parts = []
     if impact.records:
         size = f" ({format_size(impact.bytes)})" if impact.bytes else ""
-        return f"about {count(impact.records, 'record')}{size} now"
-    if impact.records_soon:
-        return f"about {count(impact.records_soon, 'record')} within the hour"
-    return "no record yet"
+        parts.append(f"about {count(impact.records, 'record')}{size} now")
+    elif impact.records_soon:
+        parts.append(f"about {count(impact.records_soon, 'record')} within the hour")
+    if impact.undated:
+        parts.append(
+            f"up to {count(impact.undated, 'record')} of unknown age behind one stamped in the future"
+        )
+    return ", and ".join(parts) or "no record yet"
 
 
 def lag_in_words(lag: GroupLag) -> str:
     facts = [f"{lag.unread:,} unread"]
     if lag.at_risk:
         facts.append(f"{lag.at_risk:,} of them would be lost")
-    if lag.vanished:
-        facts.append("gone from Kafka, counted at its last offsets")
+    if lag.undated:
+        facts.append("their age is hidden by a record stamped in the future")
+    if lag.evidence in _EVIDENCE:
+        facts.append(_EVIDENCE[lag.evidence])
     return f"{lag.group} ({', '.join(facts)})"
 
 
@@ -45,32 +120,6 @@ def ways_out(topic: str, hold: Hold) -> list[str]:
     if hold is Hold.UNREAD:
         ways.append("If a group does not matter, add it to ignore_groups in [guard]")
     return ways
-
-
-def unknown_impact(target: Retention, cause: object) -> str:
-    return f"The cut to {target} waits until its impact can be measured: {str(cause).removesuffix('.')}."
-
-
-def unread(target: Retention, impact: Impact, guard: GuardSettings) -> str:
-    groups = some_of([lag_in_words(lag) for lag in impact.unread_groups], 5)
-    return (
-        f"The cut to {target} would expire {loss_in_words(impact)}. It waits for consumers more than "
-        f"{format_duration(guard.unread_age_ms)} behind: {groups}."
-    )
-
-
-def unconfirmed(target: Retention, impact: Impact, last_good: Retention | None) -> str:
-    why = (
-        f"it last was in bounds at {last_good}, which today's policy does not allow; check the policy"
-        if last_good
-        else "elman has never seen this topic within bounds"
-    )
-    return f"The cut to {target} would expire {loss_in_words(impact)}, and {why}."
-
-
-def restored(policy_target: Retention, target: Retention, *, measured: bool) -> str:
-    why = "would expire unread records" if measured else "could not be shown to be safe in time"
-    return f"Goes back up to {target}, because the policy's {policy_target} {why}."
 
 
 def exempt(exemption: Exemption) -> str:

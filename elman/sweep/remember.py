@@ -1,107 +1,112 @@
-"""What a writing sweep keeps besides its corrections: good values, holds, others' changes, and endings."""
+"""The record stage: what a writing sweep keeps besides its corrections."""
 
 import asyncio
-from collections.abc import Collection, Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 
 from elman.audit.clock import now_ms
 from elman.audit.record import Action, AuditRecord
 from elman.cluster.errors import UnknownTopic
 from elman.cluster.model import Listing
 from elman.cluster.pacing import batched
-from elman.fleet.memory import NOTHING, TopicMemory
 from elman.fleet.readers import FORGET_AFTER_MS, Readership
 from elman.policy.decide import State
-from elman.policy.guard import Hold
+from elman.policy.events import (
+    Deleted,
+    Held,
+    Left,
+    OutOfReach,
+    Sighted,
+    is_others_change,
+    next_state,
+    starts_hold,
+)
+from elman.policy.plain_drift import is_namesake
+from elman.policy.rules import first_match
+from elman.policy.topic_state import TopicState
+from elman.policy.unknown import NOT_ASKED, Unknown
 from elman.sweep.correct import audit_fields
 from elman.sweep.describe import BATCH, read_settings
 from elman.sweep.report import TopicResult
+from elman.sweep.scan import Selection
 from elman.sweep.workspace import Workspace
 
 OTHER_ELMAN_S = 0.5
 """How long an elman on another host is given to own up to a change, before it counts as a stranger's."""
 
+Ids = Mapping[str, str | Unknown]
 
-async def remember(workspace: Workspace, results: Sequence[TopicResult]) -> None:
+
+async def remember(workspace: Workspace, results: Sequence[TopicResult], ids: Ids) -> None:
+    """Note the topics that were left or held, with an audit line for a new hold or another's change."""
     news = []
     for batch in batched(results, BATCH):
-        for result in batch:
-            memory = workspace.memory.get(result.topic)
-            if _action(result, memory):
-                news.append(result)
-            elif (updated := _updated(result, memory, workspace.config.elman.group)) != memory:
-                workspace.memory.put(result.topic, updated)
+        news += _note(workspace, batch, ids, with_news=False)
         await asyncio.sleep(0)
         await workspace.store.flush()
     if any(result.state is not State.HELD for result in news):
         await asyncio.sleep(OTHER_ELMAN_S)
     for batch in batched(news, BATCH):
-        await _record(workspace, batch)
+        # Look again under the lock: another process may have changed the topic, or recorded this already.
+        async with workspace.writing():
+            fresh = await workspace.settings([result.topic for result in batch])
+            current = [result for result in batch if fresh[result.topic] == result.setting]
+            await workspace.audit.write([line for one in current if (line := _line(workspace, one, ids))])
+            _note(workspace, current, ids, with_news=True)
+            await workspace.store.flush()
 
 
-async def _record(workspace: Workspace, results: Sequence[TopicResult]) -> None:
-    """Look again under the lock: another process may have changed the topic, or recorded this already."""
-    async with workspace.writing():
-        fresh = await read_settings(workspace.admin, [result.topic for result in results])
-        current = [
-            (one, workspace.memory.get(one.topic)) for one in results if fresh[one.topic] == one.setting
-        ]
-        await workspace.audit.write(
-            [line for one, memory in current if (line := _line(workspace, one, memory))]
-        )
-        for result, memory in current:
-            workspace.memory.put(result.topic, _updated(result, memory, workspace.config.elman.group))
-        await workspace.store.flush()
+def _note(
+    workspace: Workspace, results: Sequence[TopicResult], ids: Ids, *, with_news: bool
+) -> list[TopicResult]:
+    """Returns the results that were passed over because they need an audit line first."""
+    news, replaced = [], set()
+    for result in results:
+        sighted, stored = _sighting(workspace, result, ids), workspace.memory.get(result.topic)
+        state = next_state(stored, sighted)
+        event = _event(result, state)
+        if event and not with_news and _is_news(state, event):
+            news.append(result)
+        elif event and next_state(state, event) != stored:
+            workspace.memory.note(result.topic, sighted, event)
+            if is_namesake(stored, sighted.topic_id):
+                replaced.add(result.topic)
+    workspace.readers.forget(replaced)
+    return news
 
 
-def _action(result: TopicResult, memory: TopicMemory) -> Action | None:
-    setting = result.setting
-    if setting is None or memory.is_stale_read(setting, now_ms()):
+def _sighting(workspace: Workspace, result: TopicResult, ids: Ids) -> Sighted:
+    return Sighted(ids.get(result.topic, NOT_ASKED), workspace.config.elman.group)
+
+
+def _event(result: TopicResult, state: TopicState) -> Left | Held | None:
+    setting, plan, now = result.setting, result.plan, now_ms()
+    if setting is None or plan is None or state.is_stale_read(setting, now):
         return None
-    if result.state is State.HELD:
-        # A broker that blinks does not end a hold, nor start another.
-        goes_on = memory.hold and result.hold in (memory.hold, Hold.IMPACT_UNKNOWN)
-        return None if goes_on and memory.last_seen == setting.retention else Action.HOLD
-    is_left = result.state in (State.OK, State.SKIPPED) and setting.deletes
-    moved = memory.last_seen not in (None, setting.retention)
-    return Action.OBSERVED if is_left and moved and setting.retention in result.rule.bounds else None
+    if result.hold:
+        return Held(setting, result.hold, plan.doubt, plan.future)
+    return Left(setting, result.rule.bounds, now) if result.state in (State.OK, State.SKIPPED) else None
 
 
-def _line(workspace: Workspace, result: TopicResult, memory: TopicMemory) -> AuditRecord | None:
-    action = _action(result, memory)
-    if action is Action.HOLD:
-        return workspace.record(
-            action, hold=result.hold, note=" ".join(result.advice), **audit_fields(result)
-        )
-    if action and result.setting and memory.last_seen:
-        return workspace.record(
-            action,
-            topic=result.topic,
-            rule=result.rule.name,
-            before={"retention.ms": str(memory.last_seen.to_kafka())},
-            after={"retention.ms": str(result.setting.retention.to_kafka())},
-            note="Changed by someone else. It is within bounds, so it stays.",
-        )
-    return None
+def _is_news(state: TopicState, event: Left | Held) -> bool:
+    return starts_hold(state, event) if isinstance(event, Held) else is_others_change(state, event)
 
 
-def _updated(result: TopicResult, memory: TopicMemory, group: str) -> TopicMemory:
-    setting = result.setting
-    if setting is None or memory.is_stale_read(setting, now_ms()):
-        return memory
-    if not setting.deletes:
-        return NOTHING  # a retention that Kafka ignores vouches for nothing
-    if result.state not in (State.OK, State.SKIPPED, State.HELD):
-        return memory
-    in_bounds = setting.retention in result.rule.bounds
-    hold = (memory.hold or result.hold) if result.hold is Hold.IMPACT_UNKNOWN else result.hold
-    return TopicMemory(
-        # A new topic is held within bounds, and must not confirm its own cut.
-        last_good=setting.retention if in_bounds and not hold else memory.last_good,
-        last_seen=setting.retention if in_bounds or hold else memory.last_seen,
-        hold=hold,
-        corrected_at_ms=memory.corrected_at_ms,
-        group=memory.group or group,
+def _line(workspace: Workspace, result: TopicResult, ids: Ids) -> AuditRecord | None:
+    state = next_state(workspace.memory.get(result.topic), _sighting(workspace, result, ids))
+    event = _event(result, state)
+    if event is None or not _is_news(state, event):
+        return None
+    if isinstance(event, Held):
+        note = " ".join(result.advice)
+        return workspace.record(Action.HOLD, hold=result.hold, note=note, **audit_fields(result))
+    assert state.last_seen
+    return workspace.record(
+        Action.OBSERVED,
+        topic=result.topic,
+        rule=result.rule.name,
+        before={"retention.ms": str(state.last_seen.to_kafka())},
+        after={"retention.ms": str(event.setting.retention.to_kafka())},
+        note="Changed by someone else. It is within bounds, so it stays.",
     )
 
 
@@ -126,15 +131,15 @@ async def end_exemptions(workspace: Workspace) -> None:
         await workspace.store.flush()
 
 
-def forget_the_unmanaged(workspace: Workspace, listing: Listing, managed: Collection[str]) -> None:
-    """A last good retention vouches for a topic only while elman watches it.
-
-    Kept, it would pass off the edit that brings the topic back, such as a typo in `exclude`, as plain drift.
-    """
+def note_the_unmanaged(
+    workspace: Workspace, listing: Listing, selected: Selection, managed: Mapping[str, object]
+) -> None:
+    """Note the remembered topics that this sweep was asked about, and that its policy leaves alone."""
+    config = workspace.config
     for topic in workspace.memory.topics().difference(managed).intersection(listing.topics):
-        memory = workspace.memory.get(topic)
-        if memory.group in (None, workspace.config.elman.group):
-            workspace.memory.put(topic, replace(memory, last_good=None, group=None))
+        if topic in selected:
+            excluded = first_match(config.policy.exclude, topic) is not None
+            workspace.memory.note(topic, OutOfReach(config.elman.group, excluded))
 
 
 async def forget_the_gone(workspace: Workspace, listing: Listing, readership: Readership | None) -> None:
@@ -144,7 +149,7 @@ async def forget_the_gone(workspace: Workspace, listing: Listing, readership: Re
     settings = await read_settings(workspace.admin, missing)
     deleted = {topic for topic, setting in settings.items() if isinstance(setting, UnknownTopic)}
     for topic in deleted:
-        workspace.memory.put(topic, NOTHING)
+        workspace.memory.note(topic, Deleted())
     workspace.readers.forget(deleted & read.keys())
     long_ago = now_ms() - FORGET_AFTER_MS
     abandoned = {

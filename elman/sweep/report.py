@@ -10,6 +10,7 @@ from elman.audit.record import impact_json
 from elman.cluster.errors import KafkaError
 from elman.cluster.model import Listing
 from elman.policy.decide import Reason, Setting, State
+from elman.policy.evaluate import Plan
 from elman.policy.guard import Hold, Impact
 from elman.policy.retention import Retention
 from elman.policy.rules import Rule
@@ -33,6 +34,8 @@ class TopicResult:
     contested: bool = False
     passing: bool = False
     """It rests on something that may be over by the next sweep, such as a broker that did not answer."""
+    plan: Plan | None = field(default=None, repr=False, compare=False)
+    """What the policy returned. None if the topic could not be read."""
 
     @property
     def shortens(self) -> bool:

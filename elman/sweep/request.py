@@ -1,8 +1,10 @@
 """What one sweep is asked to do."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from enum import IntEnum
+
+from elman.policy.consent import Shown
 
 
 class Permit(IntEnum):
@@ -26,3 +28,10 @@ class Request:
     budget_s: float | None = None
     """Start no batch after this, so that the next sweep can find more urgent work."""
     progress: Callable[[str, int, int], None] = lambda step, done, total: None
+    shown: Mapping[str, Shown] | None = None
+    """Limits `accept_loss` to these topics, and to the cuts that the admin saw."""
+
+    def acceptance(self, topic: str) -> Shown | bool:
+        if not self.accept_loss or self.shown is None:
+            return self.accept_loss
+        return self.shown.get(topic, False)

@@ -1,32 +1,44 @@
-"""The list and describe steps. They keep what they learn, so that a sweep can skip what is unchanged."""
+"""The read stage. It keeps what it learns, so that a sweep can skip what is unchanged."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 
 from elman.cluster.admin import Admin
 from elman.cluster.errors import KafkaError, UnknownTopic
-from elman.cluster.model import Listing
+from elman.cluster.model import Cluster, Listing
 from elman.cluster.pacing import batched
 from elman.policy.decide import Setting
 from elman.policy.rules import Policy, Rule, first_match, is_pattern
-from elman.sweep.describe import (
-    BATCH,
-    KEYS_WITH_LIMITS,
-    Limits,
-    convert,
-    limits_of,
-    read_settings,
-    setting_of,
-)
+from elman.policy.unknown import Unknown
+from elman.sweep.defaults import BrokerDefaults
+from elman.sweep.describe import BATCH, KEYS, KEYS_WITH_LIMITS, Limits, convert, limits_of
+
+
+class Selection:
+    """The topics that a sweep is asked about: all, or those that names and patterns stand for."""
+
+    def __init__(self, patterns: Sequence[str]) -> None:
+        self._names, self._globs = set(patterns), list(filter(is_pattern, patterns))
+
+    def __contains__(self, topic: str) -> bool:
+        return not self._names or topic in self._names or first_match(self._globs, topic) is not None
+
+
+async def read_ids(admin: Admin, topics: Collection[str]) -> dict[str, str | Unknown]:
+    ids = await admin.topic_ids(topics) if topics else {}
+    return {topic: one if isinstance(one, str) else Unknown(one) for topic, one in ids.items()}
 
 
 class Scanner:
-    def __init__(self, admin: Admin) -> None:
+    def __init__(self, admin: Admin, defaults: BrokerDefaults) -> None:
         self.rules: Mapping[str, Rule] = {}
         """The managed topics, in the order of their names."""
         self.settings: dict[str, Setting | KafkaError] = {}
         self.limits: dict[str, Limits] = {}
+        self.ids: dict[str, str | Unknown] = {}
+        """Of the topics that this sweep has identified."""
         self._admin = admin
+        self._defaults = defaults
         self._names: list[str] = []
         self._topics: tuple[str, ...] | None = None
         self._scope: tuple[Policy, tuple[str, ...]] | None = None
@@ -38,49 +50,52 @@ class Scanner:
             self._scope, self._topics, self._verdicts = (policy, patterns), None, {}
         if listing.topics is self._topics or listing.topics == self._topics:
             return False
-        known, verdicts = self._verdicts, {}
-        names, globs = set(patterns), list(filter(is_pattern, patterns))
+        known, verdicts, selection = self._verdicts, {}, Selection(patterns)
         for batch in batched(listing.topics, 4 * BATCH):
             for topic in batch:
                 if topic in known:
                     verdicts[topic] = known[topic]
                 else:
-                    wanted = not patterns or topic in names or first_match(globs, topic)
-                    verdicts[topic] = policy.rule_for(topic) if wanted else None
+                    verdicts[topic] = policy.rule_for(topic) if topic in selection else None
             await asyncio.sleep(0)
         self._topics, self._verdicts = listing.topics, verdicts
         self.rules = {topic: rule for topic, rule in verdicts.items() if rule}
         self._names = list(self.rules)
         return True
 
-    async def describe(self, *, thorough: bool) -> list[str]:
-        """Read every managed topic's setting, and return the topics whose setting is new or changed.
+    async def describe(
+        self, cluster: Cluster, unsettled: Collection[str], *, thorough: bool, identify: bool
+    ) -> list[str]:
+        """Read every managed topic's setting, and return those that need a look.
 
-        The limits cost the broker more and only feed notes, so they are read when `thorough`, or on a change.
+        That is all of them when `thorough`, and otherwise the `unsettled` and those whose setting changed.
+        The limits and the ids cost the broker more, so they are read only for these.
         """
-        before = self.settings
+        before, self.ids = self.settings, {}
         if thorough:
             self.settings, self.limits = {}, {}
-            await self._describe_with_limits(self._names)
+            work = self._names
         else:
-            self.settings = await read_settings(self._admin, self._names)
-        changed = [
-            topic
-            for topic, setting in self.settings.items()
-            if (was := before.get(topic)) is not setting and was != setting
-        ]
-        if not thorough:
-            await self._describe_with_limits(
-                [one for one in changed if isinstance(self.settings[one], Setting)]
-            )
-        if changed or len(self.limits) != len(self.settings):
+            configs = await self._admin.describe_configs(self._names, KEYS) if self._names else {}
+            self.settings = await self._defaults.settings(cluster, configs)
+            work = [
+                topic
+                for topic, setting in self.settings.items()
+                if ((was := before.get(topic)) is not setting and was != setting) or topic in unsettled
+            ]
+        readable = [topic for topic in work if not isinstance(self.settings.get(topic), KafkaError)]
+        if identify:
+            # Ids come first. A topic that is replaced in between then has its old id, and is not trusted.
+            await self.identify(readable)
+        if readable:
+            configs = await self._admin.describe_configs(readable, KEYS_WITH_LIMITS)
+            self.settings |= await self._defaults.settings(cluster, configs)
+            self.limits |= convert(configs, limits_of)
+        if work or len(self.limits) != len(self.settings):
             # A topic that was deleted since the listing is not a failure: it is gone.
             self.settings = {t: one for t, one in self.settings.items() if not isinstance(one, UnknownTopic)}
             self.limits = {topic: self.limits.get(topic) or Limits() for topic in self.settings}
-        return [topic for topic in changed if topic in self.settings]
+        return [topic for topic in work if topic in self.settings]
 
-    async def _describe_with_limits(self, topics: list[str]) -> None:
-        if topics:
-            configs = await self._admin.describe_configs(topics, KEYS_WITH_LIMITS)
-            self.settings |= convert(configs, setting_of)
-            self.limits |= convert(configs, limits_of)
+    async def identify(self, topics: Collection[str]) -> None:
+        self.ids |= await read_ids(self._admin, [topic for topic in topics if topic not in self.ids])

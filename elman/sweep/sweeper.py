@@ -1,50 +1,69 @@
-"""A sweep: list, describe, measure, decide, guard, write, verify. A plan is one that may not write.
+"""A sweep: read, measure, evaluate, write, verify, record. A plan is one that may not write.
 
 Most sweeps look only at topics whose setting changed, or whose last result was passing. Every so often a
-thorough one assesses all of them again, which is the pace of held topics and of refused corrections.
+thorough one looks at all of them again, which is the pace of held topics and of refused corrections.
 """
 
 import asyncio
 import math
 import time
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import aclosing
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
 
 from elman.audit.clock import now_ms
-from elman.cluster.errors import KafkaError, UnknownTopic
-from elman.cluster.model import Cluster
+from elman.cluster.errors import UnknownTopic
+from elman.cluster.model import Cluster, Listing
 from elman.cluster.pacing import batched, pipelined
 from elman.policy.decide import Reason, Setting, State
+from elman.policy.unknown import NOT_ASKED, Unknown
 from elman.sweep import write
-from elman.sweep.assess import Assessor, Case
-from elman.sweep.correct import Corrector
-from elman.sweep.describe import BATCH
-from elman.sweep.lookahead import Lookahead
-from elman.sweep.remember import end_exemptions, forget_the_gone, forget_the_unmanaged, remember
+from elman.sweep.correct import Corrector, Reading
+from elman.sweep.describe import BATCH, read_settings
+from elman.sweep.evaluator import Case, Evaluator
+from elman.sweep.measurer import Measurements, Measurer
+from elman.sweep.priority import Priority, is_repeat, priority_of
+from elman.sweep.remember import end_exemptions, forget_the_gone, note_the_unmanaged, remember
 from elman.sweep.report import Report, TopicResult
 from elman.sweep.request import Permit, Request
-from elman.sweep.scan import Scanner
+from elman.sweep.scan import Scanner, Selection
 from elman.sweep.workspace import Workspace
 
+SHORTEST_ROUND = 6
+"""In sweeps. It is also how often a sweep asks for new consumer groups."""
 _TRIES = 3
-"""How often one sweep assesses a topic that keeps changing under it."""
+"""How often one sweep evaluates a topic that keeps changing under it."""
 
 
 def sweeps_per_round(topics: int) -> int:
     """One sweep in this many is thorough: every minute on a small cluster, and every ten on a large one."""
-    return max(6, min(60, topics // 100))
+    return max(SHORTEST_ROUND, min(60, topics // 100))
+
+
+@dataclass(frozen=True, slots=True)
+class _Pass:
+    """One sweep, once its read stage is over."""
+
+    request: Request
+    listing: Listing
+    thorough: bool
+    relisted: bool
+    """The set of managed topics may have changed."""
+    measurer: Measurer
+    corrector: Corrector
 
 
 class Sweeper:
-    """Runs one sweep at a time."""
+    """Runs one sweep at a time. Between sweeps it holds each topic's last result."""
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
-        self._scanner = Scanner(workspace.admin)
+        self._scanner = Scanner(workspace.admin, workspace.defaults)
         self._results: dict[str, TopicResult] = {}
         self._unsettled: set[str] = set()
+        """The topics that the next sweep looks at, whether or not they change."""
         self._basis: object = None
         self._sweeps_left = 0
         """Until the next thorough one. A sweep that left work to the next does not count."""
@@ -56,65 +75,61 @@ class Sweeper:
         try:
             return await self._sweep(request)
         except BaseException:
-            self._basis = None  # whatever was half done is looked at again
+            self._basis = None  # Whatever was half done is looked at again.
             raise
 
     async def _sweep(self, request: Request) -> Report:
-        workspace, permit = self._workspace, request.permit()
+        permit = request.permit()
         deadline = time.monotonic() + (math.inf if request.budget_s is None else request.budget_s)
-        listing = await workspace.admin.list_topics()
-        workspace.recognise(listing.cluster)
-        relisted = await self._scanner.select(listing, workspace.config.policy, request.topics)
-        request.progress("Reading topics", 0, len(self._scanner.rules))
-        thorough = await self._read(listing.cluster, permit)
-        work = self._scanner.settings.keys() if thorough else self._unsettled & self._scanner.settings.keys()
-        self._unsettled = set(work)
-
-        assessor = Assessor(workspace, request)
-        corrector = Corrector(workspace, listing.cluster, request, assessor)
-        done, queues = await self._triage(sorted(self._unsettled), assessor)
-        total, unfinished = len(self._unsettled), False
-        async with aclosing(Lookahead(assessor)) as lookahead:
-            for number, (batch, following) in enumerate(_in_turn(queues)):
-                if unfinished := number > 0 and (time.monotonic() > deadline or request.permit() < permit):
+        sweep = await self._read(request, permit)
+        done, queues = await self._triage(request)
+        total, self._unfinished = len(self._unsettled), False
+        async with aclosing(sweep.measurer) as measurer:
+            for number, (cases, following) in enumerate(_in_turn(queues)):
+                if number > 0 and (time.monotonic() > deadline or request.permit() < permit):
+                    self._unfinished = True
                     break
                 request.progress("Correcting" if permit else "Measuring", len(done), total)
-                assessed = await lookahead.assess(batch, following)
-                done += await self._correct(assessed, assessor, corrector) if permit else assessed
-        self._settle(done, permit)
-        self._unfinished = unfinished
-        self._sweeps_left -= not unfinished
-        if request.permit() is Permit.EVERYTHING:
-            await remember(workspace, done)
-            if (thorough or relisted) and not request.topics:
-                forget_the_unmanaged(workspace, listing, self._scanner.rules)
-                await asyncio.sleep(0)
-                await forget_the_gone(workspace, listing, await assessor.survey() if thorough else None)
-                await asyncio.sleep(0)
-        if assessor.readership and not assessor.readership.error:
-            self._blind_spots = assessor.readership.blind_spots if workspace.config.guard.enabled else ()
+                measured = await measurer.measure_in_turn(cases, following)
+                results = await self._evaluate(sweep, cases, measured)
+                if permit:
+                    results |= await self._write_and_verify(sweep, cases, measured, results)
+                done += results.values()
+        await self._record(sweep, done, permit)
+        failures = tuple(sweep.corrector.failures)
+        return Report(
+            sweep.listing, dict(self._results), now_ms(), self._warnings(), failures, self._unfinished
+        )
 
-        results, settings = self._results, self._scanner.settings
-        self._results = {topic: results[topic] for topic in self._scanner.rules if topic in settings}
-        failures = tuple(corrector.failures)
-        return Report(listing, dict(self._results), now_ms(), self._warnings(), failures, unfinished)
-
-    async def _read(self, cluster: Cluster, permit: Permit) -> bool:
-        """The shared state and the topics. Returns whether this sweep is thorough."""
+    async def _read(self, request: Request, permit: Permit) -> _Pass:
+        """The list of topics, the shared state, and the topics' settings."""
+        workspace = self._workspace
+        listing = await workspace.admin.list_topics()
+        workspace.recognise(cluster := listing.cluster)
+        relisted = await self._scanner.select(listing, workspace.config.policy, request.topics)
+        request.progress("Reading topics", 0, len(self._scanner.rules))
+        catch_up, describe = (
+            partial(self._catch_up, cluster, permit),
+            partial(self._describe, cluster, permit),
+        )
         if permit is Permit.NOTHING and self._basis is None:
             # A first plan is thorough whatever the state says, so that is decoded while the broker describes.
-            await _together(partial(self._catch_up, cluster, permit), partial(self._describe, thorough=True))
-            return self._starts_round(permit)
-        await self._catch_up(cluster, permit)
-        thorough = self._starts_round(permit)
-        if permit and self._unfinished:
-            await _together(partial(self._describe, thorough=thorough), self._workspace.share)
+            await _together(catch_up, partial(describe, thorough=True))
+            thorough = self._starts_round(permit)
         else:
-            await self._describe(thorough=thorough)
-        return thorough
+            await catch_up()
+            thorough = self._starts_round(permit)
+            sharing = [workspace.share] if permit and self._unfinished else []
+            await _together(partial(describe, thorough=thorough), *sharing)
+        measurer, corrector = Measurer(workspace, request, listing), Corrector(workspace, cluster, request)
+        return _Pass(request, listing, thorough, relisted, measurer, corrector)
 
-    async def _describe(self, *, thorough: bool) -> None:
-        self._unsettled.update(await self._scanner.describe(thorough=thorough))
+    async def _describe(self, cluster: Cluster, permit: Permit, *, thorough: bool) -> None:
+        """A sweep that writes identifies every topic that it looks at, since it may remember any."""
+        work = await self._scanner.describe(
+            cluster, self._unsettled, thorough=thorough, identify=bool(permit)
+        )
+        self._unsettled = set(work)
 
     async def _catch_up(self, cluster: Cluster, permit: Permit) -> None:
         if permit is Permit.NOTHING:
@@ -127,69 +142,121 @@ class Sweeper:
     def _starts_round(self, permit: Permit) -> bool:
         """Whether it is time for a thorough sweep, or something changed on which every result rests."""
         workspace, now = self._workspace, now_ms()
-        config = workspace.config
+        config, exemptions = workspace.config, workspace.exemptions.known(now)
         confirmed = now < (config.guard.accept_loss_until_ms or 0)
-        shared = workspace.exemptions.active(now), workspace.store.restarts, workspace.store.error is None
+        shared = exemptions.active, exemptions.unreadable, exemptions.rest is None, workspace.store.restarts
         basis = config.policy, config.guard, confirmed, permit, shared
         if basis == self._basis and self._sweeps_left > 0:
             return False
         self._basis, self._sweeps_left = basis, sweeps_per_round(len(self._scanner.rules))
         return True
 
-    async def _triage(
-        self, topics: Sequence[str], assessor: Assessor
-    ) -> tuple[list[TopicResult], list[list[Case]]]:
-        """The results that need no measuring, and the other topics in queues, the most urgent first."""
+    async def _triage(self, request: Request) -> tuple[list[TopicResult], list[list[Case]]]:
+        """The results that need no further work, and the other topics in queues, the most urgent first."""
         done: list[TopicResult] = []
-        queues: list[list[Case]] = [[], [], [], [], []]
-        exemptions = self._workspace.exemptions.active(now_ms())
-        for batch in batched(topics, BATCH):
+        queues: dict[Priority, list[Case]] = {priority: [] for priority in Priority}
+        evaluator = Evaluator(self._workspace, request)
+        for batch in batched(sorted(self._unsettled), BATCH):
             for topic in batch:
                 case = self._case(topic)
-                result = case if isinstance(case, TopicResult) else assessor.glance(case, exemptions)
-                if isinstance(case, Case) and (aim := assessor.aim(result)):
+                result, needs = evaluator.glance(case) if isinstance(case, Case) else (case, None)
+                aim = result.target if result.state is State.DRIFT else needs and needs.retention
+                if isinstance(case, Case) and aim:
                     last = self._results.get(topic)
-                    repeat = (
-                        last and last.setting == case.setting and last.state in (State.HELD, State.FAILED)
-                    )
-                    if result.reason is Reason.BELOW_MIN:
-                        # A known topic's is an accident, and eats records now.
-                        urgency = 0 if self._workspace.memory.get(topic).before_the_cut else 1
-                    else:
-                        urgency = 2 if aim >= case.setting.retention else 4 if repeat else 3
-                    queues[urgency].append(case)
-                    self._results[topic] = last if last and repeat else result
+                    queues[priority_of(result, aim, self._workspace.memory.get(topic), last)].append(case)
+                    self._results[topic] = last if last and is_repeat(result, last) else result
                 else:
                     done.append(result)
             await asyncio.sleep(0)
-        return done, queues
+        if unidentified := [
+            case.topic for queue in queues.values() for case in queue if case.topic_id is NOT_ASKED
+        ]:
+            await self._scanner.identify(unidentified)
+            ids = self._scanner.ids
+            return done, [
+                [replace(case, topic_id=ids[case.topic]) for case in queue] for queue in queues.values()
+            ]
+        return done, list(queues.values())
 
     def _case(self, topic: str) -> Case | TopicResult:
-        rule, setting = self._scanner.rules[topic], self._scanner.settings[topic]
+        scanner = self._scanner
+        rule, setting = scanner.rules[topic], scanner.settings[topic]
         if isinstance(setting, Setting):
-            return Case(topic, rule, setting, self._scanner.limits[topic])
+            return Case(topic, scanner.ids.get(topic, NOT_ASKED), rule, setting, scanner.limits[topic])
         return TopicResult(topic, rule, None, State.FAILED, error=setting, passing=True)
 
-    async def _correct(
-        self, assessed: Sequence[TopicResult], assessor: Assessor, corrector: Corrector
-    ) -> list[TopicResult]:
+    async def _evaluate(
+        self, sweep: _Pass, cases: Sequence[Case], measured: Measurements
+    ) -> dict[str, TopicResult]:
+        # Ask twice whether a topic is gone: a leader also calls one unknown that it has yet to hear of.
+        doubtful = [
+            t
+            for t, one in measured.items()
+            if isinstance(one, Unknown) and isinstance(one.cause, UnknownTopic)
+        ]
+        settings = await read_settings(self._workspace.admin, doubtful)
+        evaluator, results = Evaluator(self._workspace, sweep.request), {}
+        for case in cases:
+            if isinstance(error := settings.get(case.topic), UnknownTopic):
+                results[case.topic] = TopicResult(
+                    case.topic, case.rule, case.setting, State.FAILED, error=error
+                )
+            else:
+                results[case.topic] = evaluator.evaluate(case, measured.get(case.topic, NOT_ASKED))
+        return results
+
+    async def _write_and_verify(
+        self, sweep: _Pass, cases: Sequence[Case], measured: Measurements, planned: Mapping[str, TopicResult]
+    ) -> dict[str, TopicResult]:
+        """A topic that has changed since it was read goes through the earlier stages again."""
         results: dict[str, TopicResult] = {}
         for tries_left in reversed(range(_TRIES)):
-            results |= {result.topic: result for result in assessed}
-            due = [result for result in assessed if result.state is State.DRIFT]
-            moved: dict[str, Setting | KafkaError] = {}
+            due = [(case, planned[case.topic]) for case in cases if planned[case.topic].state is State.DRIFT]
+            moved: dict[str, Reading] = {}
             for batch in batched(due, write.BATCH):
-                if not corrector.stalled:
-                    written, changed = await corrector.correct(batch)
+                if not sweep.corrector.stalled:
+                    written, changed = await sweep.corrector.correct(batch, measured)
                     results |= {result.topic: result for result in written}
                     moved |= changed
-            self._scanner.settings |= moved
+            for topic, reading in moved.items():
+                self._scanner.ids[topic], self._scanner.settings[topic] = reading
             again = [self._case(topic) for topic in moved]
             results |= {one.topic: one for one in again if isinstance(one, TopicResult)}
-            if not (tries_left and (cases := [one for one in again if isinstance(one, Case)])):
+            cases = [one for one in again if isinstance(one, Case)]
+            if not (cases and tries_left):
                 break
-            assessed = await assessor.assess(cases)
-        return list(results.values())
+            measured = await sweep.measurer.measure(cases)
+            planned = await self._evaluate(sweep, cases, measured)
+            results |= planned
+        return results
+
+    async def _record(self, sweep: _Pass, done: Sequence[TopicResult], permit: Permit) -> None:
+        workspace, scanner, request = self._workspace, self._scanner, sweep.request
+        self._settle(done, permit)
+        if not self._unfinished:
+            self._sweeps_left -= 1
+        if request.permit() is Permit.EVERYTHING:
+            await remember(workspace, done, scanner.ids)
+            readership = await sweep.measurer.survey() if await self._is_survey_due(sweep) else None
+            if sweep.thorough or sweep.relisted:
+                note_the_unmanaged(workspace, sweep.listing, Selection(request.topics), scanner.rules)
+                await asyncio.sleep(0)
+                if not request.topics:
+                    await forget_the_gone(workspace, sweep.listing, readership)
+                    await asyncio.sleep(0)
+            await workspace.store.flush()
+        if (readership := sweep.measurer.readership) and not readership.error:
+            self._blind_spots = readership.blind_spots if workspace.config.guard.enabled else ()
+        scanner.ids = {}
+        self._results = {topic: self._results[topic] for topic in scanner.rules if topic in scanner.settings}
+
+    async def _is_survey_due(self, sweep: _Pass) -> bool:
+        """A blocked consumer is evicted after five minutes by default, which is less than a long round."""
+        if sweep.thorough:
+            return True
+        if self._unfinished or self._sweeps_left % SHORTEST_ROUND or not self._sweeps_left:
+            return False
+        return await self._workspace.readers.has_newcomers(self._workspace.config.guard.ignore_groups)
 
     def _settle(self, done: Sequence[TopicResult], permit: Permit) -> None:
         """Keep the results, and note which need no look until their topic changes or the next round."""
@@ -203,9 +270,7 @@ class Sweeper:
                 self._unsettled.discard(result.topic)
 
     def _warnings(self) -> tuple[str, ...]:
-        error = self._workspace.store.error
-        unread = (f"The shared state could not be read, so its local copy is used: {error}",) if error else ()
-        return (*unread, *self._blind_spots)
+        return (*self._workspace.state_warnings(), *self._blind_spots)
 
 
 async def _together(*steps: Callable[[], Awaitable[None]]) -> None:

@@ -3,7 +3,7 @@
 import getpass
 import os
 import socket
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
@@ -21,6 +21,12 @@ from elman.fleet.exemptions import Exemptions
 from elman.fleet.memory import Memory
 from elman.fleet.readers import Readers
 from elman.fleet.store import Store
+from elman.policy.decide import Setting
+from elman.policy.events import Sighted
+from elman.policy.plain_drift import is_namesake
+from elman.policy.unknown import Unknown
+from elman.sweep.defaults import BrokerDefaults
+from elman.sweep.describe import KEYS
 from elman.sweep.write import Writer
 
 
@@ -50,6 +56,7 @@ class Workspace:
         self.memory = Memory(self.store)
         self.exemptions = Exemptions(self.store)
         self.readers = Readers(admin, self.store)
+        self.defaults = BrokerDefaults(admin)
         self.writer = Writer(admin, self.audit, self.store)
 
     def recognise(self, cluster: Cluster) -> None:
@@ -64,6 +71,34 @@ class Workspace:
         if wanted and cluster.id != wanted:
             raise KafkaError("WRONG_CLUSTER", f"Kafka's cluster id is {cluster.id}, but {origin}")
         self.cluster = cluster
+
+    async def settings(
+        self, topics: Sequence[str], *, exact: bool = False
+    ) -> dict[str, Setting | KafkaError]:
+        """The topics' settings on their own replicas; see `BrokerDefaults.settings`."""
+        if not topics:
+            return {}
+        cluster = self.cluster or await self.connect()
+        return await self.defaults.settings(
+            cluster, await self.admin.describe_configs(topics, KEYS), exact=exact
+        )
+
+    def sight(self, ids: Mapping[str, str | Unknown]) -> None:
+        """Note that this group of nodes manages these topics. A namesake loses its predecessor's readers."""
+        self.readers.forget({topic for topic, one in ids.items() if is_namesake(self.memory.get(topic), one)})
+        for topic, topic_id in ids.items():
+            self.memory.note(topic, Sighted(topic_id, self.config.elman.group))
+
+    def state_warnings(self) -> list[str]:
+        """What is amiss with the shared state."""
+        store, warnings = self.store, self.exemptions.warnings()
+        if store.recovery:
+            warnings.insert(0, store.recovery)
+        if store.error:
+            warnings.insert(
+                0, f"The shared state could not be read, so its local copy is used: {store.error}"
+            )
+        return warnings
 
     async def connect(self) -> Cluster:
         """Check that this is the right cluster, and read the shared state to its end."""

@@ -1,5 +1,6 @@
 """The public Python API: sweeps and audited operations, each as one call."""
 
+import logging
 import tempfile
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
@@ -14,7 +15,7 @@ from elman.cluster.kafka import KafkaAdmin
 from elman.cluster.model import NewPartitions, NewTopic
 from elman.config.load import load_config
 from elman.config.model import Config
-from elman.policy.durations import parse_duration
+from elman.policy.durations import format_duration, is_bare, parse_duration
 from elman.sweep.report import Report
 from elman.sweep.request import Permit, Request
 from elman.sweep.sweeper import Sweeper
@@ -25,6 +26,8 @@ from elman.topics.refusal import Invalid
 from elman.topics.targets import writable
 
 _scratch: "WeakKeyDictionary[InMemoryAdmin, tempfile.TemporaryDirectory[str]]" = WeakKeyDictionary()
+
+log = logging.getLogger(__name__)
 
 
 class AuditedAdmin:
@@ -156,7 +159,14 @@ def _config(
 
 
 def _leave(duration: str | None) -> Leave | None:
+    if duration is None:
+        return None
     try:
-        return None if duration is None else Leave(parse_duration(duration))
+        leave = Leave(parse_duration(duration))
     except ValueError as error:
         raise Invalid(f"exempt_for: {error}") from None
+    if is_bare(duration):
+        log.warning(
+            "exempt_for %s is milliseconds, so %s; add a unit", duration, format_duration(leave.for_ms)
+        )
+    return leave

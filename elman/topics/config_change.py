@@ -6,7 +6,8 @@ from typing import Any
 
 from elman.audit.record import impact_json
 from elman.cluster.errors import KafkaError
-from elman.topics.loss import Loss, largest
+from elman.policy.loss import Loss, largest
+from elman.topics.loss_wording import loss_json
 from elman.topics.policy_check import Leave
 from elman.topics.targets import Failure
 from elman.topics.values import HIDDEN, with_units
@@ -50,6 +51,7 @@ class ConfigChange:
     losses: tuple[Loss, ...] = ()
     """Not empty when the change needs consent."""
     exempts: bool = False
+    """It adds an exemption. After an error, that is still in force because the change may have landed."""
     notes: tuple[str, ...] = ()
     error: Failure | None = None
     audit_id: str | None = None
@@ -65,8 +67,8 @@ class ConfigChange:
             "changed": self.changed,
             "edits": [edit.to_json() for edit in self.edits],
             "impact": impact_json(largest(self.losses)),
-            "losses": [loss.to_json() for loss in self.losses],
-            "exempted": self.exempts and not self.error,
+            "losses": [loss_json(loss) for loss in self.losses],
+            "exempted": self.exempts,
             "notes": list(self.notes),
             "error": self.error and str(self.error),
             "auditId": self.audit_id,

@@ -6,20 +6,17 @@ from dataclasses import replace
 from elman.cluster.codes import INVALID_CONFIG, topic_error
 from elman.cluster.errors import KafkaError
 from elman.cluster.model import ConfigValue, TopicConfig
-from elman.cluster.pacing import batched
 from elman.config.names import nearest
 from elman.policy.rules import OWN_PREFIX, is_pattern
-from elman.sweep.describe import BATCH
+from elman.policy.unknown import Unknown
 from elman.sweep.workspace import Workspace
-from elman.topics import loss
 from elman.topics.config_change import ConfigChange, ConfigChanges, ConfigPlan, Edit, scrubbed
-from elman.topics.loss import Values, has_policy, measure_losses
+from elman.topics.loss import measure_tolls
 from elman.topics.policy_check import Leave, PolicyCheck, Standing
 from elman.topics.refusal import Invalid
+from elman.topics.sides import KEYS, Changes, Sides, Values, has_policy, read_sides
 from elman.topics.targets import all_topics, off_limits, select, suggesting
 from elman.topics.values import HIDDEN, looks_secret, normal_changes, same
-
-Wanted = Mapping[str, Mapping[str, str | None]]
 
 NO_EFFECT = "Its cleanup.policy has no delete, so the retention has no effect and frees no space."
 
@@ -57,26 +54,20 @@ async def split_keys(workspace: Workspace, words: Sequence[str]) -> tuple[Sequen
     return words[:-1], words[-1:]
 
 
-async def assess(
-    workspace: Workspace, wanted: Wanted, leave: Leave | None, defaults: Mapping[str, str] | None = None
-) -> dict[str, ConfigChange]:
+async def assess(workspace: Workspace, wanted: Changes, leave: Leave | None) -> dict[str, ConfigChange]:
     """Compare, hold to the policy, have the broker validate, and measure."""
     if not wanted:
         return {}
-    keys = sorted({key for changes in wanted.values() for key in changes}.union(loss.KEYS))
+    keys = sorted({key for changes in wanted.values() for key in changes}.union(KEYS))
     answers = await suggesting(workspace, await workspace.admin.describe_configs(list(wanted), keys))
     configs = {topic: one for topic, one in answers.items() if not isinstance(one, KafkaError)}
-    if defaults is None:
-        reset = {key for changes in wanted.values() for key, value in changes.items() if value is None}
-        defaults = await _inherited_values(workspace, reset.intersection(loss.KEYS), configs.values())
+    sides = await read_sides(workspace, configs, wanted)
     check = PolicyCheck(workspace, leave)
     items = {topic: ConfigChange(topic, error=e) for topic, e in answers.items() if isinstance(e, KafkaError)}
-    edits = {topic: _edits(config, wanted[topic], defaults) for topic, config in configs.items()}
+    edits = {topic: _edits(config, wanted[topic], sides[topic]) for topic, config in configs.items()}
     refusals = await _refusals(workspace, wanted, configs, edits)
-    sides: dict[str, tuple[Values, Values]] = {}
     for topic, config in configs.items():
-        before = {key: config[key].value for key in loss.KEYS if key in config}
-        after = before | {edit.key: edit.after for edit in edits[topic] if edit.key in before}
+        before, after = sides[topic].before, sides[topic].after
         error = off_limits(topic) if topic.startswith(OWN_PREFIX) else refusals.get(topic)
         standing = Standing()
         if not error and wanted[topic].keys() & {"retention.ms", "cleanup.policy"}:
@@ -84,13 +75,13 @@ async def assess(
             inherited = own.resets if own else config.get("retention.ms", _UNDESCRIBED).inherited
             moved = own is not None or not has_policy(before, "delete")
             standing = check.standing(topic, after, inherited=inherited, moved=moved)
-        error = error or standing.refusal
         notes = standing.notes + (NO_EFFECT,) * _is_in_vain(edits[topic], after)
-        items[topic] = ConfigChange(topic, edits[topic], (), standing.exempts, notes, error)
-        if not error:
-            sides[topic] = before, after
-    for topic, losses in (await measure_losses(workspace, sides)).items():
-        items[topic] = replace(items[topic], losses=losses)
+        items[topic] = ConfigChange(
+            topic, edits[topic], (), standing.exempts, notes, error or standing.refusal
+        )
+    going = {topic: one for topic, one in sides.items() if not items[topic].error}
+    for topic, toll in (await measure_tolls(workspace, going)).items():
+        items[topic] = replace(items[topic], losses=toll.losses)
     return {topic: items[topic] for topic in wanted}
 
 
@@ -99,9 +90,7 @@ def _is_in_vain(edits: Sequence[Edit], after: Values) -> bool:
     return limits and not has_policy(after, "delete")
 
 
-def _edits(
-    config: TopicConfig, changes: Mapping[str, str | None], defaults: Mapping[str, str]
-) -> tuple[Edit, ...]:
+def _edits(config: TopicConfig, changes: Mapping[str, str | None], sides: Sides) -> tuple[Edit, ...]:
     """Pinning an inherited value is a change. So is setting a sensitive one, which cannot be compared."""
     edits = []
     for key, value in changes.items():
@@ -112,14 +101,19 @@ def _edits(
             before, after = None if now.inherited else HIDDEN, None if value is None else HIDDEN
             edits.append(Edit(key, before, after, now.inherited, value is None, sensitive=True))
         else:
-            after = defaults.get(key) if value is None else value
-            edits.append(Edit(key, now.value, after, now.inherited, value is None))
+            before, after = _known(sides.before, key, now.value), _known(sides.after, key, value)
+            edits.append(Edit(key, before, after, now.inherited, value is None))
     return tuple(edits)
+
+
+def _known(values: Values, key: str, otherwise: str | None) -> str | None:
+    value = values.get(key, otherwise)
+    return otherwise if isinstance(value, Unknown) else value
 
 
 async def _refusals(
     workspace: Workspace,
-    wanted: Wanted,
+    wanted: Changes,
     configs: Mapping[str, TopicConfig],
     edits: Mapping[str, Sequence[Edit]],
 ) -> dict[str, KafkaError | None]:
@@ -139,23 +133,3 @@ async def _refusals(
                 hint = f"; did you mean {near}?" if (near := nearest(key, known)) else ""
                 refusals[topic] = topic_error(INVALID_CONFIG, topic, "", f"the broker knows no {key}{hint}")
     return refusals
-
-
-async def _inherited_values(
-    workspace: Workspace, keys: set[str], at_hand: Collection[TopicConfig]
-) -> dict[str, str]:
-    """What a reset falls back to, as shown by any topic that inherits the key."""
-    found: dict[str, str] = {}
-
-    def learn(configs: Collection[TopicConfig | KafkaError]) -> bool:
-        for config in configs:
-            for key, one in () if isinstance(config, KafkaError) else config.items():
-                if key in keys and one.inherited and one.value is not None:
-                    found.setdefault(key, one.value)
-        return len(found) == len(keys)
-
-    if not learn(at_hand):
-        for batch in batched(await all_topics(workspace), BATCH):
-            if learn((await workspace.admin.describe_configs(batch, sorted(keys))).values()):
-                break
-    return found

@@ -7,15 +7,21 @@ from elman.audit.record import Action, AuditRecord, Outcome, impact_json
 from elman.cluster.errors import KafkaError
 from elman.cluster.model import Cluster
 from elman.cluster.pacing import batched
+from elman.policy.consent import within
+from elman.policy.loss import largest
 from elman.sweep import write
 from elman.sweep.notes import NOT_VISIBLE_YET
 from elman.sweep.workspace import Workspace
-from elman.topics.config_change import ConfigChange, ConfigChanges, ConfigPlan, scrubbed
+from elman.topics.config_change import ConfigChange, ConfigChanges, ConfigPlan, Edit, scrubbed
 from elman.topics.config_preview import assess
-from elman.topics.loss import largest, within
+from elman.topics.exempt import exemption_stays, take_back
+from elman.topics.loss_wording import losses_message
 from elman.topics.policy_check import grant
-from elman.topics.refusal import Conflict
+from elman.topics.refusal import Conflict, NotAsShown
 from elman.topics.targets import writable
+
+Ask = Callable[[Sequence[ConfigChange]], bool]
+"""Shows the losses of these changes, and says whether they are accepted."""
 
 
 async def change_configs(
@@ -40,8 +46,23 @@ async def change_configs(
                 continue
             except KafkaError as error:  # the earlier batches were made, and must be reported
                 stalled = error
-        results |= {item.topic: replace(item, error=stalled) for item in batch}
+        results |= {item.topic: replace(item, error=stalled, exempts=False) for item in batch}
     return ConfigChanges(tuple(results.values()), plan.preview.unmatched)
+
+
+async def ask_again(workspace: Workspace, plan: ConfigPlan, done: ConfigChanges, ask: Ask) -> ConfigChanges:
+    """Make the changes that were left because their loss had changed, as long as the new one is accepted."""
+    results = {item.topic: item for item in done.items}
+    while left := [
+        replace(item, error=None) for item in results.values() if isinstance(item.error, NotAsShown)
+    ]:
+        if not ask(left):
+            break
+        again = replace(plan, preview=ConfigChanges(tuple(left)))
+        results |= {
+            item.topic: item for item in (await change_configs(workspace, again, accept_loss=True)).items
+        }
+    return replace(done, items=tuple(results.values()))
 
 
 async def _change_batch(
@@ -52,30 +73,37 @@ async def _change_batch(
     accept_loss: bool,
     principal: str | None,
 ) -> dict[str, ConfigChange]:
-    defaults = {e.key: e.after for item in shown for e in item.edits if e.resets and e.after is not None}
     async with workspace.writing():
-        fresh = await assess(workspace, {i.topic: plan.wanted[i.topic] for i in shown}, plan.leave, defaults)
+        fresh = await assess(workspace, {i.topic: plan.wanted[i.topic] for i in shown}, plan.leave)
         results = {item.topic: _confirmed(fresh[item.topic], item, accept_loss) for item in shown}
         going = [item for item in results.values() if not item.error]
-        await grant(workspace, [item.topic for item in going if item.exempts], plan.leave, principal)
+        granted = await grant(
+            workspace, [item.topic for item in going if item.exempts], plan.leave, principal
+        )
         intents = {item.topic: _intent(workspace, item, principal) for item in going if item.edits}
         secret = [item for item in going if any(edit.sensitive for edit in item.edits)]
         hidden = [intents.pop(item.topic) for item in secret]
         written = await workspace.writer.change_configs(list(intents.values()), cluster)
         for item, intent in zip(secret, hidden, strict=True):
             written[item.topic] = await _write_secretly(workspace, item, intent, plan.wanted[item.topic])
+        failed = {topic for topic, one in written.items() if one.error and not one.error.sent}
+        await take_back(workspace, granted, failed, principal)
     for topic, one in written.items():
         late = topic in intents and one.record.outcome == Outcome.APPLIED and not one.read_back
         notes = results[topic].notes + (NOT_VISIBLE_YET,) * late
-        results[topic] = replace(results[topic], error=one.error, audit_id=one.record.id, notes=notes)
+        exempts = results[topic].exempts and topic not in failed
+        error = exemption_stays(one.error) if one.error and exempts else one.error
+        results[topic] = replace(
+            results[topic], exempts=exempts, error=error, audit_id=one.record.id, notes=notes
+        )
     return results
 
 
 def _confirmed(now: ConfigChange, shown: ConfigChange, accept_loss: bool) -> ConfigChange:
     if now.error or not now.edits:
         return now
-    losses = "; ".join(map(str, now.losses))
-    if now.edits != shown.edits:
+    losses = losses_message(now.losses)
+    if not _are_as_shown(now.edits, shown.edits):
         why = f"it was changed meanwhile, and this would now be {', '.join(map(str, now.edits))}. Try again"
     elif now.losses and not accept_loss:
         why = f"{losses}. Accept the loss to go ahead"
@@ -83,7 +111,14 @@ def _confirmed(now: ConfigChange, shown: ConfigChange, accept_loss: bool) -> Con
         why = f"more would be lost than was shown: {losses}. Try again"
     else:
         return now
-    return replace(now, error=Conflict(f"{now.topic}: {why}"))
+    refusal = NotAsShown if now.losses and accept_loss else Conflict
+    return replace(now, exempts=False, error=refusal(f"{now.topic}: {why}"))
+
+
+def _are_as_shown(now: Sequence[Edit], shown: Sequence[Edit]) -> bool:
+    """A default that was shown as unknown may be known by now, if an earlier batch has come to inherit it."""
+    unknown = {edit.key for edit in shown if edit.after is None}
+    return [replace(edit, after=None) if edit.key in unknown else edit for edit in now] == list(shown)
 
 
 def _intent(workspace: Workspace, item: ConfigChange, principal: str | None) -> AuditRecord:
@@ -97,7 +132,7 @@ def _intent(workspace: Workspace, item: ConfigChange, principal: str | None) -> 
         after={edit.key: None if edit.resets else edit.after for edit in item.edits},
         inherited_keys=tuple(edit.key for edit in item.edits if edit.was_inherited),
         impact=impact_json(largest(item.losses)),
-        note=f"Accepted: {'; '.join(map(str, item.losses))}" if item.losses else None,
+        note=f"Accepted: {losses_message(item.losses)}" if item.losses else None,
     )
 
 

@@ -13,6 +13,7 @@ from elman.cluster.pacing import batched
 from elman.sweep import write
 from elman.sweep.workspace import Workspace
 from elman.topics.config_change import scrubbed
+from elman.topics.exempt import exemption_stays, take_back
 from elman.topics.policy_check import Leave, PolicyCheck, grant
 from elman.topics.refusal import Conflict, Invalid
 from elman.topics.targets import Failure, off_limits, writable
@@ -48,7 +49,7 @@ class Creation:
             "partitions": None if self.existed else self.partitions,
             "replicationFactor": None if self.existed else self.replication_factor,
             "config": {} if self.existed else dict(self.config),
-            "exempted": self.exempts and self.created,
+            "exempted": self.exempts,
             "notes": list(self.notes),
             "error": self.error and str(self.error),
             "auditId": self.audit_id,
@@ -138,16 +139,25 @@ async def _create_batch(
         return [scrubbed(errors[topic.name], _secrets(topic)) for topic in going]
 
     if going:
-        await grant(workspace, [one.name for one in going if results[one.name].exempts], leave, principal)
+        granted = await grant(
+            workspace, [one.name for one in going if results[one.name].exempts], leave, principal
+        )
         intents = [_intent(workspace, results[topic.name], principal) for topic in going]
         for topic, one in zip(going, await workspace.writer.perform(intents, send), strict=True):
             results[topic.name] = replace(_concluded(results[topic.name], one.error), audit_id=one.record.id)
+        await take_back(
+            workspace, granted, {name for name, one in results.items() if not one.exempts}, principal
+        )
     return list(results.values())
 
 
 def _concluded(result: Creation, error: KafkaError | None) -> Creation:
     existed = error is not None and error.code == TOPIC_EXISTS
-    return replace(result, existed=existed, error=None if existed else error)
+    if error and result.exempts and error.sent:
+        return replace(result, error=exemption_stays(error))
+    return replace(
+        result, existed=existed, exempts=result.exempts and not error, error=None if existed else error
+    )
 
 
 def _secrets(topic: NewTopic) -> list[str | None]:

@@ -4,18 +4,22 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from elman.audit.clock import now_ms
 from elman.audit.record import Action, AuditRecord, impact_json
 from elman.cluster.errors import KafkaError
+from elman.policy.consent import within
 from elman.policy.decide import Setting
 from elman.policy.guard import Impact
+from elman.policy.loss import Cause, Loss, largest, unmeasured
+from elman.policy.measured import Needs, cut_impact
 from elman.policy.retention import UNLIMITED
-from elman.sweep.describe import read_settings
-from elman.sweep.measure import Extent, measure_extents
+from elman.policy.unknown import NOT_ASKED, Unknown
+from elman.sweep.describe import KEYS_WITH_LIMITS, limits_of, setting_of
+from elman.sweep.scan import read_ids
 from elman.sweep.workspace import Workspace
-from elman.topics.loss import Cause, Loss, cut_impact, largest, unseen_readers, within
+from elman.topics.loss import measure_now, with_unseen
+from elman.topics.loss_wording import loss_json, loss_message
 from elman.topics.records import out_of_range
-from elman.topics.refusal import Conflict, Invalid
+from elman.topics.refusal import Conflict, Invalid, NotAsShown
 from elman.topics.targets import layout_of, no_such_partition, off_limits, writable
 
 
@@ -53,13 +57,14 @@ class Deletion:
     items: tuple[Cut, ...]
     losses: tuple[Loss, ...]
     """Not empty when the deletion needs consent."""
+    topic_id: str | Unknown = NOT_ASKED
 
     def to_json(self) -> dict[str, Any]:
         return {
             "topic": self.topic,
             "items": [item.to_json() for item in self.items],
             "impact": impact_json(largest(self.losses)),
-            "losses": [loss.to_json() for loss in self.losses],
+            "losses": [loss_json(loss) for loss in self.losses],
         }
 
 
@@ -74,25 +79,28 @@ async def preview_deletion(workspace: Workspace, topic: str, before: Mapping[int
         raise refusal
     await workspace.connect()
     partitions, admin = len(await layout_of(workspace, topic)), workspace.admin
-    setting = (await read_settings(admin, [topic]))[topic]
+    topic_id = (await read_ids(admin, [topic]))[topic]
+    config = (await admin.describe_configs([topic], KEYS_WITH_LIMITS))[topic]
+    setting = setting_of(config)
     if isinstance(setting, Setting) and not setting.deletes:
         raise Conflict(
             f"POLICY_VIOLATION: {topic} is compacted, and Kafka deletes records only where cleanup.policy "
             "has delete. Setting compact,delete also puts its retention in force"
         )
-    readership = await workspace.readers.survey(workspace.config.guard.ignore_groups, remember=False)
-    extent = (await measure_extents(admin, {topic: UNLIMITED}, now_ms()))[topic]
+    tiered = [topic] if limits_of(config).tiered else []
+    measurements, readership = await measure_now(workspace, {topic: Needs(UNLIMITED, sizes=True)}, tiered)
+    measured = measurements[topic]
     cuts = {index: Cut(index, offset) for index, offset in sorted(before.items())}
     for index in cuts.keys() - range(partitions):
         cuts[index] = replace(cuts[index], error=no_such_partition(topic, index, partitions))
-    if isinstance(extent, KafkaError):
-        loss = Loss(Cause.DELETION, None, doubt=f"its offsets could not be read ({extent})")
-        return Deletion(topic, tuple(cuts.values()), (loss,) * any(cut.due for cut in cuts.values()))
-    sizes = (await admin.partition_sizes([topic])).get(topic)
+    if isinstance(measured, Unknown):
+        losses = (unmeasured(Cause.DELETION, measured),) * any(cut.due for cut in cuts.values())
+        return Deletion(topic, tuple(cuts.values()), losses, topic_id)
+    extent = measured.extent
 
     def impact(offsets: Mapping[int, int]) -> Impact:
         cut = {index: max(start, offsets.get(index, 0)) for index, start in extent.start.items()}
-        return cut_impact(topic, Extent(extent.start, extent.end, cut), sizes, readership)
+        return cut_impact(measured, cut)
 
     for index in cuts.keys() & extent.end.keys():
         start, end, offset = extent.start[index], extent.end[index], before[index]
@@ -102,8 +110,8 @@ async def preview_deletion(workspace: Workspace, topic: str, before: Mapping[int
             else Cut(index, offset, start, end, impact({index: offset}))
         )
     due = {index: cut.before_offset for index, cut in cuts.items() if cut.due}
-    loss = Loss(Cause.DELETION, impact(due), doubt=unseen_readers(readership))
-    return Deletion(topic, tuple(cuts.values()), (loss,) * bool(due))
+    loss = with_unseen(Loss(Cause.DELETION, impact(due)), readership)
+    return Deletion(topic, tuple(cuts.values()), (loss,) * bool(due), topic_id)
 
 
 async def delete_records(
@@ -115,22 +123,32 @@ async def delete_records(
     """
     topic, cuts = shown.topic, {cut.partition: cut for cut in shown.items}
     if shown.losses and not accept_loss:
-        raise Conflict(f"{topic}: {shown.losses[0]}. It cannot be undone; accept the loss to go ahead")
+        raise Conflict(
+            f"{topic}: {loss_message(shown.losses[0])}. It cannot be undone; accept the loss to go ahead"
+        )
     if wanted := {cut.partition: cut.before_offset for cut in shown.items if cut.due}:
         await writable(workspace)
         async with workspace.writing():
             now = await preview_deletion(workspace, topic, wanted)
-            if not within(now.losses, shown.losses) or any(
-                _went_back(c, cuts[c.partition]) for c in now.items
-            ):
-                instead = f" ({now.losses[0]})" if now.losses else ""
-                raise Conflict(f"{topic} or its readers changed meanwhile{instead}. Nothing was deleted")
+            instead = f" ({loss_message(now.losses[0])})" if now.losses else ""
+            changed = f"{topic} or its readers changed meanwhile{instead}. Nothing was deleted"
+            if _is_namesake(now, shown):
+                raise Conflict(changed)
+            if not within(now.losses, shown.losses):
+                raise NotAsShown(changed)
             cuts |= {cut.partition: cut for cut in now.items}
             cuts |= await _delete(workspace, topic, [cut for cut in now.items if cut.due], principal)
     items = (
         cut if cut.due or cut.error else replace(cut, low_watermark=cut.earliest) for cut in cuts.values()
     )
     return replace(shown, items=tuple(items))
+
+
+def _is_namesake(now: Deletion, shown: Deletion) -> bool:
+    if isinstance(now.topic_id, str) and isinstance(shown.topic_id, str):
+        return now.topic_id != shown.topic_id
+    cuts = {cut.partition: cut for cut in shown.items}
+    return any(_went_back(cut, cuts[cut.partition]) for cut in now.items)
 
 
 def _went_back(now: Cut, shown: Cut) -> bool:

@@ -7,8 +7,7 @@ from typing import Any
 
 from elman.cluster.errors import KafkaError
 from elman.cluster.model import Edge, Partition
-from elman.fleet.readers import Position
-from elman.sweep.measure import next_to_read
+from elman.policy.measured import Position
 from elman.sweep.workspace import Workspace
 from elman.topics.loss import unseen_readers
 from elman.topics.targets import layout_of
@@ -92,5 +91,5 @@ async def describe_partitions(workspace: Workspace, topic: str) -> Partitions:
 
 
 def _progress(group: str, position: Position, index: int, start: int | None, end: int | None) -> Progress:
-    lag = None if start is None or end is None else end - next_to_read(position, index, start, end)
+    lag = None if start is None or end is None else end - position.next_to_read(index, start, end)
     return Progress(group, position.offsets.get(index), lag, position.vanished_at_ms is not None)

@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from elman.audit.clock import now_ms
-from elman.fleet.exemptions import covering
 from elman.policy.decide import Reason, Setting, decide
 from elman.policy.durations import MINUTE, format_duration
+from elman.policy.exemptions import covering
 from elman.policy.retention import Retention
 from elman.sweep import notes
 from elman.sweep.workspace import Workspace
-from elman.topics.exempt import LONGEST_MS, LONGEST_REASON, add_exemptions
-from elman.topics.loss import Values, has_policy
+from elman.topics.exempt import LONGEST_MS, LONGEST_REASON, Exempted, add_exemptions
 from elman.topics.refusal import Conflict, Invalid
+from elman.topics.sides import Values, has_policy
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +43,7 @@ class PolicyCheck:
     def __init__(self, workspace: Workspace, leave: Leave | None) -> None:
         self._policy = workspace.config.policy
         self._exemptions = workspace.exemptions.active(now_ms())
+        self._memory = workspace.memory
         self._leave = leave
 
     def standing(self, topic: str, after: Values, *, inherited: bool = False, moved: bool = True) -> Standing:
@@ -50,10 +51,11 @@ class PolicyCheck:
         rule, value = self._policy.rule_for(topic), after.get("retention.ms")
         if rule is None or not has_policy(after, "delete"):
             return Standing()
-        if value is None:
+        if not isinstance(value, str):
             return Standing(notes=(f"If the broker's default is outside {rule.bounds}, it is corrected.",))
         retention = Retention.from_kafka(value)
-        decision = decide(Setting(retention, inherited), rule.bounds, young=True)
+        reset_to = self._policy.reset_target(self._memory.get(topic).last_good)
+        decision = decide(Setting(retention, inherited), rule.bounds, young=True, reset_to=reset_to)
         if decision.reason is Reason.NEW_TOPIC and moved:
             note = f"If it has never expired a record, a sweep takes it for new and sets {decision.target}."
             return Standing(notes=(note,))
@@ -77,7 +79,8 @@ class PolicyCheck:
 
 async def grant(
     workspace: Workspace, topics: Sequence[str], leave: Leave | None, principal: str | None
-) -> None:
+) -> Exempted:
     """Call it before the write, so that no sweep finds the topics out of bounds and not yet exempt."""
     if topics and leave:
-        await add_exemptions(workspace, topics, leave.for_ms, leave.reason, principal=principal)
+        return await add_exemptions(workspace, topics, leave.for_ms, leave.reason, principal=principal)
+    return Exempted()

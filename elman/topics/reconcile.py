@@ -6,13 +6,14 @@ from typing import Any
 
 from elman.cluster.errors import KafkaError, UnknownTopic
 from elman.cluster.model import NewPartitions, NewTopic, Partition
+from elman.policy.loss import Loss
 from elman.sweep.workspace import Workspace
 from elman.topics.config_change import ConfigChange, ConfigChanges, ConfigPlan
 from elman.topics.config_preview import assess
-from elman.topics.config_write import change_configs
+from elman.topics.config_write import Ask, ask_again, change_configs
 from elman.topics.create import Creation, create_topics, normal_topic, preview_creation
 from elman.topics.grow import KEYS_MOVE, Growth, create_partitions
-from elman.topics.loss import Loss
+from elman.topics.loss_wording import losses_message
 from elman.topics.policy_check import Leave
 from elman.topics.refusal import Conflict, Invalid
 from elman.topics.targets import Failure
@@ -101,13 +102,21 @@ async def preview_topics(
 
 
 async def apply_topics(
-    workspace: Workspace, plan: TopicsPlan, *, accept_loss: bool = False, principal: str | None = None
+    workspace: Workspace,
+    plan: TopicsPlan,
+    *,
+    accept_loss: bool = False,
+    principal: str | None = None,
+    ask: Ask | None = None,
 ) -> Differences:
-    """Does what the preview showed. A topic with a loss that is not accepted is left whole."""
+    """Does what the preview showed. A topic with a loss that is not accepted is left whole.
+
+    `ask` is called where a loss is no longer the one that was shown.
+    """
     items = {item.topic: item for item in plan.preview.items}
     for name, item in items.items():
         if item.losses and not accept_loss:
-            why = f"{name}: {'; '.join(map(str, item.losses))}. Accept the loss to go ahead"
+            why = f"{name}: {losses_message(item.losses)}. Accept the loss to go ahead"
             items[name] = Difference(name, error=Conflict(why))
     absent = [topic for topic in plan.wanted if items[topic.name].create]
     for creation in await create_topics(workspace, absent, leave=plan.leave, principal=principal):
@@ -122,6 +131,8 @@ async def apply_topics(
     due = ConfigChanges(tuple(item.configure for item in items.values() if item.configure))
     configs = ConfigPlan(due, {topic.name: topic.config for topic in plan.wanted}, plan.leave)
     changes = await change_configs(workspace, configs, accept_loss=accept_loss, principal=principal)
+    if ask:
+        changes = await ask_again(workspace, configs, changes, ask)
     for change in changes.items:
         items[change.topic] = replace(items[change.topic], configure=change, error=change.error)
     return Differences(tuple(items.values()))

@@ -11,3 +11,7 @@ class NotFound(LookupError):
 
 class Conflict(Exception):
     """What was asked conflicts with the topic's state or with the policy."""
+
+
+class NotAsShown(Conflict):
+    """Consent was given, but to another loss than would now follow. Show the new one, and ask again."""

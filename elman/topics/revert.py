@@ -10,18 +10,19 @@ from elman.audit.record import CONFIG_ACTIONS, Action, AuditRecord, Outcome, imp
 from elman.audit.text import some_of
 from elman.audit.wording import value_in_words
 from elman.cluster.errors import KafkaError
-from elman.cluster.model import TopicConfig
+from elman.cluster.model import Cluster, TopicConfig
 from elman.cluster.pacing import batched
-from elman.fleet.exemptions import Exemption, covering
-from elman.policy.guard import Impact
-from elman.policy.retention import Retention
+from elman.policy.exemptions import Exemption, covering
+from elman.policy.loss import largest
 from elman.sweep import write
-from elman.sweep.measure import measure_cuts
-from elman.sweep.notes import lag_in_words, loss_in_words
+from elman.sweep.notes import lag_in_words
 from elman.sweep.verify import Seen, compare
 from elman.sweep.workspace import Workspace
-from elman.topics.exempt import add_exemptions
+from elman.topics.exempt import Exempted, add_exemptions, exemption_stays, take_back
+from elman.topics.loss import Toll, measure_tolls
+from elman.topics.loss_wording import losses_message
 from elman.topics.refusal import Conflict, Invalid, NotFound
+from elman.topics.sides import KEYS, read_sides
 
 SHORTEST_ID = 4
 
@@ -43,31 +44,36 @@ async def revert(
     results: list[Reverted] = []
     for originals in batched(await _find(workspace, ids), write.BATCH):
         async with workspace.writing():
-            by_topic = {original.topic or "": original for original in originals}
-            keys = sorted({key for original in originals for key in original.after})
-            configs = await workspace.admin.describe_configs(list(by_topic), keys)
-            impacts = await _impacts(workspace, originals)
-            refusals = {
-                topic: _changed_since(original, configs[topic])
-                or (None if accept_loss else _loss(original, impacts.get(topic)))
-                for topic, original in by_topic.items()
-            }
-            going = {topic: original for topic, original in by_topic.items() if not refusals[topic]}
-            for topic, original in going.items():
-                await _exempt(workspace, topic, original, for_ms)
-            intents = [
-                _intent(workspace, one, configs[topic], impacts.get(topic)) for topic, one in going.items()
-            ]
-            written = await workspace.writer.change_configs(intents, cluster)
-        exemptions = workspace.exemptions.active(now_ms())
-        for topic, original in by_topic.items():
-            result = Reverted(original, error=refusals[topic])
-            if one := written.get(topic):
-                result = Reverted(
-                    original, one.record, str(one.error) if one.error else None, covering(exemptions, topic)
-                )
-            results.append(result)
+            results += await _revert_batch(workspace, cluster, originals, for_ms, accept_loss)
     return results
+
+
+async def _revert_batch(
+    workspace: Workspace, cluster: Cluster, originals: Sequence[AuditRecord], for_ms: int, accept_loss: bool
+) -> list[Reverted]:
+    by_topic = {original.topic or "": original for original in originals}
+    keys = sorted({key for original in originals for key in original.after}.union(KEYS))
+    answers = await workspace.admin.describe_configs(list(by_topic), keys)
+    errors = {topic: _changed_since(original, answers[topic]) for topic, original in by_topic.items()}
+    configs = {t: one for t, one in answers.items() if not (errors[t] or isinstance(one, KafkaError))}
+    sides = await read_sides(workspace, configs, {topic: _way_back(by_topic[topic]) for topic in configs})
+    tolls = await measure_tolls(workspace, sides)
+    if not accept_loss:
+        errors |= {topic: _needs_consent(toll) for topic, toll in tolls.items()}
+    going = [topic for topic in configs if not errors[topic]]
+    granted = {topic: await _exempt(workspace, topic, by_topic[topic], for_ms) for topic in going}
+    intents = [_intent(workspace, by_topic[topic], configs[topic], tolls[topic]) for topic in going]
+    written = await workspace.writer.change_configs(intents, cluster)
+    results = {topic: Reverted(original, error=errors[topic]) for topic, original in by_topic.items()}
+    for topic, one in written.items():
+        error = one.error
+        if error and not error.sent:
+            await take_back(workspace, granted[topic], [topic], None)
+        elif error and granted[topic].added:
+            error = exemption_stays(error)
+        exemption = covering(workspace.exemptions.active(now_ms()), topic)
+        results[topic] = Reverted(by_topic[topic], one.record, str(error) if error else None, exemption)
+    return list(results.values())
 
 
 async def _find(workspace: Workspace, ids: Sequence[str]) -> list[AuditRecord]:
@@ -122,63 +128,41 @@ def _changed_since(original: AuditRecord, config: TopicConfig | KafkaError) -> s
     return f"the topic has changed since ({', '.join(now)}), so it is left as it is"
 
 
-async def _impacts(workspace: Workspace, originals: Sequence[AuditRecord]) -> dict[str, Impact | KafkaError]:
-    """Undoing a lengthening is a cut, and is measured like one."""
-    cuts = {}
-    for original in originals:
-        before, after = original.before.get("retention.ms"), original.after.get("retention.ms")
-        if before and _is_lower(before, after):
-            cuts[original.topic or ""] = Retention.from_kafka(before)
-    return await measure_cuts(workspace, cuts)
+def _way_back(original: AuditRecord) -> dict[str, str | None]:
+    return {
+        key: None if key in original.inherited_keys else original.before.get(key) for key in original.after
+    }
 
 
-def _is_lower(limit: str, than: str | None) -> bool:
-    """For limits where a negative number is none at all. `than` is None where it is not known."""
-    return int(limit) >= 0 and (than is None or not 0 <= int(than) <= int(limit))
-
-
-def _loss(original: AuditRecord, impact: Impact | KafkaError | None) -> str | None:
-    size, cleanup = original.before.get("retention.bytes"), original.before.get("cleanup.policy")
-    if size and _is_lower(size, original.after.get("retention.bytes")):
-        return "going back lowers retention.bytes, which can expire records; --accept-loss goes ahead"
-    if cleanup and not all(
-        word.strip() in (original.after.get("cleanup.policy") or "") for word in cleanup.split(",")
-    ):
-        return f"going back to cleanup.policy={cleanup} can remove records; --accept-loss goes ahead"
-    if isinstance(impact, KafkaError):
-        return f"going back is a cut of unknown impact ({impact}); --accept-loss goes ahead"
-    if impact and impact.records_soon:
-        return f"going back would expire {loss_in_words(impact)}; --accept-loss goes ahead"
-    if impact and impact.unread_groups:
-        groups = some_of([lag_in_words(lag) for lag in impact.unread_groups])
+def _needs_consent(toll: Toll) -> str | None:
+    """A cut also waits for consumers, as it does in a sweep."""
+    if toll.losses:
+        return f"going back, {losses_message(toll.losses)}; --accept-loss goes ahead"
+    if toll.cut and toll.cut.other_lags:
+        return f"going back is a cut of unknown impact ({toll.cut.other_lags}); --accept-loss goes ahead"
+    if toll.cut and toll.cut.unread_groups:
+        groups = some_of([lag_in_words(lag) for lag in toll.cut.unread_groups])
         return f"going back is a cut, and consumers are behind: {groups}; --accept-loss goes ahead"
     return None
 
 
-async def _exempt(workspace: Workspace, topic: str, original: AuditRecord, for_ms: int) -> None:
+async def _exempt(workspace: Workspace, topic: str, original: AuditRecord, for_ms: int) -> Exempted:
     """Never cut short an exemption that already lasts longer."""
     if workspace.config.policy.rule_for(topic) or original.action == Action.CORRECT:
         current = covering(workspace.exemptions.active(now_ms()), topic)
         if current is None or current.expires_at_ms < now_ms() + for_ms:
-            await add_exemptions(workspace, [topic], for_ms, f"revert of {original.id}")
+            return await add_exemptions(workspace, [topic], for_ms, f"revert of {original.id}")
+    return Exempted()
 
 
-def _intent(
-    workspace: Workspace,
-    original: AuditRecord,
-    config: TopicConfig | KafkaError,
-    impact: Impact | KafkaError | None,
-) -> AuditRecord:
-    assert not isinstance(config, KafkaError)
+def _intent(workspace: Workspace, original: AuditRecord, config: TopicConfig, toll: Toll) -> AuditRecord:
+    accepted = f" Accepted: {losses_message(toll.losses)}" if toll.losses else ""
     return workspace.record(
         Action.REVERT,
         topic=original.topic,
         before={key: config[key].value for key in original.after},
-        after={
-            key: None if key in original.inherited_keys else original.before.get(key)
-            for key in original.after
-        },
+        after=_way_back(original),
         inherited_keys=tuple(key for key in original.after if config[key].inherited),
-        impact=impact_json(impact) if isinstance(impact, Impact) else None,
-        note=f"Reverts {original.id}.",
+        impact=impact_json(largest(toll.losses) or toll.cut),
+        note=f"Reverts {original.id}.{accepted}",
     )

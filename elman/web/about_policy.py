@@ -5,7 +5,10 @@ from collections.abc import Iterable
 
 from elman.audit.clock import now_ms
 from elman.audit.history import AuditFilter
+from elman.policy.consent import Shown
+from elman.policy.guard import GroupLag, Impact
 from elman.policy.lanes import parse_lane_topic
+from elman.policy.retention import Retention
 from elman.policy.rules import is_pattern
 from elman.sweep.explain import why_managed
 from elman.sweep.lookup import no_such_topic
@@ -15,7 +18,15 @@ from elman.topics import exempt
 from elman.topics.refusal import Invalid
 from elman.web.audit_index import Search
 from elman.web.call import Call, Json
-from elman.web.models import AuditQuery, ExemptionRemoval, NewExemption, Paging, SweepOrder, TopicQuery
+from elman.web.models import (
+    AuditQuery,
+    ExemptionRemoval,
+    NewExemption,
+    Paging,
+    ShownCut,
+    SweepOrder,
+    TopicQuery,
+)
 from elman.web.paging import Cursors
 from elman.web.views import matching
 
@@ -37,6 +48,8 @@ async def sweep(call: Call, body: SweepOrder) -> Json:
     names = [topic for topic in body.topics if not is_pattern(topic)]
     if body.accept_loss and (not names or names != body.topics):
         raise Invalid("acceptLoss needs topics, each by its name and none by a pattern")
+    if body.shown is not None and not (body.accept_loss and body.shown.keys() == set(names)):
+        raise Invalid("shown goes with acceptLoss, and has one item for each of topics")
     if len(body.topics) - len(names) > MOST_PATTERNS:
         raise Invalid(f"topics: at most {MOST_PATTERNS} of them may be patterns")
     if names:
@@ -48,7 +61,10 @@ async def sweep(call: Call, body: SweepOrder) -> Json:
         return Permit.NOTHING if call.node.config.elman.dry_run else Permit.EVERYTHING
 
     topics = tuple(dict.fromkeys(body.topics))
-    report = await call.node.sweep_now(Request(topics, permit, body.accept_loss, call.caller.name))
+    shown = None if body.shown is None else {topic: _shown(cut) for topic, cut in body.shown.items()}
+    report = await call.node.sweep_now(
+        Request(topics, permit, body.accept_loss, call.caller.name, shown=shown)
+    )
     call.views.touch()
     policy = call.node.config.policy
     left = [
@@ -82,11 +98,18 @@ async def list_exemptions(call: Call, params: Paging) -> Json:
 
 
 async def add_exemption(call: Call, body: NewExemption) -> Json:
-    (added,) = await exempt.add_exemptions(
-        call.workspace, [body.pattern], body.for_ms, body.reason, principal=call.caller.name
+    exempted = await exempt.add_exemptions(
+        call.workspace,
+        [body.pattern],
+        body.for_ms,
+        body.reason,
+        principal=call.caller.name,
+        may_shorten=body.may_shorten,
     )
+    (added,) = exempted.added
     call.views.touch(added.pattern)
-    return {**added.to_json(), "warnings": _store_warnings(call)}
+    shortened = [f"This has shortened {exempt.exemption_in_words(one)}." for one in exempted.shortened]
+    return {**added.to_json(), "warnings": shortened + _store_warnings(call)}
 
 
 async def remove_exemption(call: Call, params: ExemptionRemoval) -> Json:
@@ -100,7 +123,28 @@ async def remove_exemption(call: Call, params: ExemptionRemoval) -> Json:
 def _store_warnings(call: Call) -> list[str]:
     store = call.workspace.store
     stale = [f"These are from this node's own copy: {store.error}"] if store.error else []
-    return stale + [NOT_SHARED] * (not store.shared)
+    restored = [store.recovery] if store.recovery else []
+    return stale + restored + call.workspace.exemptions.warnings() + [NOT_SHARED] * (not store.shared)
+
+
+def _shown(cut: ShownCut) -> Shown:
+    target, impact = Retention(cut.target_ms), cut.impact
+    if impact is None:
+        return Shown(target, None)
+    behind = set(impact.unread_groups)
+    lags = tuple(
+        GroupLag(
+            one.group,
+            one.unread,
+            one.unread * (one.group in behind),
+            one.at_risk,
+            undated=one.group in behind,
+        )
+        for one in impact.groups
+    )
+    return Shown(
+        target, Impact(impact.records, None, impact.records_within_hour, lags, impact.undated_records)
+    )
 
 
 def _plan(report: Report, topics: Iterable[str]) -> dict[str, object]:

@@ -151,12 +151,47 @@ class NewLane(Body):
     replication_factor: ReplicaCount | None = None
 
 
+class Echo(Body):
+    """Part of an answer that is sent back, so it may have more fields than count."""
+
+    model_config = ConfigDict(extra="ignore")
+
+
+class ShownGroup(Echo):
+    group: str
+    unread: Long
+    at_risk: Long
+
+
+class ShownImpact(Echo):
+    records: Long
+    records_within_hour: Long
+    undated_records: Long = 0
+    unread_groups: list[str]
+    groups: list[ShownGroup]
+
+
+class ShownCut(Echo):
+    target_ms: Long
+    impact: ShownImpact | None
+
+
 class SweepOrder(Body):
     topics: list[Pattern] = Field([], max_length=MOST_TOPICS, description="With none, every managed topic.")
     accept_loss: bool = Field(False, description="End the holds of `topics`, which must then be names.")
+    shown: dict[str, ShownCut] | None = Field(
+        None,
+        max_length=MOST_TOPICS,
+        description="For each of `topics`, its item as it was shown. A cut that differs from it stays held.",
+    )
 
 
 class NewExemption(Body):
     pattern: Pattern
     for_ms: Span
     reason: Why
+    may_shorten: list[Word] | None = Field(
+        None,
+        max_length=100,
+        description="Ids. With this, a longer exemption of the pattern that is not among them answers 409.",
+    )

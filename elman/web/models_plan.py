@@ -33,6 +33,7 @@ class Impact(Model):
     unread_groups: list[str]
     records_within_hour: int
     groups: list[GroupImpact]
+    undated_records: int = Field(0, description="Of unknown age, behind a future stamp. Left out when 0.")
 
 
 class Summary(Model):

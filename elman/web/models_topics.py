@@ -5,7 +5,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from elman.policy.decide import State
-from elman.topics.loss import Cause
+from elman.policy.loss import Cause
 from elman.web.models import Model
 from elman.web.models_plan import Bounds, Decision, Impact, Page, Placed
 

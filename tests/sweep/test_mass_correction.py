@@ -4,11 +4,11 @@ import asyncio
 import json
 
 import pytest
+from elman.sweep.lookahead import Lookahead
 
 from elman.cluster.kafka import KafkaAdmin
 from elman.config.model import Config, ElmanSettings
 from elman.sweep import assess, sweeper
-from elman.sweep.lookahead import Lookahead
 from elman.sweep.request import Permit, Request
 from elman.sweep.sweeper import Sweeper
 from elman.sweep.workspace import Workspace

@@ -5,18 +5,18 @@ import { el, fill } from "../core/dom.js";
 import { duration, sentence } from "../core/format.js";
 import { refreshAll } from "../core/poll.js";
 import { breakable } from "../core/route.js";
-import { dialog } from "./forms.js";
+import { backToCancel, dialog } from "./forms.js";
 import { loss } from "./loss.js";
 import { notice } from "./notices.js";
 import { why } from "./states.js";
 
-async function accept(topic) {
-  const swept = await call("POST", "admin/sweeps", { body: { topics: [topic], acceptLoss: true } });
+/** The topic's item afterwards. A cut that is no longer the one that was shown stays held. */
+async function accept(topic, { targetMs, impact }) {
+  const body = { topics: [topic], acceptLoss: true, shown: { [topic]: { targetMs, impact } } };
+  const swept = await call("POST", "admin/sweeps", { body });
   const item = swept.items.find((one) => one.topic === topic);
-  if (item?.state === "corrected") return `${topic} now keeps ${duration(item.targetMs)}.`;
-  if (item?.state === "ok" || item?.state === "skipped") return `${topic} no longer needed the cut.`;
-  const cause = item ? `it is in the state ${item.state} (${why(item)})` : swept.warnings.join(" ");
-  throw new ApiError(409, `The cut was not confirmed: ${cause}`);
+  if (item) return item;
+  throw new ApiError(409, `The cut was not confirmed: ${swept.warnings.join(" ")}`);
 }
 
 function terms({ currentMs, targetMs, impact }) {
@@ -32,10 +32,24 @@ export async function askToAccept(topic) {
   const content = el("div", { class: "stack", "aria-live": "polite" });
   fill(content, el("p", { class: "loading" }, "Measuring the loss…"));
   const title = ["Cut ", breakable(topic), "?"];
-  const go = dialog({ title, content, confirm: "Accept the loss", danger: true, act: () => accept(topic) });
+  let shown;
+
+  async function act() {
+    const item = await accept(topic, shown);
+    if (item.state === "corrected") return `${topic} now keeps ${duration(item.targetMs)}.`;
+    if (item.state === "ok" || item.state === "skipped") return `${topic} no longer needed the cut.`;
+    if (item.state !== "held") throw new ApiError(409, `The cut was not confirmed: it is in the state ${item.state} (${why(item)})`);
+    shown = item;
+    fill(content, terms(item));
+    backToCancel(go);
+    throw new ApiError(409, "Nothing was cut, because the target or the loss has changed. Above is what would happen now");
+  }
+
+  const go = dialog({ title, content, confirm: "Accept the loss", danger: true, act });
   go.disabled = true;
   try {
     const { decision } = await get(topicPath(topic));
+    shown = decision;
     go.disabled = decision?.state !== "held";
     fill(content, go.disabled ? notice("warn", "This topic is no longer held, so there is nothing to accept.") : terms(decision));
     if (go.disabled) refreshAll();

@@ -1,11 +1,11 @@
 // Starting and ending an exemption.
 
-import { call } from "../core/api.js";
+import { ApiError, call, getAll, now } from "../core/api.js";
 import { el, fill, muted } from "../core/dom.js";
-import { DAY, HOUR, UNLIMITED, count, time } from "../core/format.js";
+import { DAY, HOUR, MINUTE, UNLIMITED, count, time } from "../core/format.js";
 import { matcher } from "../core/glob.js";
 import { live } from "../core/live.js";
-import { dialog, field, input, select } from "./forms.js";
+import { backToCancel, dialog, field, input, select } from "./forms.js";
 import { notice } from "./notices.js";
 
 const SPANS = [
@@ -23,27 +23,46 @@ export function topicsOf(pattern) {
   return live.plan?.items.filter((item) => matches(item.topic)) ?? null;
 }
 
+function inForce({ pattern, principal, expiresAtMs, reason }) {
+  return notice("warn", [el("bdi", {}, principal), ` has exempted ${pattern} until ${time(expiresAtMs)} UTC: `, el("bdi", {}, reason)]);
+}
+
 export function askToExempt(topic = "") {
   const reach = el("p", { class: "muted", "aria-live": "polite" });
-  const pattern = input({ value: topic, required: true, maxlength: 249, placeholder: "events.acme.*", oninput: showReach });
-  const span = select(SPANS, 2 * DAY);
+  const pattern = input({ value: topic, required: true, maxlength: 249, placeholder: "events.acme.*", oninput: startOver });
+  const span = select(SPANS, 2 * DAY, { onchange: startOver });
   const reason = el("textarea", { required: true, maxlength: 1000, rows: 2, autofocus: Boolean(topic) });
 
-  function showReach() {
+  const replaced = el("div", { class: "stack" });
+  let mayShorten = [];
+
+  function startOver() {
+    [mayShorten, go.textContent, go.className] = [[], "Exempt", "primary"];
+    fill(replaced);
     const topics = pattern.value.trim() && topicsOf(pattern.value.trim());
     fill(reach, topics ? `Matches ${count(topics.length, "managed topic")}.` : "A name, or a pattern with * and ?.");
   }
 
+  async function askToShorten(body, refusal) {
+    const { items } = refusal.status === 409 ? await getAll("admin/exemptions") : { items: [] };
+    const longer = items.filter((one) => one.pattern === body.pattern && one.expiresAtMs > now() + body.forMs - MINUTE);
+    if (!longer.length) throw refusal;
+    [mayShorten, go.textContent, go.className] = [longer.map((one) => one.id), "Shorten it", "danger"];
+    fill(replaced, longer.map(inForce));
+    backToCancel(go);
+    throw new ApiError(409, "Nothing has changed yet. Yours would take its place, and end sooner");
+  }
+
   async function act() {
-    const body = { pattern: pattern.value.trim(), forMs: Number(span.value), reason: reason.value };
-    const added = await call("POST", "admin/exemptions", { body });
+    const body = { pattern: pattern.value.trim(), forMs: Number(span.value), reason: reason.value, mayShorten };
+    const added = await call("POST", "admin/exemptions", { body }).catch((refusal) => askToShorten(body, refusal));
     return [`${added.pattern} is exempt until ${time(added.expiresAtMs)} UTC.`, ...added.warnings].join(" ");
   }
 
-  showReach();
   const meaning = muted("elman leaves the retention alone for that long. Afterwards the policy applies again, and may cut it with no question.");
-  const content = [field("Topics", pattern), reach, field("For", span), field("Reason, for the audit log", reason), el("p", {}, meaning)];
-  dialog({ title: "Exempt from the policy", content, confirm: "Exempt", act });
+  const content = [field("Topics", pattern), reach, field("For", span), field("Reason, for the audit log", reason), el("p", {}, meaning), replaced];
+  const go = dialog({ title: "Exempt from the policy", content, confirm: "Exempt", act });
+  startOver();
 }
 
 function isAboveMax({ currentMs, maxMs }) {

@@ -80,3 +80,10 @@ export function dialog({ title, content, confirm, danger = false, act }) {
   node.showModal();
   return go;
 }
+
+/** When a dialog asks anew, a second click or key press that was meant for the old question must not answer it. */
+export function backToCancel(go) {
+  go.disabled = true;
+  setTimeout(() => go.previousElementSibling.focus());
+  setTimeout(() => (go.disabled = false), SECOND);
+}

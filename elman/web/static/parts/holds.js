@@ -26,7 +26,7 @@ function cause({ hold, notes }) {
   if (hold === "unread") return "Ends by itself when the consumers catch up.";
   // The daemon's own sentence has the cause. Its start repeats the loss.
   const note = notes[0] ?? "";
-  const [, tail] = note.match(/, and (elman has .*|it last .*)/s) ?? [];
+  const [, tail] = note.match(/, and (elman .*|it .*)/s) ?? [];
   return tail ? tail.replace(/^it/, "It") : note;
 }
 

@@ -1,0 +1,58 @@
+"""`elman apply --accept-loss` on a terminal: it lists the held cuts, and makes those that were shown."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
+
+from elman.audit.text import count, some_of
+from elman.cli import output
+from elman.cli.ask import CHANGED_MEANWHILE, GO_AHEAD, confirm
+from elman.policy.consent import Shown
+from elman.sweep.notes import lag_in_words, loss_in_words
+from elman.sweep.report import Report, TopicResult
+from elman.sweep.request import Request
+
+
+async def sweep_asking(sweep: Callable[[Request], Awaitable[Report]], request: Request) -> Report:
+    plan = await sweep(Request(request.topics))
+    if held := _held(plan):
+        _show(held)
+        output.warn_once(plan.warnings)
+        confirm(GO_AHEAD)
+    report = await sweep(replace(request, shown=_shown(held)))
+    while held := _held(report):
+        output.say(CHANGED_MEANWHILE)
+        _show(held)
+        if not confirm(GO_AHEAD, abort=False):
+            break
+        topics = tuple(result.topic for result in held)
+        again = await sweep(replace(request, topics=topics, shown=_shown(held)))
+        others = {topic: one for topic, one in report.results.items() if not one.hold}
+        report = replace(report, results=dict(sorted({**others, **again.results}.items())))
+    return report
+
+
+def _held(report: Report) -> list[TopicResult]:
+    return [result for result in report.results.values() if result.hold]
+
+
+def _shown(held: Sequence[TopicResult]) -> dict[str, Shown]:
+    return {result.topic: Shown(result.target, result.impact) for result in held if result.target}
+
+
+def _show(held: Sequence[TopicResult]) -> None:
+    for result in held:
+        output.warn(f"{result.topic}: {result.retention} -> {result.target} would expire {_loss(result)}")
+    if len(held) > 1:
+        impacts = [result.impact for result in held if result.impact]
+        records = count(sum(impact.records + impact.undated for impact in impacts), "record")
+        unknown = len(held) - len(impacts)
+        rest = f", and an unknown number of {unknown:,} more" if unknown else ""
+        output.say(f"In all about {records} of {count(len(impacts), 'topic')}{rest}.")
+
+
+def _loss(result: TopicResult) -> str:
+    impact = result.impact
+    if impact is None:
+        return f"an unknown number of records ({result.plan and result.plan.unknown})"
+    lags = [lag_in_words(lag) for lag in impact.lags if lag.overdue or lag.at_risk]
+    return loss_in_words(impact) + (f"; not yet read by {some_of(lags, 5)}" if lags else "")

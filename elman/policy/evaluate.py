@@ -1,0 +1,235 @@
+"""The one decision: what must be measured of a topic, and what then happens to it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+
+from elman.policy import plain_drift
+from elman.policy.consent import Shown
+from elman.policy.decide import Decision, Reason, Setting, State, decide
+from elman.policy.events import Sighted, next_state
+from elman.policy.exemptions import Exemption, KnownExemptions, covering
+from elman.policy.guard import Evidence, GuardSettings, Hold, Impact
+from elman.policy.loss import RetentionConfig, loss
+from elman.policy.measured import Ages, Measured, Needs, retention_impact
+from elman.policy.retention import Retention
+from elman.policy.rules import Bounds, Policy
+from elman.policy.topic_state import Doubt, TopicState
+from elman.policy.unknown import Unknown
+
+NO_LEADER = Unknown("no group coordinator answers, so no node is the leader")
+
+
+@dataclass(frozen=True, slots=True)
+class Context:
+    """What all topics of a sweep have in common at one moment."""
+
+    policy: Policy
+    guard: GuardSettings
+    group: str
+    exemptions: KnownExemptions
+    may_shorten: bool = True
+
+
+@dataclass(frozen=True, slots=True)
+class TopicSnapshot:
+    topic: str
+    topic_id: str | Unknown
+    setting: Setting
+    bounds: Bounds
+    context: Context
+    accepted: Shown | bool = False
+    """An admin's consent: to the cut that was shown, or with True to any."""
+
+
+class Undo(Enum):
+    """Why undoing a cut goes beyond the policy's target."""
+
+    WAS_HELD = auto()
+    UNREAD = auto()
+    UNMEASURED = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    state: State
+    reason: Reason | None = None
+    target: Retention | None = None
+    hold: Hold | None = None
+    impact: Impact | None = None
+    exemption: Exemption | None = None
+    accepted: bool = False
+    """The cut goes ahead on an admin's consent."""
+    unknown: Unknown | None = None
+    """What could not be learnt, for a failure or for `impact_unknown`."""
+    doubt: Doubt | None = None
+    """What a held topic's history leaves open, whichever hold came first."""
+    last_good: Retention | None = None
+    undo: tuple[Undo, Retention] | None = None
+    """With the policy's own target."""
+    future: tuple[tuple[int, int], ...] = ()
+    """What a held topic's `TopicState.future` becomes."""
+
+    @property
+    def changes(self) -> Mapping[str, str]:
+        """What is to be written, or is held back, by config key."""
+        return {"retention.ms": str(self.target.to_kafka())} if self.target else {}
+
+
+_OK = Plan(State.OK)
+
+
+def needs(snapshot: TopicSnapshot, state: TopicState) -> Needs | None:
+    """None if `evaluate` would make no use of a measurement."""
+    state, context = sighted(snapshot, state), snapshot.context
+    decision = _decide(snapshot, state, covering(context.exemptions.active, snapshot.topic))
+    if decision.target is None:
+        optimal = snapshot.bounds.optimal
+        may_be_new = decision.reason is None and snapshot.setting.inherited
+        return Needs(optimal, only_if_new=True) if may_be_new and optimal else None
+    if decision.reason is Reason.BELOW_MIN:
+        earlier = state.before_the_cut
+        may_go_further = context.guard.enabled and not state.held_at and earlier and earlier > decision.target
+        return Needs(decision.target) if may_go_further else None
+    return Needs(decision.target)
+
+
+def glance(snapshot: TopicSnapshot, state: TopicState, now: int, *, young: bool = False) -> Plan:
+    """The decision table alone, with nothing measured. It orders a sweep's work, and permits no write."""
+    state = sighted(snapshot, state)
+    exemption = covering(snapshot.context.exemptions.active, snapshot.topic)
+    decision = _decide(snapshot, state, exemption, young=young)
+    if decision.reason and not decision.target:
+        return Plan(State.SKIPPED, decision.reason, exemption=exemption)
+    if state.last_seen and state.is_stale_read(snapshot.setting, now):
+        return Plan(State.CORRECTED, decision.reason, state.last_seen)
+    return Plan(State.DRIFT, decision.reason, decision.target) if decision.target else _OK
+
+
+def evaluate(snapshot: TopicSnapshot, measured: Measured | Unknown, state: TopicState, now: int) -> Plan:
+    """A plan in the state `drift` is to be written."""
+    if isinstance(measured, Measured):
+        measured = _with_history(measured, snapshot, state)
+    plan = glance(snapshot, state, now)
+    if plan.state is State.OK and needs(snapshot, state):
+        if isinstance(measured, Unknown):
+            return Plan(State.FAILED, unknown=measured)
+        plan = glance(snapshot, state, now, young=_is_young(measured))
+    if plan.state is not State.DRIFT or plan.target is None:
+        return plan
+    state = sighted(snapshot, state)
+    if plan.target < snapshot.setting.retention:
+        return _guard_cut(snapshot, measured, state, now, plan, plan.target)
+    if plan.reason is Reason.BELOW_MIN:
+        return _undo_cut(snapshot, measured, state, plan, plan.target)
+    return replace(plan, impact=_whole(retention_impact(measured)))
+
+
+def sighted(snapshot: TopicSnapshot, state: TopicState) -> TopicState:
+    """The state as far as it is true of this topic and this group of nodes."""
+    return next_state(state, Sighted(snapshot.topic_id, snapshot.context.group))
+
+
+def _decide(
+    snapshot: TopicSnapshot, state: TopicState, exemption: Exemption | None, *, young: bool = False
+) -> Decision:
+    reset_to = snapshot.context.policy.reset_target(state.last_good)
+    return decide(snapshot.setting, snapshot.bounds, exempt=bool(exemption), young=young, reset_to=reset_to)
+
+
+def _with_history(measured: Measured, snapshot: TopicSnapshot, state: TopicState) -> Measured:
+    if plain_drift.is_namesake(state, snapshot.topic_id):
+        # Offsets that elman remembers are places in the earlier topic.
+        readers = {
+            name: one for name, one in measured.readers.items() if one.evidence is not Evidence.VANISHED
+        }
+        return replace(measured, readers=readers)
+    if not (state.future and isinstance(measured.ages, Ages)):
+        return measured
+    # Such a record goes on hiding older ones after its time has come.
+    extent = measured.extent
+    kept = {
+        index: at for index, at in state.future if extent.start.get(index, 0) <= at < extent.end.get(index, 0)
+    }
+    return replace(measured, ages=replace(measured.ages, future={**measured.ages.future, **kept}))
+
+
+def _is_young(measured: Measured) -> bool:
+    if not measured.extent.young:
+        return False
+    impact = retention_impact(measured)
+    return isinstance(impact, Unknown) or not impact.undated
+
+
+def _undo_cut(
+    snapshot: TopicSnapshot, measured: Measured | Unknown, state: TopicState, plan: Plan, target: Retention
+) -> Plan:
+    """Lengthen further where the policy's target would finish what the accident began."""
+    earlier, impact = state.before_the_cut, _whole(retention_impact(measured))
+    if not snapshot.context.guard.enabled or earlier is None:
+        return plan
+    if state.held_at:
+        why, further = Undo.WAS_HELD, state.held_at
+    elif impact is None:
+        why, further = Undo.UNMEASURED, min(earlier, snapshot.bounds.max)
+    elif impact.losing_groups:
+        why, further = Undo.UNREAD, min(earlier, snapshot.bounds.max)
+    else:
+        return plan
+    return replace(plan, target=further, undo=(why, target)) if further > target else plan
+
+
+def _guard_cut(
+    snapshot: TopicSnapshot,
+    measured: Measured | Unknown,
+    state: TopicState,
+    now: int,
+    plan: Plan,
+    target: Retention,
+) -> Plan:
+    context, setting, impact = snapshot.context, snapshot.setting, retention_impact(measured)
+    doubt = plain_drift.history_doubt(state, snapshot.topic_id, setting, snapshot.bounds, now)
+    plan = replace(plan, impact=_whole(impact))
+
+    def held(hold: Hold, unknown: Unknown | None = None) -> Plan:
+        future = state.future
+        if isinstance(measured, Measured) and isinstance(measured.ages, Ages):
+            future = measured.ages.obstacles
+        return replace(
+            plan,
+            state=State.HELD,
+            hold=hold,
+            unknown=unknown,
+            doubt=doubt,
+            last_good=state.last_good,
+            future=future,
+        )
+
+    if not context.may_shorten:
+        return held(Hold.IMPACT_UNKNOWN, NO_LEADER)
+    accepted = snapshot.accepted
+    if accepted.covers(target, plan.impact) if isinstance(accepted, Shown) else accepted:
+        return replace(plan, accepted=True)
+    # With the guard off, the local copy of the exemptions is trusted while Kafka's cannot be read.
+    exemptions = context.exemptions if context.guard.enabled else replace(context.exemptions, rest=None)
+    if unknown := plain_drift.exemptions_doubt(exemptions, snapshot.topic):
+        return held(Hold.IMPACT_UNKNOWN, unknown)
+    if not context.guard.enabled:
+        return plan
+    if isinstance(impact, Unknown):
+        return held(Hold.IMPACT_UNKNOWN, impact)
+    if hold := plain_drift.readers_hold(impact):
+        return held(hold, impact.other_lags)
+    is_confirmed = now < (context.guard.accept_loss_until_ms or 0)
+    if (
+        doubt
+        and not is_confirmed
+        and loss(RetentionConfig(setting.retention), RetentionConfig(target), measured)
+    ):
+        return held(Hold.UNCONFIRMED)
+    return plan
+
+
+def _whole(impact: Impact | Unknown) -> Impact | None:
+    """A plan shows an impact only if all of it is known."""
+    return None if isinstance(impact, Unknown) or impact.other_lags else impact

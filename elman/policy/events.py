@@ -1,0 +1,195 @@
+"""What happens to a topic, and what elman remembers afterwards."""
+
+from dataclasses import dataclass, replace
+
+from elman.policy import plain_drift
+from elman.policy.decide import Reason, Setting
+from elman.policy.durations import DAY
+from elman.policy.guard import Hold
+from elman.policy.retention import Retention
+from elman.policy.rules import Bounds
+from elman.policy.topic_state import CONTEST_ROUNDS, NOTHING, Doubt, TopicState
+from elman.policy.unknown import Unknown
+
+PUT_BACK_MS = DAY
+"""For how long after a held topic was shortened without consent a return to its value is not drift."""
+
+
+@dataclass(frozen=True, slots=True)
+class Sighted:
+    """A sweep of this group of nodes manages the topic. It comes before that sweep's other events."""
+
+    topic_id: str | Unknown
+    group: str
+
+
+@dataclass(frozen=True, slots=True)
+class Left:
+    """A sweep found nothing to do: the topic is within bounds, exempt or compacted."""
+
+    setting: Setting
+    bounds: Bounds
+    at_ms: int
+
+
+@dataclass(frozen=True, slots=True)
+class Held:
+    setting: Setting
+    hold: Hold
+    doubt: Doubt | None
+    future: tuple[tuple[int, int], ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Written:
+    """elman changed `retention.ms`."""
+
+    before: Setting | None
+    after: Retention | None
+    """None for a reset to the broker's default."""
+    correction: Reason | None
+    """None for an admin's change."""
+    at_ms: int
+    unseen_at_ms: int | None
+    """When elman gave up waiting for a broker to show the change."""
+
+
+@dataclass(frozen=True, slots=True)
+class Refused:
+    error: str
+
+
+@dataclass(frozen=True, slots=True)
+class OutOfReach:
+    """A sweep of this group of nodes found that its policy does not manage the topic."""
+
+    group: str
+    excluded: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Deleted:
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class Restored:
+    """The state comes from one node's copy, which may have missed other nodes' changes."""
+
+
+Event = Sighted | Left | Held | Written | Refused | OutOfReach | Deleted | Restored
+
+
+def next_state(state: TopicState, event: Event) -> TopicState:
+    match event:
+        case Sighted():
+            return _sighted(state, event)
+        case Left():
+            return _left(state, event)
+        case Held():
+            return _held(state, event)
+        case Written():
+            return _written(state, event)
+        case Refused():
+            return replace(state, failure=event.error)
+        case OutOfReach():
+            return _out_of_reach(state, event)
+        case Deleted():
+            return NOTHING
+        case Restored():
+            return replace(state, doubt=state.doubt or Doubt.STATE_LOST) if state.last_good else state
+
+
+def starts_hold(state: TopicState, event: Held) -> bool:
+    """Whether the audit log lacks this hold. A broker that is briefly away does not start another."""
+    goes_on = state.hold and event.hold in (state.hold, Hold.IMPACT_UNKNOWN)
+    return not (goes_on and state.last_seen == event.setting.retention)
+
+
+def is_others_change(state: TopicState, event: Left) -> bool:
+    """Whether someone else has moved the retention to a value within bounds."""
+    setting = event.setting
+    moved = state.last_seen not in (None, setting.retention)
+    return moved and setting.deletes and setting.is_within(event.bounds)
+
+
+def _sighted(state: TopicState, event: Sighted) -> TopicState:
+    if plain_drift.is_namesake(state, event.topic_id):
+        state = TopicState(doubt=Doubt.RECREATED)
+    elif plain_drift.was_out_of_reach(state, event.group):
+        state = replace(state, last_good=None, doubt=Doubt.UNWATCHED)
+    topic_id = event.topic_id if isinstance(event.topic_id, str) else state.topic_id
+    if (topic_id, event.group) == (state.topic_id, state.group) and event.group not in state.left_by:
+        return state
+    left_by = tuple(group for group in state.left_by if group != event.group)
+    return replace(state, topic_id=topic_id, group=event.group, left_by=left_by)
+
+
+def _left(state: TopicState, event: Left) -> TopicState:
+    setting = event.setting
+    if not setting.deletes:
+        return NOTHING  # A retention that Kafka ignores says nothing about what the topic may lose.
+    if state.hold or state.failure or state.replaced or state.future:
+        state = replace(state, hold=None, failure=None, replaced=None, future=())
+    if not setting.is_within(event.bounds):
+        return state
+    return _within_bounds(state, setting.retention, setting.inherited, event.at_ms)
+
+
+def _within_bounds(state: TopicState, retention: Retention, inherited: bool, at_ms: int) -> TopicState:
+    if state.unaccepted:
+        until_ms = state.unaccepted_until_ms or at_ms + PUT_BACK_MS
+        if retention < state.unaccepted and at_ms < until_ms:
+            state = replace(state, unaccepted_until_ms=until_ms)
+        else:
+            state = replace(state, unaccepted=None, unaccepted_until_ms=None)
+    if (
+        state.last_good == state.last_seen == retention
+        and state.good_inherited == inherited
+        and not state.doubt
+    ):
+        return state
+    return replace(state, last_good=retention, good_inherited=inherited, doubt=None, last_seen=retention)
+
+
+def _held(state: TopicState, event: Held) -> TopicState:
+    retention = event.setting.retention
+    hold = (state.hold or event.hold) if event.hold is Hold.IMPACT_UNKNOWN else event.hold
+    state = replace(state, last_seen=retention, hold=hold, failure=None, replaced=None, future=event.future)
+    if event.doubt in (Doubt.DEFAULT_MOVED, Doubt.PUT_BACK):
+        # A later sweep could not tell these from the setting, if an admin pins it or a day has passed.
+        state = replace(state, doubt=event.doubt)
+    if event.doubt not in (None, Doubt.UNIDENTIFIED):
+        state = replace(state, unaccepted=retention, unaccepted_until_ms=None)
+    return state
+
+
+def _written(state: TopicState, event: Written) -> TopicState:
+    before, after = event.before, event.after
+    replaced = (
+        (before.retention, before.inherited, event.unseen_at_ms) if before and event.unseen_at_ms else None
+    )
+    times = state.corrected_at_ms
+    if event.correction in (Reason.BELOW_MIN, Reason.ABOVE_MAX) and event.at_ms not in times:
+        times = (*times, event.at_ms)[-CONTEST_ROUNDS:]
+    state = replace(state, failure=None, replaced=replaced, corrected_at_ms=times)
+    if event.correction is Reason.BELOW_MIN and after == state.held_at:
+        return state  # An accidental cut of a held topic was undone, and the hold goes on.
+    state = replace(state, last_seen=after, hold=None, future=())
+    if before and (after is None or after < before.retention):  # elman shortens only where it may.
+        state = replace(state, unaccepted=None, unaccepted_until_ms=None)
+    if event.correction and after:
+        return _within_bounds(state, after, False, event.at_ms)
+    return state
+
+
+def _out_of_reach(state: TopicState, event: OutOfReach) -> TopicState:
+    """Kept, a last good retention would pass off the edit that brings the topic back as plain drift."""
+    unwatched = replace(state, last_good=None, doubt=Doubt.UNWATCHED)
+    if state.group in (None, event.group):
+        return replace(unwatched, group=None, hold=None, future=())
+    if event.group in state.left_by:
+        return state
+    # Groups that share a cluster leave each other's lanes alone, which proves nothing. If the watching
+    # group still runs, its next round also ends the doubt that an `exclude` raises here.
+    return replace(unwatched if event.excluded else state, left_by=(*state.left_by, event.group))

@@ -1,0 +1,129 @@
+"""What a change of a topic's config would expire. Every path that changes a config asks `loss`."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import TypeVar
+
+from elman.policy.guard import GroupLag, Impact
+from elman.policy.measured import Measured, Needs, Offsets, cut_impact, retention_impact
+from elman.policy.retention import UNLIMITED, Retention
+from elman.policy.unknown import Unknown
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, slots=True)
+class RetentionConfig:
+    """The configs that decide what a topic keeps. An unknown one is taken at its worst."""
+
+    retention: Retention | Unknown = UNLIMITED
+    size: float | Unknown = math.inf
+    """`retention.bytes`, with infinity for no limit."""
+    deletes: bool | Unknown = True
+    compacts: bool | Unknown = False
+    tiered: bool = False
+
+
+class Cause(StrEnum):
+    TIME = "retention.ms"
+    SIZE = "retention.bytes"
+    COMPACTION = "compaction"
+    TIERING = "tiering"
+    DELETION = "deletion"
+
+
+@dataclass(frozen=True, slots=True)
+class Loss:
+    cause: Cause
+    impact: Impact | None
+    """None when nothing could be measured, and `doubt` says why."""
+    at_most: bool = False
+    """The impact is all that is exposed; how much of it would go cannot be told."""
+    doubt: Unknown | None = None
+
+    @property
+    def unread_groups(self) -> tuple[GroupLag, ...]:
+        return self.impact.losing_groups if self.impact else ()
+
+
+def causes(before: RetentionConfig, after: RetentionConfig) -> list[Cause]:
+    """The ways in which `after` may keep less than `before`."""
+    found = []
+    deleted, deletes = _known(before.deletes, False), _known(after.deletes, True)
+    begins_to_delete = deletes and not deleted and before.deletes != after.deletes
+    if deletes and (begins_to_delete or before.retention != after.retention):
+        old = _known(before.retention, UNLIMITED) if deleted else UNLIMITED
+        if _known(after.retention, Retention(0)) < old:
+            found.append(Cause.TIME)
+    if deletes and (begins_to_delete or before.size != after.size):
+        old_size = _known(before.size, math.inf) if deleted else math.inf
+        if _known(after.size, 0.0) < old_size:
+            found.append(Cause.SIZE)
+    compacted, compacts = _known(before.compacts, False), _known(after.compacts, True)
+    if compacts and not compacted and before.compacts != after.compacts:
+        found.append(Cause.COMPACTION)
+    if before.tiered and not after.tiered:
+        found.append(Cause.TIERING)
+    return found
+
+
+def loss_needs(before: RetentionConfig, after: RetentionConfig) -> Needs | None:
+    """What must be measured before `loss` is asked. A change that tightens nothing needs nothing."""
+    found = causes(before, after)
+    if not found:
+        return None
+    retention = _known(after.retention, Retention(0)) if Cause.TIME in found else UNLIMITED
+    return Needs(retention, sizes=found != [Cause.TIME])
+
+
+def loss(before: RetentionConfig, after: RetentionConfig, measured: Measured | Unknown) -> tuple[Loss, ...]:
+    """One loss for each cause that would expire records within the loss horizon, or that may."""
+    losses = (_loss(cause, after, measured) for cause in causes(before, after))
+    return tuple(one for one in losses if one.impact is None or one.impact.lossy)
+
+
+def unmeasured(cause: Cause, why: Unknown) -> Loss:
+    return Loss(cause, None, doubt=Unknown(f"its offsets could not be read ({why})"))
+
+
+def largest(losses: Iterable[Loss]) -> Impact | None:
+    impacts = (one.impact for one in losses if one.impact)
+    return max(impacts, key=lambda impact: (impact.records, impact.records_soon), default=None)
+
+
+def _loss(cause: Cause, after: RetentionConfig, measured: Measured | Unknown) -> Loss:
+    if isinstance(measured, Unknown):
+        return unmeasured(cause, measured)
+    if cause is Cause.SIZE:
+        return _size_loss(after.size, measured)
+    if cause is not Cause.TIME:
+        return Loss(cause, cut_impact(measured, measured.extent.end), at_most=True)
+    impact = retention_impact(measured)
+    if isinstance(impact, Unknown):
+        return unmeasured(cause, impact)
+    if isinstance(after.retention, Unknown):
+        return Loss(cause, impact, at_most=True, doubt=after.retention)
+    return Loss(cause, impact)
+
+
+def _size_loss(limit: float | Unknown, measured: Measured) -> Loss:
+    extent, sizes, local_start = measured.extent, measured.sizes, measured.local_start
+    if isinstance(limit, Unknown) or isinstance(sizes, Unknown) or isinstance(local_start, Unknown):
+        doubt = limit if isinstance(limit, Unknown) else None
+        return Loss(Cause.SIZE, cut_impact(measured, extent.end), at_most=True, doubt=doubt)
+    cut: Offsets = {
+        index: end - (end - local_start[index]) * int(limit) // size
+        if (size := sizes.get(index, 0)) > limit
+        else local_start[index]
+        for index, end in extent.end.items()
+    }
+    if local_start == extent.start:
+        return Loss(Cause.SIZE, cut_impact(measured, cut))
+    doubt = Unknown("the limit counts remote storage too, and Kafka does not say how large that is")
+    return Loss(Cause.SIZE, cut_impact(measured, cut), at_most=True, doubt=doubt)
+
+
+def _known(value: T | Unknown, worst: T) -> T:
+    return worst if isinstance(value, Unknown) else value

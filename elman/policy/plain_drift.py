@@ -1,0 +1,75 @@
+"""The five conditions under which a lossy cut is plain drift, and goes ahead with no question.
+
+1. It is the same topic, and no sweep has found it outside the policy's reach since its last good retention.
+2. That retention is within today's bounds.
+3. The topic's own setting moved.
+4. Each consumer group that elman may see was read, and none is behind.
+5. The exemptions were read to their end, and all were understood.
+"""
+
+from fnmatch import fnmatchcase
+
+from elman.policy.decide import Setting
+from elman.policy.exemptions import KnownExemptions
+from elman.policy.guard import Hold, Impact
+from elman.policy.rules import Bounds
+from elman.policy.topic_state import Doubt, TopicState
+from elman.policy.unknown import Unknown
+
+
+def is_namesake(state: TopicState, topic_id: str | Unknown) -> bool:
+    """Condition 1: whether the state is about an earlier topic of the same name."""
+    return isinstance(topic_id, str) and state.topic_id not in (None, topic_id)
+
+
+def was_out_of_reach(state: TopicState, group: str) -> bool:
+    """Condition 1: whether this group of nodes, under any name, may have left the topic unmanaged."""
+    if group in state.left_by:
+        return True
+    # A state with no topic id comes from a release that did not record `left_by`.
+    return state.group not in (None, group) and (bool(state.left_by) or state.topic_id is None)
+
+
+def bounds_doubt(state: TopicState, bounds: Bounds) -> Doubt | None:
+    """Condition 2."""
+    return Doubt.BOUNDS_MOVED if state.last_good and state.last_good not in bounds else None
+
+
+def setting_doubt(state: TopicState, setting: Setting, bounds: Bounds, now: int) -> Doubt | None:
+    """Condition 3."""
+    if setting.is_within(bounds):
+        return Doubt.OPTIMAL_MOVED
+    if setting.inherited and state.good_inherited:
+        return Doubt.DEFAULT_MOVED
+    if state.unaccepted and setting.retention >= state.unaccepted and now < (state.unaccepted_until_ms or 0):
+        return Doubt.PUT_BACK
+    return None
+
+
+def history_doubt(
+    state: TopicState, topic_id: str | Unknown, setting: Setting, bounds: Bounds, now: int
+) -> Doubt | None:
+    """The first of conditions 1 to 3 that fails. `state` has had its `Sighted` event."""
+    if state.doubt:
+        return state.doubt
+    if state.last_good is None:
+        return Doubt.NEVER_GOOD
+    moved = bounds_doubt(state, bounds) or setting_doubt(state, setting, bounds, now)
+    return moved or (Doubt.UNIDENTIFIED if isinstance(topic_id, Unknown) else None)
+
+
+def readers_hold(impact: Impact) -> Hold | None:
+    """Condition 4."""
+    if impact.other_lags:
+        return Hold.IMPACT_UNKNOWN
+    return Hold.UNREAD if impact.unread_groups else None
+
+
+def exemptions_doubt(exemptions: KnownExemptions, topic: str) -> Unknown | None:
+    """Condition 5."""
+    for entry in exemptions.unreadable:
+        if fnmatchcase(topic, entry.pattern):
+            return Unknown(f"exemption {entry.id} cannot be understood, and may cover this topic")
+    if exemptions.rest:
+        return Unknown(f"the exemptions could not be read: {exemptions.rest}")
+    return None
