@@ -4,13 +4,15 @@ Brokers start on first use and are shared by the whole run, so name topics and g
 ELMAN_TEST_KAFKA picks their version: 4.4.0 (the default), 3.9.1, or 3.5.2 in ZooKeeper mode.
 
     kafka, kafka3, secured      One broker; three (ids 1 to 3); one with TLS, SASL and ACLs. After each
-                                test they are healed, and lose its proxy faults, live consumers and ACLs.
+                                test they are healed, and lose its proxy faults, consumers, defaults and ACLs.
     clean_kafka, clean_kafka3,  The same, with every topic and group deleted first: for tests that sweep
     clean_secured               the whole cluster or use `_elman.*`.
     private_kafka               private_kafka({"num.partitions": 3}, version="3.5.2", brokers=1) starts a
                                 cluster for this test alone. It costs seconds.
     tenant                      A name that no other test uses.
     elman                       The command line and the daemon, as processes.
+    java                        Kafka's own Java consumers (rigs/java.py). Their groups outlive them, so give
+                                them a `private_kafka`.
 
 A cluster (rigs/kafka.py) has .bootstrap, .witness, .proxy, .ids, .release such as (4, 4, 0), .address(id),
 and .kill(id), .restart(id), .freeze(id), .thaw(id), .heal(). Three brokers can do without one, not two;
@@ -51,7 +53,8 @@ The proxy (rigs/proxy.py) sees all traffic of a client that was given `kafka.pro
     elman.audit(topic=topic, outcome="applied")
 
 A call that names no broker gets `elman.bootstrap`, a dead port unless the test sets it. A config file
-with a `bootstrap_servers` line is trusted to name one.
+with a `bootstrap_servers` line is trusted to name one. `Terminal(elman, *arguments)` (rigs/terminal.py) runs
+a command that asks questions.
 
 Import `wait_until` and its async twin `eventually` from tests.rigs.waiting, and `require("promtool")`,
 which skips without the program or fails when CI=true, from tests.rigs.programs.
@@ -67,6 +70,7 @@ from hypothesis import settings
 pytest.register_assert_rewrite("tests.rigs")
 
 from tests.rigs.command import Elman  # noqa: E402
+from tests.rigs.java import JavaClients  # noqa: E402
 from tests.rigs.kafka import Kafka  # noqa: E402
 from tests.rigs.secured import SecuredKafka  # noqa: E402
 
@@ -147,3 +151,10 @@ def elman(tmp_path):
     installation = Elman(tmp_path / "elman")
     yield installation
     installation.close()
+
+
+@pytest.fixture
+def java(tmp_path):
+    clients = JavaClients(tmp_path)
+    yield clients
+    clients.close()

@@ -72,7 +72,7 @@ class Mirror:
         self._origin = Origin()
         self._last: Record | None = None
         """The last record read. While the topic still has it, it is the same topic and not a namesake."""
-        self._has_read = self._said_foreign = False
+        self._has_read = self._has_written = self._said_foreign = False
         self._reading = asyncio.Lock()
 
     @property
@@ -90,8 +90,10 @@ class Mirror:
         may refuse an entry with ValueError.
         """
         async with self._reading:
+            has_written, self._has_written = self._has_written, False
             continues, news = await self._read_if_there()
-            if not continues and (self._last or not self._has_read):
+            is_emptied = has_written and news.last is None
+            if not continues and (self._last or is_emptied or not self._has_read):
                 self._last = None
                 self.topic.check_soon()
                 clear()
@@ -181,6 +183,7 @@ class Mirror:
             await self.topic.append(records[:-1])
             records = records[-1:]
         await self.topic.append(records)
+        self._has_written = True
 
 
 def _parse(value: bytes) -> Entry:

@@ -187,8 +187,8 @@ def blind_spots(survey: GroupSurvey, ignore: Collection[str]) -> tuple[str, ...]
     if veiled:
         spots.append(
             f"The unread guard sees only the commits of {some_of(veiled, MOST_NAMED)}: such a group also "
-            "uses a topic that elman may not describe, so Kafka hides where it reads without having committed. "
-            "Grant elman Describe on all of the group's topics."
+            "uses a topic that elman may not describe, so Kafka hides where it reads without having "
+            "committed. Grant elman Describe on all of the group's topics."
         )
     return tuple(spots)
 

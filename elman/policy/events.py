@@ -143,13 +143,12 @@ def _within_bounds(state: TopicState, retention: Retention, inherited: bool, at_
             state = replace(state, unaccepted_until_ms=until_ms)
         else:
             state = replace(state, unaccepted=None, unaccepted_until_ms=None)
-    if (
-        state.last_good == state.last_seen == retention
-        and state.good_inherited == inherited
-        and not state.doubt
-    ):
+    # With no id to go with the value, a later sweep would adopt that of a topic made again meanwhile.
+    doubt = None if state.topic_id else Doubt.UNIDENTIFIED
+    is_known = state.last_good == state.last_seen == retention and state.good_inherited == inherited
+    if is_known and state.doubt is doubt:
         return state
-    return replace(state, last_good=retention, good_inherited=inherited, doubt=None, last_seen=retention)
+    return replace(state, last_good=retention, good_inherited=inherited, doubt=doubt, last_seen=retention)
 
 
 def _held(state: TopicState, event: Held) -> TopicState:
@@ -159,6 +158,10 @@ def _held(state: TopicState, event: Held) -> TopicState:
     if event.doubt in (Doubt.DEFAULT_MOVED, Doubt.PUT_BACK):
         # A later sweep could not tell these from the setting, if an admin pins it or a day has passed.
         state = replace(state, doubt=event.doubt)
+    if (
+        event.doubt is Doubt.OPTIMAL_MOVED
+    ):  # It is within bounds on the broker's default, which may move next.
+        state = replace(state, good_inherited=True)
     if event.doubt not in (None, Doubt.UNIDENTIFIED):
         state = replace(state, unaccepted=retention, unaccepted_until_ms=None)
     return state

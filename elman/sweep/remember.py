@@ -84,7 +84,9 @@ def _event(result: TopicResult, state: TopicState) -> Left | Held | None:
         return None
     if result.hold:
         return Held(setting, result.hold, plan.doubt, plan.future)
-    return Left(setting, result.rule.bounds, now) if result.state in (State.OK, State.SKIPPED) else None
+    # A plan fails only for a topic within bounds, which could not be measured to see whether it is new.
+    is_left = plan.state in (State.OK, State.SKIPPED, State.FAILED)
+    return Left(setting, result.rule.bounds, now) if is_left else None
 
 
 def _is_news(state: TopicState, event: Left | Held) -> bool:

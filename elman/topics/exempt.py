@@ -148,8 +148,8 @@ async def _store(
     async def send() -> list[KafkaError | None]:
         for exemption in add:  # first, so that no reader finds the topic between two exemptions
             workspace.exemptions.put(exemption)
-        for exemption in drop:
-            workspace.exemptions.drop(exemption)
+        for old in drop:
+            workspace.exemptions.drop(old)
         await workspace.store.flush()
         return [None] * len(intents)
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from elman.fleet.memory import KIND
+from elman.fleet import entries
 from tests.rigs.witness import DAY
 from tests.stories.desk import desk_fixture  # noqa: F401
 
@@ -55,6 +55,6 @@ async def test_a_retention_that_kafka_ignored_vouches_for_nothing(desk, kafka):
 async def test_an_entry_that_cannot_be_understood_errs_towards_holding(desk, kafka, entry):
     node = desk.node()
     await node.connect()
-    node.store.put(KIND, TOPIC, entry)
+    node.store.put(entries.TOPIC, TOPIC, entry)
     await node.share()
     assert await hold_of_a_raise(desk) == "unconfirmed"

@@ -4,7 +4,7 @@ import pytest
 
 from elman.audit import clock
 from elman.cluster.model import NewTopic
-from elman.fleet import readers
+from elman.fleet import entries, readers
 from elman.sweep import remember
 from elman.sweep.sweeper import Sweeper
 from tests.rigs.witness import DAY, HOUR
@@ -64,7 +64,7 @@ async def test_a_group_that_moves_is_not_written_until_it_stops_or_vanishes(desk
 
     async def stored_after_a_sweep():
         await sweep(Sweeper(node))
-        return node.store.get(readers.KIND, f"{TOPIC}:siem")["offsets"]["0"]
+        return node.store.get(entries.READER, f"{TOPIC}:siem")["offsets"]["0"]
 
     stored = []
     for offset in (1, 2, 3, 3, 4):

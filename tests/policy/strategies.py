@@ -2,7 +2,6 @@ from hypothesis import strategies as st
 
 from elman.policy.decide import Setting
 from elman.policy.durations import DAY, HOUR
-from elman.policy.guard import GroupLag, Impact
 from elman.policy.retention import Retention
 from elman.policy.rules import Bounds
 
@@ -10,9 +9,6 @@ from elman.policy.rules import Bounds
 _EDGES = [-1, 0, HOUR, DAY - 1, DAY, 3 * DAY, 7 * DAY, 7 * DAY + 1, 90 * DAY, 2**63 - 1]
 retentions = st.sampled_from(_EDGES).map(Retention.from_kafka)
 settings = st.builds(Setting, retentions, st.booleans(), st.booleans())
-_counts = st.integers(0, 2)
-_lags = st.lists(st.builds(GroupLag, st.just("g"), st.just(2), _counts, _counts), max_size=2).map(tuple)
-impacts = st.none() | st.builds(Impact, _counts, st.none() | _counts, _counts, _lags)
 
 
 @st.composite

@@ -139,6 +139,7 @@ class Kafka:
         """Undo what a test did, but for its topics and groups."""
         self.heal()
         self.witness.stop_consumers()
+        self.witness.reset_defaults()
         self.proxy.reset()
 
     def stop(self):

@@ -31,6 +31,7 @@ def results(futures):
 
 class TopicWitness:
     def __init__(self, bootstrap):
+        self._defaults_set = set()
         self.settings = {
             "allow.auto.create.topics": False,
             "reconnect.backoff.max.ms": 500,
@@ -178,6 +179,31 @@ class TopicWitness:
 
     def reset_config(self, topics, *keys, wait=True):
         self.set_config(topics, dict.fromkeys(keys), wait=wait)
+
+    def set_default_retention(self, broker, retention):
+        """One broker's `log.retention.ms`, until `reset_defaults`. None takes it away."""
+        operation = AlterConfigOpType.DELETE if retention is None else AlterConfigOpType.SET
+        value = None if retention is None else str(retention)
+        change = ConfigEntry("log.retention.ms", value, incremental_operation=operation)
+        self._defaults_set.add(broker)
+        results(
+            self.admin.incremental_alter_configs(
+                [ConfigResource("broker", str(broker), incremental_configs=[change])]
+            )
+        )
+
+        def in_force():
+            (entries,) = results(
+                self.admin.describe_configs([ConfigResource("broker", str(broker))])
+            ).values()
+            return entries["log.retention.ms"].value == value
+
+        wait_until(in_force)
+
+    def reset_defaults(self):
+        for broker in tuple(self._defaults_set):
+            self.set_default_retention(broker, None)
+        self._defaults_set.clear()
 
     def _metadata(self):
         return self.patiently(lambda: self.admin.list_topics(timeout=3))

@@ -11,6 +11,9 @@ from confluent_kafka import (
     TopicPartition,
 )
 from confluent_kafka.admin import (
+    AlterConfigOpType,
+    ConfigEntry,
+    ConfigResource,
     OffsetSpec,
 )
 
@@ -103,6 +106,21 @@ class Witness(TopicWitness):
             assert not [place.error for place in answer.topic_partitions if place.error]
 
         self.patiently(committed)
+
+    def share_from_the_start(self, group):
+        """Without this a share group begins at the end of the log."""
+        change = ConfigEntry(
+            "share.auto.offset.reset", "earliest", incremental_operation=AlterConfigOpType.SET
+        )
+        results(
+            self.admin.incremental_alter_configs(
+                [ConfigResource("group", group, incremental_configs=[change])]
+            )
+        )
+
+    def group_state(self, group):
+        """Such as STABLE, EMPTY or PREPARING_REBALANCING."""
+        return self.patiently(lambda: results(self.admin.describe_consumer_groups([group])))[group].state.name
 
     def committed(self, group):
         """{topic: {partition: offset}}"""

@@ -1,13 +1,9 @@
-"""elman with fewer permissions than it would like, and with groups that it cannot follow."""
+"""elman with fewer permissions than it would like."""
 
-import dataclasses
 
-from elman.sweep.request import Request
-from elman.sweep.sweeper import Sweeper
 from tests.rigs.waiting import wait_until
 from tests.rigs.witness import DAY
 from tests.stories.checks import QUICK, assert_audit_whole, by_topic, changes, complaints, lane
-from tests.stories.desk import desk_fixture  # noqa: F401
 
 
 def test_with_acls_on_lanes_alone_elman_works_and_says_once_what_it_lacks(clean_secured, elman):
@@ -46,17 +42,3 @@ def test_with_acls_on_lanes_alone_elman_works_and_says_once_what_it_lacks(clean_
     assert changes(elman) == {(topic, 30 * DAY): 1, (locked, 30 * DAY): 1}
     assert witness.retention(exempt) == 30 * DAY
     assert not [name for name in witness.topics() if name.startswith("_elman.")]
-
-
-async def test_share_groups_are_named_as_a_blind_spot_unless_they_are_ignored(desk):
-    await desk.kafka.topic("events.acme.fw", 30 * DAY)
-    survey = await desk.kafka.survey_groups()
-
-    async def with_share_groups(known):
-        return dataclasses.replace(survey, share_groups=("queue", "console-consumer-1"))
-
-    desk.kafka.survey_groups = with_share_groups
-    (warning,) = (await Sweeper(desk.node()).sweep(Request())).warnings
-    assert "partly blind" in warning
-    assert "(queue)" in warning
-    assert (await Sweeper(desk.node(config="[guard]\nignore_groups=*")).sweep(Request())).warnings == ()

@@ -4,11 +4,10 @@ import asyncio
 import json
 
 import pytest
-from elman.sweep.lookahead import Lookahead
 
 from elman.cluster.kafka import KafkaAdmin
 from elman.config.model import Config, ElmanSettings
-from elman.sweep import assess, sweeper
+from elman.sweep import measurer, sweeper
 from elman.sweep.request import Permit, Request
 from elman.sweep.sweeper import Sweeper
 from elman.sweep.workspace import Workspace
@@ -65,7 +64,7 @@ async def node(clean_kafka, witness, elman, monkeypatch):
 
 def looking_ahead():
     """Not every task runs a coroutine: asyncio closes an abandoned generator in a task without code."""
-    code = Lookahead._assess.__code__
+    code = measurer.Measurer._timed.__code__
     return [task for task in asyncio.all_tasks() if getattr(task.get_coro(), "cr_code", None) is code]
 
 
@@ -82,7 +81,7 @@ async def test_the_next_batch_and_no_other_is_measured_while_this_one_is_written
 
 
 async def test_a_measurement_that_waited_behind_a_slow_write_is_made_again(node, witness, monkeypatch):
-    monkeypatch.setattr(assess, "FRESH_S", 0)
+    monkeypatch.setattr(measurer, "FRESH_S", 0)
 
     async def a_reader_appears():
         await eventually(lambda: B in node.admin.measured and not looking_ahead())

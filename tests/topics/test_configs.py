@@ -6,13 +6,13 @@ from elman.cluster.errors import KafkaError
 from elman.cluster.in_memory import InMemoryAdmin
 from elman.cluster.kafka import KafkaAdmin
 from elman.cluster.model import ConfigValue, NewTopic, Record
+from elman.policy.loss import Cause
 from elman.policy.retention import Retention
 from elman.policy.rules import Bounds, Policy, Rule
 from elman.sweep.request import Permit, Request
 from elman.sweep.sweeper import Sweeper
 from elman.topics.config_preview import preview_configs, split_keys
 from elman.topics.config_write import change_configs
-from elman.topics.loss import Cause
 from elman.topics.policy_check import Leave
 from elman.topics.refusal import Conflict
 from tests.rigs.proxy import Api

@@ -41,7 +41,7 @@ async def test_an_end_that_two_nodes_record_is_one_line_of_history(desk, monkeyp
 
 async def test_adding_again_renews_and_removing_goes_by_pattern_or_id(desk):
     await add_exemptions(desk.node("a"), [TOPIC, "others.*"], HOUR, "first")
-    (renewed,) = await add_exemptions(desk.node("b"), [TOPIC], DAY, "second")
+    (renewed,) = (await add_exemptions(desk.node("b"), [TOPIC], DAY, "second")).added
     assert [one.reason for one in await remove_exemption(desk.node("c"), "others.*")] == ["first"]
     assert await remove_exemption(desk.node("c"), renewed.id) == [renewed]
     with pytest.raises(NotFound):

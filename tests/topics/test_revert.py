@@ -82,7 +82,7 @@ async def test_someone_elses_change_can_be_reverted_too(desk, changed_to):
 async def test_a_longer_exemption_is_not_cut_short(desk):
     await desk.kafka.topic(TOPIC, 30 * DAY)
     line = await corrected(desk)
-    (longer,) = await add_exemptions(desk.node(), [TOPIC], 7 * DAY, "audit")
+    (longer,) = (await add_exemptions(desk.node(), [TOPIC], 7 * DAY, "audit")).added
     assert (await revert(desk.node(), [line[:6]], HOUR))[0].exemption == longer
 
 
