@@ -103,9 +103,8 @@ class Config:
         ]
         guard = asdict(self.guard) | {"ignore_groups": sorted(set(self.guard.ignore_groups))}
         meaning = [rules, sorted(policy.lanes), sorted(set(policy.exclude)), guard]
-        if (
-            policy.reset_to is not ResetTo.OPTIMAL
-        ):  # The default adds nothing: every release must agree on it.
+        # The default adds nothing, so that nodes of every release agree on an unchanged config.
+        if policy.reset_to is not ResetTo.OPTIMAL:
             meaning.append(policy.reset_to.value)
         return hashlib.sha256(json.dumps(meaning, sort_keys=True).encode()).hexdigest()[:12]
 

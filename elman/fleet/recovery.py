@@ -17,6 +17,11 @@ def may_be_lost(then: Origin | None, now: Origin) -> bool:
     return now.start > then.start or now.end < then.end
 
 
+def is_as_far(one: Origin | None, other: Origin | None) -> bool:
+    """Whether `one` is known to reach at least as far along the same log."""
+    return bool(one and other and one.topic_id and one.topic_id == other.topic_id and one.end >= other.end)
+
+
 def was_lost(copy: Mapping[str, Entry], then: Origin | None, now: Origin, mentioned: Collection[str]) -> bool:
     """`mentioned` has the keys of all the topic's records, deletions too.
 

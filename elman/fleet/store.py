@@ -19,7 +19,7 @@ from elman.cluster.admin import Admin
 from elman.cluster.errors import Denied, KafkaError
 from elman.fleet.entries import KINDS
 from elman.fleet.mirror import Entry, Mirror, Origin, is_known_version
-from elman.fleet.recovery import may_be_lost, recovered, recovery_in_words, was_lost
+from elman.fleet.recovery import is_as_far, may_be_lost, recovered, recovery_in_words, was_lost
 from elman.fleet.state_files import StateFile, dump_origin, parse_origin
 
 STATE_TOPIC = "_elman.state"
@@ -37,6 +37,8 @@ class _Restart:
     before: dict[str, Entry] | None
     """None if the copy on disk is all that was known."""
     origin: Origin | None
+    was_unsaved: bool
+    """The copy on disk may lack some of `before`."""
     deleted: set[str] = field(default_factory=set)
 
 
@@ -176,24 +178,23 @@ class Store:
 
     def _start_over(self) -> None:
         before = self._restored | self._published if self._has_content else None
-        self._restart = self._restart or _Restart(before, self._origin)
+        self._restart = self._restart or _Restart(before, self._origin, self._copy_is_behind)
         self._copy_is_behind |= bool(before)
         self._published, self._restored = {}, {}
         self.restarts += 1
 
     def _recover(self, restart: _Restart) -> None:
         """Put back what the topic has lost. It does not wait, so no task sees the state without that."""
-        before, then, now = restart.before, restart.origin, self._mirror.origin
-        if before is None:
-            then = self._read_origin()
+        then = self._read_origin() if restart.before is None else restart.origin
+        now = self._mirror.origin
         if may_be_lost(then, now):
             mentioned = self._published.keys() | restart.deleted
             try:
-                before = self._read_copy() if before is None else before
+                before = self._best_known(restart)
             except StateError:
-                if not mentioned or (then and then.topic_id):
+                if restart.before is None and (not mentioned or (then and then.topic_id)):
                     raise
-                before = {}  # Nothing points to a loss, and the next save replaces the damaged copy.
+                before = restart.before or {}  # The next save replaces the damaged copy.
             if was_lost(before, then, now, mentioned):
                 self._restored = recovered(before, mentioned)
         self._restart = None
@@ -203,6 +204,15 @@ class Store:
             warning = recovery_in_words(STATE_TOPIC, self._restored)
             self._recovery = warning, time.monotonic() + RECOVERY_SHOWN_S
             log.warning("%s", warning)
+
+    def _best_known(self, restart: _Restart) -> dict[str, Entry]:
+        """A command may have saved an exemption into the copy since this process last read the topic."""
+        if restart.before is None:
+            return self._read_copy()
+        if not is_as_far(self._read_origin(), restart.origin):
+            return restart.before
+        copy = self._read_copy()
+        return copy if copy and not restart.was_unsaved else restart.before | copy
 
     def _read_copy(self) -> dict[str, Entry]:
         copy = StateFile.parse(self._folder.read(self._copy_name), self._folder.path / self._copy_name)

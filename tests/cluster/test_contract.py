@@ -159,6 +159,17 @@ async def test_a_topic_that_was_deleted_is_unknown_and_comes_back_empty(scene, a
     assert await admin.list_offsets({topic: Edge.LATEST}) == {topic: {0: 0, 1: 0, 2: 0}}
 
 
+async def test_a_topic_keeps_its_id_until_it_is_made_again(scene, admin, topic):
+    first = await admin.topic_ids([topic])
+    await admin.create_partitions({topic: NewPartitions(3)})
+    assert await admin.topic_ids([topic]) == first
+    await scene.delete(topic)
+    assert names(await admin.topic_ids([topic])) == {topic: UNKNOWN}
+    await scene.create(topic)
+    ids = {first[topic], (await admin.topic_ids([topic]))[topic]}
+    assert [type(one) for one in ids] == [str, str]
+
+
 # Configs
 
 
@@ -369,6 +380,7 @@ async def test_offsets_are_found_at_the_edges_and_by_time(admin, topic):
     await admin.delete_records(topic, {0: 1})
     for at, expected in [
         (Edge.EARLIEST, {0: 1, 1: 0}),
+        (Edge.EARLIEST_LOCAL, {0: 1, 1: 0}),
         (Edge.LATEST, {0: 4, 1: 0}),
         (Edge.LAST_STABLE, {0: 4, 1: 0}),
         (-1, {0: 1, 1: None}),

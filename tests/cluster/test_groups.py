@@ -35,6 +35,11 @@ async def test_live_groups_that_never_committed_are_seen_with_their_topics(conne
         second: Group({first: {0: 0}, second: {}}, live=True),
     }
     assert f"{tenant}.forgotten" not in kafka.witness.groups()
+    kafka.witness.commit(f"{tenant}.stopped", first, {0: 0})
+    assert {name for name in await connect(kafka.bootstrap).live_groups() if tenant in name} == {
+        first,
+        second,
+    }
 
 
 async def test_a_group_keeps_its_topics_while_it_rebalances(connect, kafka, tenant):
@@ -49,7 +54,7 @@ async def test_a_group_keeps_its_topics_while_it_rebalances(connect, kafka, tena
     assert fault.hits == 1
 
 
-async def test_a_share_group_is_named_apart(connect, kafka, tenant):
+async def test_a_share_group_is_seen_with_its_topics(connect, kafka, tenant):
     if kafka.release < (4, 2):
         pytest.skip("share groups need Kafka 4.2")
     admin, topic = connect(kafka.bootstrap), kafka.witness.create_topic(tenant)
@@ -61,7 +66,7 @@ async def test_a_share_group_is_named_apart(connect, kafka, tenant):
         assert joined.data[4:6] == b"\0\0"
         survey = await admin.survey_groups([tenant])
         assert tenant in survey.share_groups
-        assert tenant not in survey.groups
+        assert survey.groups[tenant] == Group({topic: {}}, live=True)
     finally:
         await admin.pool.ask(1, heartbeat, who + struct.pack(">i", -1) + bytes(3))
 

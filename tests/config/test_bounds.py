@@ -71,6 +71,7 @@ def test_bounds_that_cannot_hold_get_one_error(site, content, words):
         ),
         ("[rule:a]\ntopics=events.*\n[rule:b]\ntopics=events.acme.*", "[rule:a] matches first"),
         ("[elman]\nlanes=none", "no topic is managed"),
+        ("[elman]\nmode=clamp\nlanes=events\nreset_to=last_good", "clamp mode goes to the nearest bound"),
     ],
 )
 def test_a_valid_but_doubtful_policy_gets_a_warning(site, content, words):
@@ -90,3 +91,12 @@ def test_the_hash_follows_meaning_and_not_spelling(site):
     assert hashed(base) == hashed(same, "a.yaml")
     others = [base + "max=8d", base + "[guard]\nenabled=no", "[rule:y]\n" + base, base.replace("a,b", "a")]
     assert len({hashed(base), *map(hashed, others)}) == 5
+
+
+def test_reset_to_changes_the_released_hash_only_when_it_is_not_the_default(site):
+    text = "[elman]\nexclude=a,b\n{}\n[rule:x]\ntopics=x\n[rule:y]\ntopics=y\n"
+    unset, optimal, last_good = (
+        site.load(text.format(line)).policy_hash for line in ("", "reset_to=optimal", "reset_to=Last_Good")
+    )
+    assert unset == optimal == "8b98060cafcb" != last_good
+    assert "last_good" in site.problem(text.format("reset_to=previous"))

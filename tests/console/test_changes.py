@@ -6,14 +6,15 @@ from playwright.sync_api import expect
 from tests.console import lanes
 from tests.console.lanes import MARKUP, READ_TOKEN, UNCONFIRMED, UNREAD, WRITE_TOKEN
 from tests.rigs.waiting import wait_until
-from tests.rigs.witness import DAY
+from tests.rigs.witness import DAY, HOUR
 
 EXEMPTED, MENDED = "events.acme.replay", "events.acme.mended"
+MOVING = "events.acme.moving"
 
 
 def arrange(witness):
     lanes.create_holds(witness)
-    for topic in witness.create_topics([EXEMPTED, MENDED], retention=30 * DAY):
+    for topic in witness.create_topics([EXEMPTED, MENDED, MOVING], retention=30 * DAY):
         witness.produce(topic, ages=[5 * DAY, 0])
 
 
@@ -37,6 +38,25 @@ def test_accepting_a_loss_cuts_that_topic_and_no_other(tab, site):
     assert site.witness.retentions([UNCONFIRMED, UNREAD]) == {UNCONFIRMED: 3 * DAY, UNREAD: 14 * DAY}
     (line,) = site.elman.audit(topic=UNCONFIRMED, action="correct")
     assert (line["principal"], line["outcome"]) == ("oncall", "applied")
+
+
+def test_a_dialog_asks_again_when_the_target_or_the_groups_have_changed(tab, site):
+    config = site.elman.folder / "elman.conf"
+    tab.press(f"Accept loss in {MOVING}")
+    expect(tab.dialog).to_contain_text("from 30d to 3d")
+    config.write_text(config.read_text() + f"[rule:short]\ntopics={MOVING}\nmin=1h\noptimal=6h\n")
+    site.elman("reload", "-c", config, expect=0)
+    tab.press("Accept the loss")
+    expect(tab.dialog).to_contain_text("from 30d to 6h")
+    expect(tab.dialog.get_by_role("alert")).to_contain_text("Nothing was cut")
+
+    site.witness.commit("billing", MOVING, {0: 0})
+    tab.press("Accept the loss")
+    expect(tab.dialog).to_contain_text("billing loses 1 of its 2 unread")
+    assert site.witness.retention(MOVING) == 30 * DAY
+    tab.press("Accept the loss")
+    expect(tab.toast).to_have_text(f"{MOVING} now keeps 6h.")
+    assert site.witness.retention(MOVING) == 6 * HOUR
 
 
 def test_an_exemption_keeps_the_retention_and_its_reason_stays_text(tab, site):
@@ -65,6 +85,24 @@ def test_an_exemption_keeps_the_retention_and_its_reason_stays_text(tab, site):
     tab.press("End the exemption")
     expect(tab.content).to_contain_text("No exemption is in force.")
     expect(tab.go("").hold(EXEMPTED)).to_be_visible()
+
+
+def test_a_colleagues_longer_exemption_is_shown_before_it_is_shortened(tab, site):
+    def reasons():
+        return [one["reason"] for one in site.elman("exempt", "list", "--json").json["items"]]
+
+    tab.excuse(409)
+    tab.press(f"Exempt {EXEMPTED}")
+    site.elman("exempt", "add", EXEMPTED, "--for", "90d", "--reason", "legal hold", expect=0)
+    tab.page.get_by_label("Reason").fill("replay")
+    tab.press("Exempt")
+    expect(tab.dialog).to_contain_text("legal hold")
+    assert reasons() == ["legal hold"]
+
+    tab.press("Shorten it")
+    expect(tab.toast).to_contain_text("This has shortened exemption")
+    assert reasons() == ["replay"]
+    site.elman("exempt", "remove", EXEMPTED, expect=0)
 
 
 def test_a_hold_that_has_ended_meanwhile_cannot_be_accepted(tab, site):

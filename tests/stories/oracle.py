@@ -1,6 +1,6 @@
-"""What elman may and must do to a topic, worked out from the world's true history. It imports nothing of elman's.
+"""What elman may and must do to a topic, worked out from the world's true history.
 
-Times are milliseconds, and unlimited is infinity.
+It imports nothing of elman's. Times are milliseconds, and unlimited is infinity.
 """
 
 import math

@@ -1,6 +1,5 @@
 """elman with fewer permissions than it would like."""
 
-
 from tests.rigs.waiting import wait_until
 from tests.rigs.witness import DAY
 from tests.stories.checks import QUICK, assert_audit_whole, by_topic, changes, complaints, lane

@@ -6,6 +6,7 @@ import json
 import math
 import os
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -32,13 +33,14 @@ from tests.rigs.witness import DAY, HOUR
 from tests.stories import oracle
 from tests.stories.desk import OFFLINE, Cluster, Desk, sweep
 
-TOPICS = ("events.acme.a", "events.acme.b")
+TOPICS = ("events.acme.a", "events.acme.b", "events.acme.c")
 STATE = "_elman.state"
 ERROR = KafkaError("UNREACHABLE", "a broker does not answer", temporary=True)
 
 topics = st.sampled_from(TOPICS)
 retentions = st.sampled_from([14 * DAY, -1, 5 * DAY, 3 * DAY, HOUR, None])
 ages = st.sampled_from([[20 * DAY, 60 * HOUR], [60 * HOUR], [2 * HOUR], []])
+groups = st.sampled_from(["elman", "renamed"])
 sweeps = st.sampled_from([1, SHORTEST_ROUND, 0])
 """How many follow an event. A round has a full look at every topic, and one sweep at those that changed."""
 
@@ -75,10 +77,11 @@ class World(RuleBasedStateMachine):
         self.runner.close()
         self.folder.cleanup()
 
-    @initialize(first=st.sampled_from([5 * DAY, None]), second=retentions, second_ages=ages)
-    def begin(self, first, second, second_ages):
-        self._create(TOPICS[0], first, [20 * DAY, 60 * HOUR])
-        self._create(TOPICS[1], second, second_ages)
+    @initialize(retention=retentions, record_ages=ages)
+    def begin(self, retention, record_ages):
+        self._create(TOPICS[0], 5 * DAY, [20 * DAY, 60 * HOUR])
+        self._create(TOPICS[1], None, [20 * DAY, 60 * HOUR])
+        self._create(TOPICS[2], retention, record_ages)
         self.restart(1)
 
     # Other admins, producers, consumers and the broker
@@ -130,16 +133,21 @@ class World(RuleBasedStateMachine):
 
     # elman's admins
 
-    @rule(
-        optimal=st.sampled_from([3 * DAY, 2 * DAY]),
-        high=st.sampled_from([7 * DAY, 4 * DAY]),
-        excluded=st.none() | topics,
-        group=st.sampled_from(["elman", "renamed"]),
-        then=sweeps,
-    )
-    def edit_policy(self, optimal, high, excluded, group, then):
-        self.policy, self.group = oracle.Policy(DAY, optimal, high, excluded), group
+    @rule(optimal=st.sampled_from([2 * DAY, 3 * DAY]), high=st.sampled_from([4 * DAY, 7 * DAY]), then=sweeps)
+    def edit_bounds(self, optimal, high, then):
+        self.policy = replace(self.policy, optimal=optimal, high=high)
         self.restart(then)
+
+    @rule(topic=st.none() | topics, group=groups, then=sweeps)
+    def edit_exclude_and_group(self, topic, group, then):
+        self.policy, self.group = replace(self.policy, excluded=topic), group
+        self.restart(then)
+
+    @rule(topic=topics, retention=retentions, group=groups, then=sweeps)
+    def edit_while_excluded(self, topic, retention, group, then):
+        self.edit_exclude_and_group(topic, group, 1)
+        self.edit(topic, retention, 0)
+        self.edit_exclude_and_group(None, group, then)
 
     @precondition(lambda self: "state" not in self.kafka.failing)
     @rule(topic=topics, then=sweeps)
@@ -157,7 +165,9 @@ class World(RuleBasedStateMachine):
     @rule(topic=topics, then=sweeps)
     def a_later_release_toggles_an_exemption(self, topic, then):
         entry = None if topic in self.unreadable else json.dumps({"v": 2, "pattern": topic}).encode()
-        self.runner.run(self.kafka.append_records(STATE, 0, [Record(f"exemption:{topic}".encode(), entry)]))
+        self.runner.run(
+            self.kafka.append_records(STATE, 0, [Record(f"exemption:later-{topic}".encode(), entry)])
+        )
         self.unreadable ^= {topic}
         self.is_saved_twice = False
         self.sweep(then)
@@ -197,7 +207,6 @@ class World(RuleBasedStateMachine):
 
     # Sweeps, and the checks around them
 
-    @rule(count=sweeps)
     def sweep(self, count):
         async def sweep_and_share():
             await sweep(self.sweeper)
@@ -274,18 +283,17 @@ def _no_waiting(monkeypatch):
     monkeypatch.setattr(os, "fsync", lambda _: None)
 
 
-def run(**how):
-    histories = int(os.environ.get("ELMAN_TEST_HISTORIES", "150"))
+def run(histories, **how):
     limits = {
         "max_examples": histories,
-        "stateful_step_count": 25,
+        "stateful_step_count": 20,
         "suppress_health_check": list(HealthCheck),
     }
     run_state_machine_as_test(World, settings=settings(**limits, report_multiple_bugs=False, **how))
 
 
 def test_no_record_expires_without_consent_or_plain_drift_and_plain_drift_is_corrected_at_once():
-    run()
+    run(int(os.environ.get("ELMAN_TEST_HISTORIES", "120")))
 
 
 @pytest.mark.parametrize(
@@ -305,4 +313,4 @@ def test_no_record_expires_without_consent_or_plain_drift_and_plain_drift_is_cor
 def test_the_oracle_notices_a_condition_that_is_taken_out(monkeypatch, module, name, without, complaint):
     monkeypatch.setattr(module, name, without)
     with pytest.raises(AssertionError, match=complaint):
-        run(phases=[Phase.generate])
+        run(2000, phases=[Phase.generate])

@@ -89,3 +89,17 @@ async def test_one_stale_answer_that_the_state_topic_is_unknown_drops_nothing(de
         desk.kafka.read_records = stale_once
         assert (await sweep(daemon))[KEPT].reason == "exempt"
     assert node.state_warnings() == []
+
+
+async def test_a_daemon_restores_an_exemption_that_only_a_command_on_its_folder_had_seen(desk):
+    await desk.kafka.topic(KEPT, 5 * DAY, [4 * DAY])
+    daemon = Sweeper(node := desk.node())
+    for _ in range(2):
+        await sweep(daemon)
+        await node.share()
+    await add_exemptions(command := desk.node(), [KEPT], HOUR, "replay")
+    await command.finish()
+    await desk.kafka.set(KEPT, -1)
+    desk.kafka.delete_topic(STATE)
+
+    assert (await sweep(daemon))[KEPT].reason == "exempt"

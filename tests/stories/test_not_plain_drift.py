@@ -78,7 +78,7 @@ def test_an_accident_to_a_held_topic_is_undone_to_the_held_value(witness, elman)
 
 def test_a_held_topic_that_is_cut_to_within_bounds_and_put_back(witness, elman):
     witness.create_topic(TOPIC, retention=-1)
-    witness.produce(TOPIC, ages=[90 * DAY, 0])
+    witness.produce(TOPIC, ages=[5 * DAY, 0])  # One segment, so that the broker expires neither meanwhile.
     apply(elman)
     witness.set_retention(TOPIC, 3 * DAY)
     assert apply(elman)["state"] == "ok"

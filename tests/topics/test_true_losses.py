@@ -51,11 +51,12 @@ def test_a_topic_inherits_from_the_brokers_that_hold_it(clean_kafka3, elman):
 @pytest.fixture
 def tiered_kafka(private_kafka, tmp_path):
     store = extra_jar("kafka-storage", "4.4.0", "test-fixtures")
+    manager = "org.apache.kafka.server.log.remote.storage.LocalTieredStorage"
     metadata = "rlmm.config.remote.log.metadata.topic"
     (tmp_path / "remote").mkdir()
     properties = {
         "remote.log.storage.system.enable": "true",
-        "remote.log.storage.manager.class.name": "org.apache.kafka.server.log.remote.storage.LocalTieredStorage",
+        "remote.log.storage.manager.class.name": manager,
         "remote.log.storage.manager.class.path": f"{store.parent}/*",
         "rsm.config.dir": tmp_path / "remote",
         "remote.log.metadata.manager.listener.name": "PLAINTEXT",

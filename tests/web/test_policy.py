@@ -37,6 +37,40 @@ def test_a_loss_is_accepted_for_the_named_topics_alone(api, witness, tenant):
     assert api.every("/admin/topics", "topic", tenant=tenant, state="held") == [b]
 
 
+def test_consent_that_carries_what_was_shown_covers_no_other_target_or_group(api, witness, tenant):
+    topic = witness.create_topic(f"events.{tenant}.a", retention=-1)
+    witness.produce(topic, ages=[9 * DAY, 0])
+
+    def accept(item):
+        body = {"topics": [topic], "acceptLoss": True, "shown": {topic: item}}
+        return api.post("/admin/sweeps", body)["items"][0]
+
+    (shown,) = api.post("/admin/sweeps", {"topics": [topic]})["items"]
+    assert accept(shown | {"targetMs": 5 * DAY})["hold"] == "unconfirmed"
+    witness.commit("siem", topic, {0: 0})
+    again = accept(shown)
+    assert (again["hold"], witness.retention(topic)) == ("unread", -1)
+    assert "no longer the cut that was shown" in " ".join(again["notes"])
+    assert (accept(again)["state"], witness.retention(topic)) == ("corrected", 3 * DAY)
+
+    for bad in ({"shown": {topic: shown}}, {"acceptLoss": True, "shown": {}}):
+        assert "shown goes with acceptLoss" in api.post(
+            "/admin/sweeps", {"topics": [topic]} | bad, expect=400
+        )
+
+
+def test_a_longer_exemption_is_shortened_only_if_the_call_names_it_or_does_not_ask(api, tenant):
+    legal = api.post("/admin/exemptions", {"pattern": tenant, "forMs": 90 * DAY, "reason": "legal hold"})
+    shorter = {"pattern": tenant, "forMs": 2 * DAY, "reason": "replay"}
+    assert "legal hold" in api.post("/admin/exemptions", shorter | {"mayShorten": []}, expect=409)
+    assert legal["id"] in api.every("/admin/exemptions", "id")
+
+    replay = api.post("/admin/exemptions", shorter | {"mayShorten": [legal["id"]]})
+    assert legal["id"] not in api.every("/admin/exemptions", "id")
+    assert replay["id"] in api.post("/admin/exemptions", shorter | {"forMs": HOUR})["warnings"][0]
+    api.delete("/admin/exemptions", pattern=tenant)
+
+
 def test_a_sweep_that_has_nothing_to_look_at_says_why(api, witness, tenant):
     witness.create_topic(tenant)
     assert f"{tenant} is not managed" in api.post("/admin/sweeps", {"topics": [tenant]})["warnings"][0]
