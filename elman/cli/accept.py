@@ -36,7 +36,11 @@ def _held(report: Report) -> list[TopicResult]:
 
 
 def _shown(held: Sequence[TopicResult]) -> dict[str, Shown]:
-    return {result.topic: Shown(result.target, result.impact) for result in held if result.target}
+    return {
+        one.topic: Shown(one.target, one.impact, one.hold, one.retention, one.plan.topic_id)
+        for one in held
+        if one.target and one.plan
+    }
 
 
 def _show(held: Sequence[TopicResult]) -> None:
@@ -44,15 +48,16 @@ def _show(held: Sequence[TopicResult]) -> None:
         output.warn(f"{result.topic}: {result.retention} -> {result.target} would expire {_loss(result)}")
     if len(held) > 1:
         impacts = [result.impact for result in held if result.impact]
-        records = count(sum(impact.records + impact.undated for impact in impacts), "record")
+        records = count(sum(impact.records_soon + impact.undated for impact in impacts), "record")
         unknown = len(held) - len(impacts)
         rest = f", and an unknown number of {unknown:,} more" if unknown else ""
         output.say(f"In all about {records} of {count(len(impacts), 'topic')}{rest}.")
 
 
 def _loss(result: TopicResult) -> str:
-    impact = result.impact
+    impact, unknown = result.impact, result.plan and result.plan.unknown
     if impact is None:
-        return f"an unknown number of records ({result.plan and result.plan.unknown})"
+        return f"an unknown number of records ({unknown})"
     lags = [lag_in_words(lag) for lag in impact.lags if lag.overdue or lag.at_risk]
-    return loss_in_words(impact) + (f"; not yet read by {some_of(lags, 5)}" if lags else "")
+    words = loss_in_words(impact) + (f"; not yet read by {some_of(lags, 5)}" if lags else "")
+    return f"{words}; {unknown}" if unknown else words

@@ -137,7 +137,10 @@ def _show(losses: Sequence[tuple[str, Sequence[Loss]]]) -> bool:
             output.warn(f"{topic}: {loss_message(loss)}")
     if len(lossy) > 1:
         impacts = [impact for _, some in lossy if (impact := largest(some))]
-        records, size = sum(one.records for one in impacts), sum(one.bytes or 0 for one in impacts)
+        records, size = (
+            sum(one.records_soon + one.undated for one in impacts),
+            sum(one.bytes or 0 for one in impacts),
+        )
         output.say(f"In all about {count(records, 'record')} ({format_size(size)}) of {len(lossy):,} topics.")
     return bool(lossy)
 

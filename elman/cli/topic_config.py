@@ -138,9 +138,10 @@ def _change(
         call.consent([(item.topic, item.losses) for item in plan.preview.items], yes=yes)
         if dry_run:
             return plan.preview
+        asked = has_terminal() and not yes
         with output.progress() as progress:
-            done = await change_configs(workspace, plan, accept_loss=True, progress=progress)
-        if has_terminal() and not yes:
+            done = await change_configs(workspace, plan, accept_loss=True, asked=asked, progress=progress)
+        if asked:
             done = await ask_again(workspace, plan, done, call.consent_again)
         if any(item.exempts for item in done.items):
             warn_if_unshared(workspace)

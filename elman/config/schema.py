@@ -75,9 +75,9 @@ class SanitySection(Section):
 
 class ElmanSection(Section):
     mode: Annotated[str | None, _optional(values.choice("reset", "clamp"))] = None
-    reset_to: Annotated[str | None, _optional(values.choice(*ResetTo))] = None
     lanes: Annotated[tuple[str, ...], _read(values.lanes)] = LANES
     exclude: Patterns = ()
+    reset_to: Annotated[str | None, _optional(values.choice(*ResetTo))] = None
     interval: Annotated[int, _read(values.duration(100, 365 * DAY))] = ElmanSettings().interval_ms
     dry_run: Flag = False
     group: Name = ElmanSettings().group

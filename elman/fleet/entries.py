@@ -10,7 +10,6 @@ from typing import Any
 from elman.audit.record import optional_text
 from elman.fleet.mirror import Entry, is_known_version
 from elman.policy.exemptions import PATTERN, Exemption, UnreadableExemption
-from elman.policy.guard import Evidence
 from elman.policy.measured import Position
 from elman.policy.retention import Retention
 from elman.policy.topic_state import NOTHING, Doubt, TopicState
@@ -48,7 +47,7 @@ def position_of(entry: Entry) -> Position:
         if is_known_version(entry):
             offsets = {int(partition): int(offset) for partition, offset in entry["offsets"].items()}
             if entry["vanishedAtMs"]:
-                return Position(offsets, Evidence.VANISHED, int(entry["vanishedAtMs"]))
+                return Position(offsets).vanished(int(entry["vanishedAtMs"]))
             return Position(offsets)
     return Position({})
 

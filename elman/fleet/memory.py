@@ -7,6 +7,7 @@ from elman.fleet.store import Store
 from elman.policy.decide import CORRECTION_REASONS, Setting
 from elman.policy.events import Event, Written, next_state
 from elman.policy.retention import Retention
+from elman.policy.rules import Policy
 from elman.policy.topic_state import NOTHING, TopicState
 
 
@@ -29,7 +30,7 @@ class Memory:
         if state is not before or state is NOTHING:
             self._store.put(TOPIC, topic, topic_entry(state))
 
-    def note_write(self, record: AuditRecord, *, read_back: bool) -> None:
+    def note_write(self, record: AuditRecord, policy: Policy, *, read_back: bool) -> None:
         """Learn from a write of elman's, so that it is not taken for someone else's, nor made twice."""
         if not (record.topic and record.action in CONFIG_ACTIONS and "retention.ms" in record.after):
             return
@@ -37,6 +38,7 @@ class Memory:
             return
         before, after = record.before.get("retention.ms"), record.after["retention.ms"]
         reasons = CORRECTION_REASONS if record.action == Action.CORRECT else ()
+        rule = policy.rule_for(record.topic)
         event = Written(
             before=Setting(Retention.from_kafka(before), "retention.ms" in record.inherited_keys)
             if before
@@ -45,5 +47,6 @@ class Memory:
             correction=next((reason for reason in reasons if reason == record.reason), None),
             at_ms=record.at_ms,
             unseen_at_ms=None if read_back else now_ms(),
+            bounds=rule.bounds if rule else None,
         )
         self.note(record.topic, event)

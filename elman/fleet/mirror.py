@@ -4,13 +4,14 @@ import asyncio
 import json
 import logging
 import sys
+import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any
 
-from elman.audit.own_topic import OwnTopic
+from elman.audit.own_topic import CHECK_EVERY_S, OwnTopic
 from elman.cluster.admin import Admin
 from elman.cluster.errors import KafkaError, UnknownTopic
 from elman.cluster.model import Edge, Record
@@ -73,6 +74,7 @@ class Mirror:
         self._last: Record | None = None
         """The last record read. While the topic still has it, it is the same topic and not a namesake."""
         self._has_read = self._has_written = self._said_foreign = False
+        self._check_start_at = 0.0
         self._reading = asyncio.Lock()
 
     @property
@@ -111,7 +113,7 @@ class Mirror:
         """Whether the news continue what was read before, and the news."""
         for _ in ("first try", "second try"):
             try:
-                news = await self._after(self._last) if self._last else None
+                news = await self._after(self._last) if self._last and await self._has_its_start() else None
                 return news is not None, news or await self._from_start()
             except UnknownTopic as error:
                 if not await self._is_known_to_a_broker():
@@ -147,11 +149,22 @@ class Mirror:
                 raise
             return None
 
-    async def _from_start(self) -> _News:
+    async def _has_its_start(self) -> bool:
+        """False once the oldest records are seen to be cut off, which compaction never does."""
+        if time.monotonic() < self._check_start_at:
+            return True
+        return await self._start() <= self._origin.start
+
+    async def _start(self) -> int:
         starts = (await self.topic.admin.list_offsets({self.topic.name: Edge.EARLIEST}))[self.topic.name]
         if isinstance(starts, KafkaError):
             raise starts
-        origin = Origin(await self.topic_id(), starts[0] or 0)
+        self._check_start_at = time.monotonic() + CHECK_EVERY_S
+        return starts[0] or 0
+
+    async def _from_start(self) -> _News:
+        start = await self._start()
+        origin = Origin(await self.topic_id(), start)
         news = await self._news(origin.start) or _News()
         self._origin = origin
         return news

@@ -2,8 +2,8 @@
 
 Kafka drops a stopped group's offsets after seven days, and a blocked consumer's subscription after minutes,
 which is just when their records matter. So elman keeps each group's last position. It is stored when the
-group stops, vanishes or changes its topics, and not while it moves: older offsets only make the guard more
-careful.
+group stops, goes back, vanishes or changes its topics, and not while it moves on: older offsets only make the
+guard more careful.
 """
 
 import asyncio
@@ -77,7 +77,7 @@ class Readers:
         for name in sorted(names | groups.keys()):
             group, topics = groups.get(name, Group({})), stored.get(name, [])
             if isinstance(group, Group):
-                positions = self._positions(name, group, topics, remember=remember)
+                positions = self._positions(name, group, topics)
                 if remember:
                     self._remember(name, positions, topics, existing)
                 if group.subscriptions is Subscriptions.PENDING and not topics:
@@ -120,22 +120,16 @@ class Readers:
                 if vanished_before_ms is None or (vanished_at_ms and vanished_at_ms <= vanished_before_ms):
                     self._store.put(READER, key, None)
 
-    def _positions(self, name: str, group: Group, stored: Collection[str], *, remember: bool) -> Positions:
+    def _positions(self, name: str, group: Group, stored: Collection[str]) -> Positions:
         positions = {
             topic: Position(dict(at)) for topic, at in group.offsets.items() if not is_internal(topic)
         }
-        says_its_topics = group.live and group.subscriptions is Subscriptions.KNOWN and bool(group.offsets)
+        hides_its_topics = group.live and group.subscriptions is not Subscriptions.KNOWN
         for topic in stored:
-            if topic in positions:
-                continue
-            last = self._last(topic, name)
-            if last.offsets or not group.live:
-                vanished_at_ms = last.vanished_at_ms or now_ms()
-                positions[topic] = Position(last.offsets, Evidence.VANISHED, vanished_at_ms)
-            elif not says_its_topics:
-                positions[topic] = Position({})
-            elif remember:  # It has left a topic in which it never committed.
-                self._store.put(READER, f"{topic}:{name}", None)
+            if topic not in positions:
+                last = self._last(topic, name)
+                may_subscribe = hides_its_topics and not last.offsets
+                positions[topic] = Position({}) if may_subscribe else last.vanished(now_ms())
         return positions
 
     def _remember(
@@ -146,7 +140,9 @@ class Readers:
             if topic in known:
                 was = self._stored(topic, name)
                 has_stopped = seen.get(topic, position) == position
-                is_due = position != was and (has_stopped or position.vanished_at_ms != was.vanished_at_ms)
+                went_back = any(position.offsets.get(index, 0) < at for index, at in was.offsets.items())
+                came_or_went = position.vanished_at_ms != was.vanished_at_ms
+                is_due = position != was and (has_stopped or went_back or came_or_went)
             else:
                 is_due = bool(position.offsets) or topic in existing
             if is_due:

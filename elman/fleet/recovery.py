@@ -33,15 +33,31 @@ def was_lost(copy: Mapping[str, Entry], then: Origin | None, now: Origin, mentio
     return any(key not in mentioned for key in _exemptions_in_force(copy))
 
 
-def recovered(copy: Mapping[str, Entry], mentioned: Collection[str]) -> dict[str, Entry]:
-    """The entries of which the topic says nothing. No last good retention among them counts as proof."""
+def recovered(
+    copy: Mapping[str, Entry], published: Mapping[str, Entry], mentioned: Collection[str]
+) -> dict[str, Entry]:
+    """The entries to write back: those of which the topic says nothing.
+
+    No last good retention among them counts as proof. Nor does a published one that differs from the copy's,
+    since the topic may have been filled from an old backup.
+    """
     entries = {}
     for key, entry in copy.items():
-        if key not in mentioned:
-            is_topic = key.startswith(f"{TOPIC}:")
-            if kept := topic_entry(next_state(topic_state_of(entry), Restored())) if is_topic else entry:
-                entries[key] = kept
+        if not key.startswith(f"{TOPIC}:"):
+            kept = None if key in mentioned else entry
+        elif key not in mentioned:
+            kept = _doubted(entry)
+        elif key in published and published[key].get("lastGoodMs") not in (None, entry.get("lastGoodMs")):
+            kept = _doubted(published[key])
+        else:
+            kept = None
+        if kept:
+            entries[key] = kept
     return entries
+
+
+def _doubted(entry: Entry) -> Entry | None:
+    return topic_entry(next_state(topic_state_of(entry), Restored()))
 
 
 def recovery_in_words(topic: str, entries: Mapping[str, Entry]) -> str:

@@ -91,7 +91,7 @@ class Store:
 
     def get(self, kind: str, name: str) -> Entry | None:
         key = f"{kind}:{name}"
-        for layer in (self._changed, self._unsent, self._published, self._restored):
+        for layer in (self._changed, self._unsent, self._restored, self._published):
             if key in layer:
                 return layer[key]
         return None
@@ -177,7 +177,7 @@ class Store:
         return f"unsent-{self._cluster_id}.json"
 
     def _start_over(self) -> None:
-        before = self._restored | self._published if self._has_content else None
+        before = self._published | self._restored if self._has_content else None
         self._restart = self._restart or _Restart(before, self._origin, self._copy_is_behind)
         self._copy_is_behind |= bool(before)
         self._published, self._restored = {}, {}
@@ -196,7 +196,7 @@ class Store:
                     raise
                 before = restart.before or {}  # The next save replaces the damaged copy.
             if was_lost(before, then, now, mentioned):
-                self._restored = recovered(before, mentioned)
+                self._restored = recovered(before, self._published, mentioned)
         self._restart = None
         for key in self._restored:
             self._index(key)

@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from elman.policy.guard import Impact
-from elman.policy.loss import Cause, Loss
+from elman.policy.guard import Hold, Impact
+from elman.policy.loss import Loss
 from elman.policy.retention import Retention
+from elman.policy.unknown import Unknown
 
 GROWTH = 2
 """Records age and arrive while an admin reads, so a count may grow by this factor."""
@@ -18,9 +19,19 @@ class Shown:
     target: Retention
     impact: Impact | None
     """None if the admin was told that the impact is unknown."""
+    hold: Hold | None = None
+    current: Retention | None = None
+    topic_id: str | None = None
+    """This and `current` are compared only where they are given."""
 
-    def covers(self, target: Retention, impact: Impact | None) -> bool:
+    def is_about(self, topic_id: str | Unknown, current: Retention) -> bool:
+        is_namesake = isinstance(topic_id, str) and self.topic_id not in (None, topic_id)
+        return self.current in (None, current) and not is_namesake
+
+    def covers(self, target: Retention, impact: Impact | None, *, exemptions_known: bool) -> bool:
         if target != self.target or not _has_no_new_loser(self.impact, impact):
+            return False
+        if not exemptions_known and self.hold is not Hold.IMPACT_UNKNOWN:
             return False
         if self.impact is None or impact is None:
             return True
@@ -29,20 +40,17 @@ class Shown:
         return is_known and not _has_outgrown(self.impact, impact)
 
 
-def within(losses: Iterable[Loss], accepted: Iterable[Loss]) -> bool:
-    """Whether consent to `accepted` covers `losses`: no other cause, no other group, and no leap in size."""
+def within(losses: Iterable[Loss], accepted: Iterable[Loss], *, counted: bool = False) -> bool:
+    """Whether consent to `accepted` covers `losses`: no other cause and no other group.
+
+    `counted` says that a person read the counts, so that a leap in one is not covered either.
+    """
     by_cause = {loss.cause: loss for loss in accepted}
     for loss in losses:
         shown = by_cause.get(loss.cause)
         if shown is None or not _has_no_new_loser(shown.impact, loss.impact):
             return False
-        # The other causes go by the log's end, which can move any distance in a moment.
-        if (
-            loss.cause is Cause.TIME
-            and shown.impact
-            and loss.impact
-            and _has_outgrown(shown.impact, loss.impact)
-        ):
+        if counted and shown.impact and loss.impact and _has_outgrown(shown.impact, loss.impact):
             return False
     return True
 
@@ -59,4 +67,4 @@ def _has_no_new_loser(shown: Impact | None, now: Impact | None) -> bool:
 
 
 def _has_outgrown(shown: Impact, now: Impact) -> bool:
-    return now.records > GROWTH * (shown.records_soon + shown.undated)
+    return now.records_soon > GROWTH * (shown.records_soon + shown.undated)

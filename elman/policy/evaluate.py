@@ -9,7 +9,7 @@ from elman.policy.consent import Shown
 from elman.policy.decide import Decision, Reason, Setting, State, decide
 from elman.policy.events import Sighted, next_state
 from elman.policy.exemptions import Exemption, KnownExemptions, covering
-from elman.policy.guard import Evidence, GuardSettings, Hold, Impact
+from elman.policy.guard import GuardSettings, Hold, Impact
 from elman.policy.loss import RetentionConfig, loss
 from elman.policy.measured import Ages, Measured, Needs, retention_impact
 from elman.policy.retention import Retention
@@ -69,6 +69,8 @@ class Plan:
     """With the policy's own target."""
     future: tuple[tuple[int, int], ...] = ()
     """What a held topic's `TopicState.future` becomes."""
+    topic_id: str | None = None
+    """Of a held topic, so that consent does not pass to another of its name."""
 
     @property
     def changes(self) -> Mapping[str, str]:
@@ -140,9 +142,7 @@ def _decide(
 def _with_history(measured: Measured, snapshot: TopicSnapshot, state: TopicState) -> Measured:
     if plain_drift.is_namesake(state, snapshot.topic_id):
         # Offsets that elman remembers are places in the earlier topic.
-        readers = {
-            name: one for name, one in measured.readers.items() if one.evidence is not Evidence.VANISHED
-        }
+        readers = {name: one for name, one in measured.readers.items() if not one.vanished_at_ms}
         return replace(measured, readers=readers)
     if not (state.future and isinstance(measured.ages, Ages)):
         return measured
@@ -203,16 +203,17 @@ def _guard_cut(
             doubt=doubt,
             last_good=state.last_good,
             future=future,
+            topic_id=state.topic_id,
         )
 
     if not context.may_shorten:
         return held(Hold.IMPACT_UNKNOWN, NO_LEADER)
-    accepted = snapshot.accepted
-    if accepted.covers(target, plan.impact) if isinstance(accepted, Shown) else accepted:
-        return replace(plan, accepted=True)
     # With the guard off, the local copy of the exemptions is trusted while Kafka's cannot be read.
     exemptions = context.exemptions if context.guard.enabled else replace(context.exemptions, rest=None)
-    if unknown := plain_drift.exemptions_doubt(exemptions, snapshot.topic):
+    unknown = plain_drift.exemptions_doubt(exemptions, snapshot.topic)
+    if _is_accepted(snapshot, target, plan.impact, exemptions_known=not unknown):
+        return replace(plan, accepted=True)
+    if unknown:
         return held(Hold.IMPACT_UNKNOWN, unknown)
     if not context.guard.enabled:
         return plan
@@ -228,6 +229,16 @@ def _guard_cut(
     ):
         return held(Hold.UNCONFIRMED)
     return plan
+
+
+def _is_accepted(
+    snapshot: TopicSnapshot, target: Retention, impact: Impact | None, *, exemptions_known: bool
+) -> bool:
+    shown = snapshot.accepted
+    if not isinstance(shown, Shown):
+        return shown
+    is_same = shown.is_about(snapshot.topic_id, snapshot.setting.retention)
+    return is_same and shown.covers(target, impact, exemptions_known=exemptions_known)
 
 
 def _whole(impact: Impact | Unknown) -> Impact | None:

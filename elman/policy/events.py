@@ -52,6 +52,8 @@ class Written:
     at_ms: int
     unseen_at_ms: int | None
     """When elman gave up waiting for a broker to show the change."""
+    bounds: Bounds | None = None
+    """None if the policy does not manage the topic."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -132,7 +134,9 @@ def _left(state: TopicState, event: Left) -> TopicState:
     if state.hold or state.failure or state.replaced or state.future:
         state = replace(state, hold=None, failure=None, replaced=None, future=())
     if not setting.is_within(event.bounds):
-        return state
+        # An exemption can outlast the day for which a put-back is recognised.
+        is_put_back = state.is_put_back(setting.retention, event.at_ms)
+        return replace(state, doubt=state.doubt or Doubt.PUT_BACK) if is_put_back else state
     return _within_bounds(state, setting.retention, setting.inherited, event.at_ms)
 
 
@@ -179,9 +183,11 @@ def _written(state: TopicState, event: Written) -> TopicState:
     if event.correction is Reason.BELOW_MIN and after == state.held_at:
         return state  # An accidental cut of a held topic was undone, and the hold goes on.
     state = replace(state, last_seen=after, hold=None, future=())
-    if before and (after is None or after < before.retention):  # elman shortens only where it may.
+    if after is None:
+        return replace(state, good_inherited=True)
+    if event.correction and before and after < before.retention:  # A sweep cuts only where it may.
         state = replace(state, unaccepted=None, unaccepted_until_ms=None)
-    if event.correction and after:
+    if event.correction or (event.bounds and after in event.bounds):
         return _within_bounds(state, after, False, event.at_ms)
     return state
 

@@ -30,6 +30,8 @@ class Evidence(StrEnum):
     COMMITS = "commits"
     VANISHED = "vanished"
     """Kafka no longer has the group's offsets, so these are the last that elman saw."""
+    DEPARTED = "departed"
+    """The group never committed in the topic, and no member subscribes any more. One may be blocked."""
     HIDDEN = "hidden"
     """ACLs now hide the group, so these are the last offsets that elman saw."""
     REBALANCING = "rebalancing"
@@ -52,7 +54,7 @@ class GroupLag:
 
     @property
     def vanished(self) -> bool:
-        return self.evidence in (Evidence.VANISHED, Evidence.HIDDEN)
+        return self.evidence in (Evidence.VANISHED, Evidence.DEPARTED, Evidence.HIDDEN)
 
 
 @dataclass(frozen=True, slots=True)

@@ -80,6 +80,11 @@ class Position:
     evidence: Evidence = Evidence.COMMITS
     vanished_at_ms: int | None = None
 
+    def vanished(self, at_ms: int) -> "Position":
+        """This position, once Kafka no longer shows the group in the topic."""
+        evidence = Evidence.VANISHED if self.offsets else Evidence.DEPARTED
+        return Position(self.offsets, evidence, self.vanished_at_ms or at_ms)
+
     def next_to_read(self, partition: int, start: int, end: int) -> int:
         """With no commit, or one outside the log, a consumer may need the log from its start.
 

@@ -41,7 +41,7 @@ def setting_doubt(state: TopicState, setting: Setting, bounds: Bounds, now: int)
         return Doubt.OPTIMAL_MOVED
     if setting.inherited and state.good_inherited:
         return Doubt.DEFAULT_MOVED
-    if state.unaccepted and setting.retention >= state.unaccepted and now < (state.unaccepted_until_ms or 0):
+    if state.is_put_back(setting.retention, now):
         return Doubt.PUT_BACK
     return None
 

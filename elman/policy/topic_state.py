@@ -67,6 +67,11 @@ class TopicState:
     def held_at(self) -> Retention | None:
         return self.last_seen if self.hold else None
 
+    def is_put_back(self, retention: Retention, now: int) -> bool:
+        return bool(
+            self.unaccepted and retention >= self.unaccepted and now < (self.unaccepted_until_ms or 0)
+        )
+
     def is_stale_read(self, setting: Setting, now: int) -> bool:
         if self.replaced is None:
             return False

@@ -37,6 +37,7 @@ _DOUBTS = {
 }
 _EVIDENCE = {
     Evidence.VANISHED: "gone from Kafka, counted at its last offsets",
+    Evidence.DEPARTED: "left the topic before it ever committed there",
     Evidence.HIDDEN: "hidden by ACLs, counted at its last offsets",
     Evidence.REBALANCING: "rebalancing, so Kafka does not say yet whether it reads this topic",
 }
@@ -90,7 +91,9 @@ def loss_in_words(impact: Impact) -> str:
     parts = []
     if impact.records:
         size = f" ({format_size(impact.bytes)})" if impact.bytes else ""
-        parts.append(f"about {count(impact.records, 'record')}{size} now")
+        later = impact.records_soon - impact.records
+        more = f" and {later:,} more within the hour" if later > 0 else ""
+        parts.append(f"about {count(impact.records, 'record')}{size} now{more}")
     elif impact.records_soon:
         parts.append(f"about {count(impact.records_soon, 'record')} within the hour")
     if impact.undated:

@@ -112,6 +112,13 @@ def _line(workspace: Workspace, result: TopicResult, ids: Ids) -> AuditRecord | 
     )
 
 
+async def forget_namesakes(workspace: Workspace, ids: Ids) -> None:
+    """Drop what is known of earlier topics of these names, before a survey stores the new ones' readers."""
+    for batch in batched(list(ids), BATCH):
+        workspace.sight({t: ids[t] for t in batch if is_namesake(workspace.memory.get(t), ids[t])})
+        await asyncio.sleep(0)
+
+
 async def end_exemptions(workspace: Workspace) -> None:
     """Record the exemptions that have run out, and drop them. Call it inside `Workspace.writing`."""
     ended = [one for one in workspace.exemptions.all() if one.expires_at_ms <= now_ms()]

@@ -25,7 +25,13 @@ from elman.sweep.describe import BATCH, read_settings
 from elman.sweep.evaluator import Case, Evaluator
 from elman.sweep.measurer import Measurements, Measurer
 from elman.sweep.priority import Priority, is_repeat, priority_of
-from elman.sweep.remember import end_exemptions, forget_the_gone, note_the_unmanaged, remember
+from elman.sweep.remember import (
+    end_exemptions,
+    forget_namesakes,
+    forget_the_gone,
+    note_the_unmanaged,
+    remember,
+)
 from elman.sweep.report import Report, TopicResult
 from elman.sweep.request import Permit, Request
 from elman.sweep.scan import Scanner, Selection
@@ -121,6 +127,8 @@ class Sweeper:
             thorough = self._starts_round(permit)
             sharing = [workspace.share] if permit and self._unfinished else []
             await _together(partial(describe, thorough=thorough), *sharing)
+        if permit:
+            await forget_namesakes(workspace, self._scanner.ids)
         measurer, corrector = Measurer(workspace, request, listing), Corrector(workspace, cluster, request)
         return _Pass(request, listing, thorough, relisted, measurer, corrector)
 

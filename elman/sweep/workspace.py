@@ -57,7 +57,7 @@ class Workspace:
         self.exemptions = Exemptions(self.store)
         self.readers = Readers(admin, self.store)
         self.defaults = BrokerDefaults(admin)
-        self.writer = Writer(admin, self.audit, self.store)
+        self.writer = Writer(admin, self.audit, self.store, lambda: self.config.policy)
 
     def recognise(self, cluster: Cluster) -> None:
         """Refuse any cluster but the configured one, or the one that this process has been working on."""

@@ -13,6 +13,7 @@ from elman.cluster.errors import KafkaError
 from elman.cluster.model import Cluster, TopicConfig
 from elman.fleet.memory import Memory
 from elman.fleet.store import Store
+from elman.policy.rules import Policy
 from elman.sweep.verify import Seen, compare, read_back, wait_for_other_brokers
 
 BATCH = 50
@@ -33,11 +34,12 @@ class Written:
 class Writer:
     """Use it inside `Workspace.writing`."""
 
-    def __init__(self, admin: Admin, audit: AuditLog, store: Store) -> None:
+    def __init__(self, admin: Admin, audit: AuditLog, store: Store, policy: Callable[[], Policy]) -> None:
         self._admin = admin
         self._audit = audit
         self._store = store
         self._memory = Memory(store)
+        self._policy = policy
         self._open: dict[str, KafkaError | None] = {}
         """This process's intents that have no line yet, by id, with what went wrong."""
 
@@ -148,7 +150,7 @@ class Writer:
             return
         # Memory goes first. Were it lost after the line is written, the change would look like a stranger's.
         for one in closed:
-            self._memory.note_write(one.record, read_back=one.read_back)
+            self._memory.note_write(one.record, self._policy(), read_back=one.read_back)
         await self._store.flush()
         await self._audit.write([one.record for one in closed])
         for one in closed:

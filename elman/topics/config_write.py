@@ -29,11 +29,13 @@ async def change_configs(
     plan: ConfigPlan,
     *,
     accept_loss: bool = False,
+    asked: bool = False,
     principal: str | None = None,
     progress: Callable[[str, int, int], None] = lambda step, done, total: None,
 ) -> ConfigChanges:
     """A topic is left, with a Conflict as its error, if it is no longer as previewed or its loss is not
-    accepted. Consent covers the losses of the preview and no others."""
+    accepted. Consent covers the losses of the preview and no others; if a person was `asked`, also no leap
+    in their size."""
     cluster = await writable(workspace)
     results = {item.topic: item for item in plan.preview.items}
     due = [item for item in plan.preview.items if not item.error and (item.edits or item.exempts)]
@@ -42,7 +44,7 @@ async def change_configs(
         progress("Changing", number * write.BATCH, len(due))
         if not stalled:
             try:
-                results |= await _change_batch(workspace, cluster, plan, batch, accept_loss, principal)
+                results |= await _change_batch(workspace, cluster, plan, batch, accept_loss, asked, principal)
                 continue
             except KafkaError as error:  # the earlier batches were made, and must be reported
                 stalled = error
@@ -60,7 +62,8 @@ async def ask_again(workspace: Workspace, plan: ConfigPlan, done: ConfigChanges,
             break
         again = replace(plan, preview=ConfigChanges(tuple(left)))
         results |= {
-            item.topic: item for item in (await change_configs(workspace, again, accept_loss=True)).items
+            item.topic: item
+            for item in (await change_configs(workspace, again, accept_loss=True, asked=True)).items
         }
     return replace(done, items=tuple(results.values()))
 
@@ -71,11 +74,12 @@ async def _change_batch(
     plan: ConfigPlan,
     shown: Sequence[ConfigChange],
     accept_loss: bool,
+    asked: bool,
     principal: str | None,
 ) -> dict[str, ConfigChange]:
     async with workspace.writing():
         fresh = await assess(workspace, {i.topic: plan.wanted[i.topic] for i in shown}, plan.leave)
-        results = {item.topic: _confirmed(fresh[item.topic], item, accept_loss) for item in shown}
+        results = {item.topic: _confirmed(fresh[item.topic], item, accept_loss, asked) for item in shown}
         going = [item for item in results.values() if not item.error]
         granted = await grant(
             workspace, [item.topic for item in going if item.exempts], plan.leave, principal
@@ -99,7 +103,7 @@ async def _change_batch(
     return results
 
 
-def _confirmed(now: ConfigChange, shown: ConfigChange, accept_loss: bool) -> ConfigChange:
+def _confirmed(now: ConfigChange, shown: ConfigChange, accept_loss: bool, asked: bool) -> ConfigChange:
     if now.error or not now.edits:
         return now
     losses = losses_message(now.losses)
@@ -107,7 +111,7 @@ def _confirmed(now: ConfigChange, shown: ConfigChange, accept_loss: bool) -> Con
         why = f"it was changed meanwhile, and this would now be {', '.join(map(str, now.edits))}. Try again"
     elif now.losses and not accept_loss:
         why = f"{losses}. Accept the loss to go ahead"
-    elif not within(now.losses, shown.losses):
+    elif not within(now.losses, shown.losses, counted=asked):
         why = f"more would be lost than was shown: {losses}. Try again"
     else:
         return now

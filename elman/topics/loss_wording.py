@@ -24,7 +24,7 @@ def loss_message(loss: Loss) -> str:
         amount = "an unknown number of records"
     elif loss.at_most or loss.cause is Cause.DELETION:
         size = f" (about {format_size(impact.bytes)})" if impact.bytes else ""
-        amount = "up to " * loss.at_most + count(impact.records + impact.undated, "record") + size
+        amount = "up to " * loss.at_most + count(impact.records_soon + impact.undated, "record") + size
     else:
         amount = loss_in_words(impact)
     words = _SENTENCES[loss.cause].format(amount)

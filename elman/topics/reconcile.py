@@ -130,7 +130,9 @@ async def apply_topics(
                 items[name] = Difference(name, error=error)
     due = ConfigChanges(tuple(item.configure for item in items.values() if item.configure))
     configs = ConfigPlan(due, {topic.name: topic.config for topic in plan.wanted}, plan.leave)
-    changes = await change_configs(workspace, configs, accept_loss=accept_loss, principal=principal)
+    changes = await change_configs(
+        workspace, configs, accept_loss=accept_loss, asked=bool(ask), principal=principal
+    )
     if ask:
         changes = await ask_again(workspace, configs, changes, ask)
     for change in changes.items:

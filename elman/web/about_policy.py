@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from elman.audit.clock import now_ms
 from elman.audit.history import AuditFilter
 from elman.policy.consent import Shown
-from elman.policy.guard import GroupLag, Impact
+from elman.policy.guard import GroupLag, Hold, Impact
 from elman.policy.lanes import parse_lane_topic
 from elman.policy.retention import Retention
 from elman.policy.rules import is_pattern
@@ -24,6 +24,7 @@ from elman.web.models import (
     NewExemption,
     Paging,
     ShownCut,
+    ShownImpact,
     SweepOrder,
     TopicQuery,
 )
@@ -128,9 +129,15 @@ def _store_warnings(call: Call) -> list[str]:
 
 
 def _shown(cut: ShownCut) -> Shown:
-    target, impact = Retention(cut.target_ms), cut.impact
-    if impact is None:
-        return Shown(target, None)
+    return Shown(
+        Retention(cut.target_ms),
+        _impact(cut.impact) if cut.impact else None,
+        next((hold for hold in Hold if hold == cut.hold), None),
+        None if cut.current_ms is None else Retention.from_kafka(cut.current_ms),
+    )
+
+
+def _impact(impact: ShownImpact) -> Impact:
     behind = set(impact.unread_groups)
     lags = tuple(
         GroupLag(
@@ -142,9 +149,7 @@ def _shown(cut: ShownCut) -> Shown:
         )
         for one in impact.groups
     )
-    return Shown(
-        target, Impact(impact.records, None, impact.records_within_hour, lags, impact.undated_records)
-    )
+    return Impact(impact.records, None, impact.records_within_hour, lags, impact.undated_records)
 
 
 def _plan(report: Report, topics: Iterable[str]) -> dict[str, object]:

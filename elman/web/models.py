@@ -174,6 +174,8 @@ class ShownImpact(Echo):
 class ShownCut(Echo):
     target_ms: Long
     impact: ShownImpact | None
+    current_ms: int | None = Field(None, ge=-1)
+    hold: str | None = None
 
 
 class SweepOrder(Body):

@@ -83,6 +83,8 @@ def _place(detail: ErrorDetails) -> str:
     """A field, and the key or index within it. What follows those only names a member of a union."""
     field, *within = detail["loc"] or ("the body",)
     inner = within[:1] if within and (isinstance(within[0], int) or field == "configs") else []
+    if field == "shown":
+        inner = within
     return f"{field}" + "".join(f"[{str(part)[:100]}]" for part in inner)
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.rigs.terminal import Terminal
-from tests.rigs.witness import DAY
+from tests.rigs.witness import DAY, MINUTE
 from tests.stories.checks import lane
 
 A, B = TOPICS = ["events.acme.a", "events.acme.b"]
@@ -50,11 +50,8 @@ def test_a_group_or_a_hold_that_appears_while_apply_asks_is_asked_about(
         again = terminal.question()
         terminal.answer(answer)
         terminal.end(code)
-    assert ("not yet read by siem" in again, f"{late}: 30d" in again, f"{A}: 30d" in again) == (
-        True,
-        True,
-        False,
-    )
+    assert "not yet read by siem" in again
+    assert [topic for topic in (A, B, late) if f"{topic}: 30d" in again] == [B, late]
     assert witness.retentions([A, B, late]) == {A: 3 * DAY, B: retention, late: retention}
 
 
@@ -108,3 +105,48 @@ def test_an_exemption_of_a_bare_number_is_refused_on_a_terminal_and_explained_to
     assert witness.retention(A) == 30 * DAY
     assert "86400 is milliseconds, so 1m26s" in elman(*command, expect=0).stderr
     assert witness.retention(A) == 60 * DAY
+
+
+def exempt_in_a_later_version(witness):
+    witness.produce("_elman.state", ['{"v": 2, "pattern": "*.a"}'], keys=["exemption:abc123"])
+
+
+def make_again(witness):
+    witness.delete_topics(A)
+    lane(witness, A, 30 * DAY, [900 * DAY, 800 * DAY, 0])
+
+
+def backfill(witness):
+    witness.produce(A, ages=[3 * DAY - 10 * MINUTE] * 300, partition=1)
+
+
+@pytest.mark.parametrize(
+    ("meanwhile", "words"),
+    [
+        (exempt_in_a_later_version, "exemption abc123 cannot be understood"),
+        (make_again, "no longer what was shown"),
+        (backfill, "now and 300 more within the hour"),
+    ],
+)
+def test_an_answer_to_apply_does_not_cover_what_happens_while_it_asks(witness, elman, meanwhile, words):
+    elman("topic", "partitions", "create", A, "--count", "2", expect=0)
+    elman("apply", expect=3)
+    with Terminal(elman, "apply", "--accept-loss", "*.a") as terminal:
+        terminal.question()
+        meanwhile(witness)
+        terminal.answer("y")
+        assert words in terminal.question()
+        terminal.answer("n")
+        terminal.end(3)
+    assert witness.retention(A) == 30 * DAY
+
+
+def test_a_size_limit_is_asked_about_again_when_the_topic_leaps(witness, elman):
+    with Terminal(elman, "topic", "config", "set", A, "--config", "retention.bytes=100") as terminal:
+        terminal.question()
+        witness.produce(A, ages=[0] * 300)
+        terminal.answer("y")
+        assert "no longer what was shown" in terminal.question()
+        terminal.answer("n")
+        terminal.end(1)
+    assert "retention.bytes" not in witness.overrides(A)

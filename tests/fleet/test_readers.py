@@ -74,6 +74,19 @@ async def test_a_group_that_moves_is_not_written_until_it_stops_or_vanishes(desk
     assert [*stored, await stored_after_a_sweep()] == [1, 1, 1, 3, 3, 4]
 
 
+async def test_a_group_that_goes_back_is_written_at_once(desk):
+    await desk.kafka.topic(TOPIC, 7 * DAY, [5 * DAY] * 3)
+    node = desk.node()
+    await node.connect()
+    for offset in (3, 0):
+        desk.kafka.commit_offsets("siem", TOPIC, {0: offset})
+        await node.readers.survey((), remember=True)
+    await node.share()
+    desk.kafka.forget_group("siem")
+    await desk.kafka.set(TOPIC, 14 * DAY)
+    assert (await desk.apply("b"))[TOPIC].hold == "unread"
+
+
 async def test_a_group_that_reads_thousands_of_topics_does_not_outgrow_a_record(desk):
     node = desk.node()
     await node.connect()

@@ -49,7 +49,11 @@ async def test_a_topic_made_anew_is_read_from_its_start_however_far_it_has_grown
     desk.kafka.delete_topic(STATE_TOPIC)
     for number in range(written_since):
         await put(desk.node("b"), f"new-{number}", 1)
-    assert await seen(daemon) == {f"new-{number}": 1 for number in range(written_since)}
+    assert set(await seen(daemon)) == {
+        "old-1",
+        "old-2",
+        *(f"new-{number}" for number in range(written_since)),
+    }
 
 
 async def test_while_the_topic_is_offline_cuts_wait_and_lengthening_goes_on_from_the_copy(desk):
@@ -132,7 +136,9 @@ def test_losing_the_topic_to_a_namesake_is_said_and_mended_and_expires_nothing(c
     witness.delete_topics(STATE_TOPIC)
     witness.create_topic(STATE_TOPIC)  # as any client does by asking for it
     clean_kafka.proxy.restore()
-    wait_until(lambda: daemon.metric("elman_held_topics", hold="unconfirmed") == 1)
     wait_until(lambda: witness.config(STATE_TOPIC)["cleanup.policy"] == "compact")
-    assert sum("Renew any exemptions" in line for line in complaints(daemon)) == 1
+    wait_until(lambda: any(b"replay" in one.value() for one in witness.consume(STATE_TOPIC)))
+    elman("exempt", "remove", topic, expect=0)
+    wait_until(lambda: daemon.metric("elman_held_topics", hold="unconfirmed") == 1)
+    assert sum("was deleted or emptied" in line for line in complaints(daemon)) == 1
     assert (witness.retention(topic), witness.watermarks(topic)) == (30 * DAY, (0, 2))

@@ -121,6 +121,12 @@ def test_a_lossy_cut_is_plain_drift_only_after_a_history_that_shows_it(history, 
     assert (plan.hold, plan.doubt) == (doubt and Hold.UNCONFIRMED, doubt)
 
 
+def test_a_put_back_is_remembered_beyond_an_exemption_that_outlasts_the_day():
+    held = Held(Setting(R("-1")), Hold.UNCONFIRMED, Doubt.NEVER_GOOD, ())
+    state = after(SIGHTED, held, left("7d"), left("-1"))
+    assert plan_for("-1", LOSSY, replace(state, unaccepted_until_ms=NOW)).doubt is Doubt.PUT_BACK
+
+
 def test_a_state_with_no_topic_id_adopts_the_first_that_it_sees():
     state = replace(known("5d"), topic_id=None)
     assert plan_for("8d", LOSSY, state).state is State.DRIFT

@@ -122,3 +122,30 @@ def test_a_group_under_a_deny_acl_holds_no_cut_and_is_named(clean_secured, elman
     witness.set_retention(topic, 30 * DAY)
     assert "partly blind to payroll" in elman("apply", expect=0).stderr
     assert witness.retention(topic) == 3 * DAY
+
+
+def test_a_member_that_never_committed_still_holds_when_it_leaves_a_group_that_lives_on(clean_kafka, elman):
+    witness, elman.bootstrap = clean_kafka.witness, clean_kafka.bootstrap
+    topic, other = old_lanes(witness, "fw", "other")
+    witness.commit("siem", other, {0: 3})
+    member = witness.live_consumer("siem", topic)
+    elman("apply", expect=0)
+    member.stop()
+    witness.live_consumer("siem", other)
+
+    assert raise_and_apply(elman, witness, [topic]) == {topic: ("unread", ["siem"])}
+    assert "left the topic before it ever committed" in elman("explain", topic).stdout
+
+
+def test_a_reader_of_a_topic_that_was_made_again_is_remembered_at_first_sight(clean_kafka, elman):
+    witness, elman.bootstrap = clean_kafka.witness, clean_kafka.bootstrap
+    (topic,) = old_lanes(witness, "fw")
+    lane(witness, "events.acme.inherits", None, [4 * DAY, 0])
+    elman("apply", expect=0)
+    witness.delete_topics(topic)
+    old_lanes(witness, "fw")
+    witness.commit("siem", topic, {0: 0})
+    elman("apply", expect=0)
+    witness.delete_groups("siem")
+
+    assert raise_and_apply(elman, witness, [topic]) == {topic: ("unread", ["siem"])}

@@ -75,7 +75,7 @@ async def test_a_new_topic_that_is_held_does_not_confirm_its_own_cut(desk):
 
 
 @pytest.mark.parametrize("was_good", [True, False])
-async def test_a_slip_on_a_held_topic_is_undone_as_far_as_the_policy_allows(desk, was_good):
+async def test_a_slip_on_a_held_topic_is_undone_to_the_held_value(desk, was_good):
     await desk.kafka.topic(TOPIC, 3 * DAY, [5 * DAY])
     desk.kafka.commit_offsets("siem", TOPIC, {0: 0})
     if was_good:
@@ -84,7 +84,8 @@ async def test_a_slip_on_a_held_topic_is_undone_as_far_as_the_policy_allows(desk
     assert (await desk.apply())[TOPIC].hold == "unread"
     await desk.kafka.set(TOPIC, 1209600)
     await desk.apply()
-    assert await desk.kafka.retention(TOPIC) == 7 * DAY
+    assert await desk.kafka.retention(TOPIC) == 14 * DAY
+    assert (await desk.apply())[TOPIC].hold == "unread"
 
 
 async def test_a_slip_that_cannot_be_measured_goes_back_to_the_last_good_retention(desk):

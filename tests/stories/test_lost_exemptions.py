@@ -103,3 +103,18 @@ async def test_a_daemon_restores_an_exemption_that_only_a_command_on_its_folder_
     desk.kafka.delete_topic(STATE)
 
     assert (await sweep(daemon))[KEPT].reason == "exempt"
+
+
+async def test_a_running_daemon_restores_what_is_cut_off_the_start_of_the_state_topic(desk, monkeypatch):
+    monkeypatch.setattr("elman.fleet.mirror.CHECK_EVERY_S", 0)
+    await desk.kafka.topic(KEPT, 5 * DAY, [4 * DAY])
+    daemon = Sweeper(node := desk.node())
+    await add_exemptions(desk.node("b"), [KEPT], HOUR, "replay")
+    for _ in range(2):
+        await sweep(daemon)
+    await desk.kafka.alter_configs({STATE: {"cleanup.policy": "compact,delete"}})
+    assert await desk.kafka.delete_records(STATE, {0: 1}) == {0: 1}
+    await sweep(daemon)
+    await node.share()
+
+    assert (await desk.apply("c"))[KEPT].reason == "exempt"

@@ -6,7 +6,8 @@ from tests.rigs.waiting import wait_until
 from tests.rigs.witness import DAY, HOUR
 from tests.stories.checks import by_topic, lane, let_the_broker_expire, started
 
-TOPIC = "events.acme.fw"
+TOPIC, STATE = "events.acme.fw", "_elman.state"
+WIDE = "[kafka]\nretention.ms_max=30d"
 
 
 @pytest.fixture
@@ -66,7 +67,7 @@ def test_an_edit_of_optimal_that_makes_a_known_topic_look_new(witness, elman):
 
 
 def test_an_accident_to_a_held_topic_is_undone_to_the_held_value(witness, elman):
-    witness.create_topic(TOPIC, retention=-1)
+    witness.create_topic(TOPIC, {"segment.ms": 365 * DAY}, retention=-1)
     witness.produce(TOPIC, ages=[90 * DAY, 0])  # one segment, which the accident cannot expire
     assert apply(elman)["hold"] == "unconfirmed"
     witness.set_retention(TOPIC, HOUR)
@@ -96,3 +97,45 @@ def test_reset_to_says_where_plain_drift_goes_back_to(witness, elman, reset_to, 
         witness.set_retention(TOPIC, drifted)
         assert apply(elman, config)["state"] == "corrected"
         assert witness.retentions([TOPIC, stranger]) == {TOPIC: target, stranger: 3 * DAY}
+
+
+def set_through_elman(elman, retention, config=""):
+    change = f"retention.ms={retention}"
+    elman("topic", "config", "set", TOPIC, "--config", change, "-c", elman.config(config), expect=0)
+
+
+def test_a_value_that_was_set_through_elman_and_that_the_policy_then_disallows(witness, elman):
+    lane(witness, TOPIC, 5 * DAY, [4 * DAY, 0])
+    apply(elman, WIDE)
+    set_through_elman(elman, "20d", WIDE)
+    assert_held(apply(elman), "last was in bounds at 20d")
+
+
+def test_a_default_that_moves_just_after_a_reset_through_elman(witness, elman):
+    lane(witness, TOPIC, 5 * DAY, [4 * DAY, 0])
+    witness.create_topic("inheriting")
+    apply(elman)
+    elman("topic", "config", "reset", TOPIC, "retention.ms", expect=0)
+    witness.set_default_retention(1, 30 * DAY)
+    assert_held(apply(elman), "broker's default")
+
+
+def test_a_held_topic_that_is_shortened_through_elman_with_no_loss_and_put_back(witness, elman):
+    lane(witness, TOPIC, -1, [5 * DAY, 0])
+    apply(elman)
+    set_through_elman(elman, "7d")
+    apply(elman)
+    witness.set_retention(TOPIC, -1)
+    assert_held(apply(elman), "put back")
+
+
+def test_a_state_topic_that_is_made_again_from_an_old_backup(witness, elman):
+    lane(witness, TOPIC, 5 * DAY, [4 * DAY, 0])
+    apply(elman, WIDE)
+    backup = {record.key(): record.value() for record in witness.consume(STATE)}
+    witness.set_retention(TOPIC, 20 * DAY)
+    apply(elman, WIDE)
+    witness.delete_topics(STATE)
+    witness.create_topic(STATE, {"cleanup.policy": "compact"})
+    witness.produce(STATE, list(backup.values()), keys=list(backup))
+    assert_held(apply(elman), "since the shared state was lost")

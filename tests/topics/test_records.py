@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from elman.cluster.errors import KafkaError, UnknownTopic
 from elman.cluster.model import Record
 from elman.topics.deletion import delete_records, preview_deletion
+from elman.topics.loss_wording import loss_message
 from elman.topics.records import list_records, view_of
 from elman.topics.refusal import Conflict, Invalid
 from tests.rigs.witness import HOUR
@@ -89,7 +90,7 @@ def filled(kafka, tenant):
 async def test_each_partition_is_cut_at_its_own_offset_or_has_its_own_error(live, kafka, filled):
     kafka.witness.commit(filled, filled, {0: 1, 1: 5})
     preview = await preview_deletion(live, filled, {1: 5, 0: 3, 2: 6, 7: 1})
-    assert "delete 8 records" in str(preview.losses[0])
+    assert "delete 8 records" in loss_message(preview.losses[0])
     assert [(lag.group, lag.at_risk) for lag in preview.losses[0].unread_groups] == [(filled, 2)]
     with pytest.raises(Conflict, match="cannot be undone"):
         await delete_records(live, preview)

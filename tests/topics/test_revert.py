@@ -62,7 +62,7 @@ async def test_a_revert_that_is_a_cut_is_guarded_like_one(desk, age, behind, com
     ],
 )
 async def test_going_back_on_other_keys_that_remove_records_needs_acceptance(desk, key, before, after, loses):
-    await desk.kafka.topic(TOPIC, config={key: after})
+    await desk.kafka.topic(TOPIC, None, [9 * DAY] * 50, config={key: after})
     (result,) = await revert(desk.node(), [await recorded(desk, {key: before}, {key: after})], HOUR)
     assert ("--accept-loss" in (result.error or "")) == loses
     assert await desk.kafka.value(TOPIC, key) == (after if loses else before)

@@ -11,18 +11,19 @@ import { notice } from "./notices.js";
 import { why } from "./states.js";
 
 /** The topic's item afterwards. A cut that is no longer the one that was shown stays held. */
-async function accept(topic, { targetMs, impact }) {
-  const body = { topics: [topic], acceptLoss: true, shown: { [topic]: { targetMs, impact } } };
+async function accept(topic, { currentMs, targetMs, hold, impact }) {
+  const body = { topics: [topic], acceptLoss: true, shown: { [topic]: { currentMs, targetMs, hold, impact } } };
   const swept = await call("POST", "admin/sweeps", { body });
   const item = swept.items.find((one) => one.topic === topic);
   if (item) return item;
   throw new ApiError(409, `The cut was not confirmed: ${swept.warnings.join(" ")}`);
 }
 
-function terms({ currentMs, targetMs, impact }) {
+function terms({ currentMs, targetMs, hold, impact, notes }) {
   return [
     el("p", {}, "Its retention goes from ", el("b", {}, duration(currentMs)), " to ", el("b", {}, duration(targetMs)), " now."),
     loss(impact),
+    hold === "impact_unknown" && notice("warn", notes[0]),
     notice("bad", "Kafka then deletes the older records. They cannot be brought back."),
   ];
 }
@@ -42,7 +43,7 @@ export async function askToAccept(topic) {
     shown = item;
     fill(content, terms(item));
     backToCancel(go);
-    throw new ApiError(409, "Nothing was cut, because the target or the loss has changed. Above is what would happen now");
+    throw new ApiError(409, "Nothing was cut, because this is no longer the cut that was shown. Above is what would happen now");
   }
 
   const go = dialog({ title, content, confirm: "Accept the loss", danger: true, act });
