@@ -6,9 +6,11 @@ from elman.fleet.entries import TOPIC, topic_entry, topic_state_of
 from elman.fleet.store import Store
 from elman.policy.decide import CORRECTION_REASONS, Setting
 from elman.policy.events import Event, Written, next_state
+from elman.policy.plain_drift import is_namesake
 from elman.policy.retention import Retention
 from elman.policy.rules import Policy
 from elman.policy.topic_state import NOTHING, TopicState
+from elman.policy.unknown import Unknown
 
 
 class Memory:
@@ -21,6 +23,13 @@ class Memory:
     def get(self, topic: str) -> TopicState:
         entry = self._store.get(TOPIC, topic)
         return NOTHING if entry is None else topic_state_of(entry)
+
+    def has_namesake(self, topic: str, topic_id: str | Unknown) -> bool:
+        """Whether the state is about an earlier topic of this name. An entry with this id is not decoded."""
+        entry = self._store.get(TOPIC, topic)
+        if entry is None or entry.get("topicId") == topic_id:
+            return False
+        return is_namesake(topic_state_of(entry), topic_id)
 
     def note(self, topic: str, *events: Event) -> None:
         """Store what `next_state` makes of the events."""

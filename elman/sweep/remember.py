@@ -115,7 +115,7 @@ def _line(workspace: Workspace, result: TopicResult, ids: Ids) -> AuditRecord | 
 async def forget_namesakes(workspace: Workspace, ids: Ids) -> None:
     """Drop what is known of earlier topics of these names, before a survey stores the new ones' readers."""
     for batch in batched(list(ids), BATCH):
-        workspace.sight({t: ids[t] for t in batch if is_namesake(workspace.memory.get(t), ids[t])})
+        workspace.sight({t: ids[t] for t in batch if workspace.memory.has_namesake(t, ids[t])})
         await asyncio.sleep(0)
 
 

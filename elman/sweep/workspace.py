@@ -23,7 +23,6 @@ from elman.fleet.readers import Readers
 from elman.fleet.store import Store
 from elman.policy.decide import Setting
 from elman.policy.events import Sighted
-from elman.policy.plain_drift import is_namesake
 from elman.policy.unknown import Unknown
 from elman.sweep.defaults import BrokerDefaults
 from elman.sweep.describe import KEYS
@@ -85,7 +84,7 @@ class Workspace:
 
     def sight(self, ids: Mapping[str, str | Unknown]) -> None:
         """Note that this group of nodes manages these topics. A namesake loses its predecessor's readers."""
-        self.readers.forget({topic for topic, one in ids.items() if is_namesake(self.memory.get(topic), one)})
+        self.readers.forget({topic for topic, one in ids.items() if self.memory.has_namesake(topic, one)})
         for topic, topic_id in ids.items():
             self.memory.note(topic, Sighted(topic_id, self.config.elman.group))
 
