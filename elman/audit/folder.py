@@ -5,7 +5,7 @@ import fcntl
 import os
 import stat
 import time
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 from typing import IO, TypeVar
@@ -67,9 +67,13 @@ class StateFolder:
 
     def replace(self, name: str, content: bytes) -> None:
         """Swap in new content durably: a crash leaves the old or the new. Hold the lock for it."""
+        self.replace_in_pieces(name, [content])
+
+    def replace_in_pieces(self, name: str, pieces: Iterable[bytes]) -> None:
+        """The same, for content that is too large to hold in memory for the purpose."""
         with self.explained("write", name):
             with self.open(f"{name}.new", os.O_TRUNC) as file:
-                file.write(content)
+                file.writelines(pieces)
                 file.flush()
                 os.fsync(file.fileno())
             (self.path / f"{name}.new").replace(self.path / name)

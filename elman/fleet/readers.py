@@ -121,9 +121,7 @@ class Readers:
                     self._store.put(READER, key, None)
 
     def _positions(self, name: str, group: Group, stored: Collection[str]) -> Positions:
-        positions = {
-            topic: Position(dict(at)) for topic, at in group.offsets.items() if not is_internal(topic)
-        }
+        positions = {topic: Position(at) for topic, at in group.offsets.items() if not is_internal(topic)}
         hides_its_topics = group.live and group.subscriptions is not Subscriptions.KNOWN
         for topic in stored:
             if topic not in positions:

@@ -1,7 +1,7 @@
 """The files that stand in for `_elman.state`: its copy, that copy's origin, and the unsent changes."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -36,9 +36,10 @@ class StateFile:
                 f"{path} is damaged. Restore it, or remove it and renew any exemptions"
             ) from error
 
-    def dump(self) -> bytes:
+    def pieces(self) -> Iterator[bytes]:
         replaced = {key: entry for key, entry in self.replaced.items() if entry is not None}
-        return json.dumps({"v": FORMAT_VERSION, "entries": self.entries, "replaced": replaced}).encode()
+        document = {"v": FORMAT_VERSION, "entries": self.entries, "replaced": replaced}
+        return map(str.encode, json.JSONEncoder().iterencode(document))
 
 
 def parse_origin(content: bytes) -> Origin | None:

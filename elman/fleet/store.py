@@ -67,7 +67,8 @@ class Store:
         self._recovery = "", 0.0
         """The warning about the last such loss, and until when it is shown."""
         self._restart: _Restart | None = None
-        self._names: dict[str, set[str]] = {}
+        self._keys: dict[str, set[str]] = {}
+        """By kind. Some may have been deleted since."""
         self._has_content = False
         self._is_current = False
         self._copy_is_behind = False
@@ -90,21 +91,18 @@ class Store:
         return warning if time.monotonic() < until else None
 
     def get(self, kind: str, name: str) -> Entry | None:
-        key = f"{kind}:{name}"
-        for layer in (self._changed, self._unsent, self._restored, self._published):
-            if key in layer:
-                return layer[key]
-        return None
+        return self._entry(f"{kind}:{name}")
 
     def names(self, kind: str) -> set[str]:
-        names = self._names.setdefault(kind, set())
-        names -= {name for name in names if self.get(kind, name) is None}
-        return set(names)
+        keys = self._keys.setdefault(kind, set())
+        keys -= {key for key in keys if self._entry(key) is None}
+        return {key.partition(":")[2] for key in keys}
 
     def put(self, kind: str, name: str, entry: Entry | None) -> None:
-        if entry != self.get(kind, name):
-            self._changed[f"{kind}:{name}"] = entry
-            self._names.setdefault(kind, set()).add(name)
+        key = f"{kind}:{name}"
+        if entry != self._entry(key):
+            self._changed[key] = entry
+            self._index(key)
 
     async def refresh(self, cluster_id: str) -> None:
         """Read the topic to its end, or else fall back on the copy. Creates nothing."""
@@ -161,7 +159,7 @@ class Store:
                 with suppress(KafkaError):
                     origin = replace(origin, topic_id=await self._mirror.topic_id())
             async with self._folder.lock():
-                await off_loop(lambda: self._folder.replace(self._copy_name, copy.dump()))
+                await off_loop(lambda: self._folder.replace_in_pieces(self._copy_name, copy.pieces()))
                 await off_loop(lambda: self._folder.replace(self._origin_name, dump_origin(origin)))
 
     @property
@@ -175,6 +173,12 @@ class Store:
     @property
     def _unsent_name(self) -> str:
         return f"unsent-{self._cluster_id}.json"
+
+    def _entry(self, key: str) -> Entry | None:
+        for layer in (self._changed, self._unsent, self._restored, self._published):
+            if key in layer:
+                return layer[key]
+        return None
 
     def _start_over(self) -> None:
         before = self._published | self._restored if self._has_content else None
@@ -222,8 +226,7 @@ class Store:
         return parse_origin(self._folder.read(self._origin_name))
 
     def _index(self, key: str) -> None:
-        kind, _, name = key.partition(":")
-        self._names.setdefault(kind, set()).add(name)
+        self._keys.setdefault(key.partition(":")[0], set()).add(key)
 
     def _receive(self, key: str, entry: Entry | None, at_ms: int) -> None:
         if entry is not None and not is_known_version(entry) and key.partition(":")[0] not in KINDS:
@@ -264,7 +267,7 @@ class Store:
         replaced = {key: replaced[key] for key in entries}
         if entries != self._unsent or len(entries) != self._unsent_in_file:
             unsent = StateFile(entries, replaced)
-            content = unsent.dump() if entries else b""
+            content = b"".join(unsent.pieces()) if entries else b""
             await off_loop(lambda: self._folder.replace(self._unsent_name, content))
             self._take_unsent(content, unsent)
 

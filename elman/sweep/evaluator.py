@@ -47,15 +47,21 @@ class Evaluator:
 
     def glance(self, case: Case) -> tuple[TopicResult, Needs | None]:
         """The result before anything is measured, and what to measure."""
-        snapshot = self._snapshot(case)
-        state = self._memory.get(case.topic)
-        plan = policy.glance(snapshot, state, self._now)
-        needs = policy.needs(snapshot, state) if plan.state in (State.OK, State.DRIFT) else None
+        snapshot, state = self._snapshot(case), self._memory.get(case.topic)
+        plan, needs = self._glance(snapshot, state)
         return self._result(case, snapshot, state, plan), needs
+
+    def needs(self, case: Case) -> tuple[Plan, Needs | None]:
+        """The same with the bare plan, which is quicker."""
+        return self._glance(self._snapshot(case), self._memory.get(case.topic))
 
     def evaluate(self, case: Case, measured: Measured | Unknown) -> TopicResult:
         snapshot, state = self._snapshot(case), self._memory.get(case.topic)
         return self._result(case, snapshot, state, policy.evaluate(snapshot, measured, state, self._now))
+
+    def _glance(self, snapshot: TopicSnapshot, state: TopicState) -> tuple[Plan, Needs | None]:
+        plan = policy.glance(snapshot, state, self._now)
+        return plan, policy.needs(snapshot, state) if plan.state in (State.OK, State.DRIFT) else None
 
     def _snapshot(self, case: Case) -> TopicSnapshot:
         accepted = self._request.acceptance(case.topic)

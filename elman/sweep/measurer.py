@@ -52,7 +52,7 @@ class Measurer:
 
     async def measure(self, cases: Sequence[Case]) -> Measurements:
         evaluator = Evaluator(self._workspace, self._request)
-        glances = {case.topic: evaluator.glance(case) for case in cases}
+        glances = {case.topic: evaluator.needs(case) for case in cases}
         needs = {topic: one for topic, (_, one) in glances.items() if one}
         if not needs:
             return {}

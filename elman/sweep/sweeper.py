@@ -100,7 +100,7 @@ class Sweeper:
                 results = await self._evaluate(sweep, cases, measured)
                 if permit:
                     results |= await self._write_and_verify(sweep, cases, measured, results)
-                done += results.values()
+                done += map(self._keep, results.values())
         await self._record(sweep, done, permit)
         failures = tuple(sweep.corrector.failures)
         return Report(
@@ -174,7 +174,7 @@ class Sweeper:
                     queues[priority_of(result, aim, self._workspace.memory.get(topic), last)].append(case)
                     self._results[topic] = last if last and is_repeat(result, last) else result
                 else:
-                    done.append(result)
+                    done.append(self._keep(result))
             await asyncio.sleep(0)
         if unidentified := [
             case.topic for queue in queues.values() for case in queue if case.topic_id is NOT_ASKED
@@ -192,6 +192,14 @@ class Sweeper:
         if isinstance(setting, Setting):
             return Case(topic, scanner.ids.get(topic, NOT_ASKED), rule, setting, scanner.limits[topic])
         return TopicResult(topic, rule, None, State.FAILED, error=setting, passing=True)
+
+    def _keep(self, result: TopicResult) -> TopicResult:
+        """Make this its topic's result. An equal one stays, since the last report holds it anyway."""
+        last = self._results.get(result.topic)
+        if last and last == result and last.plan == result.plan:
+            return last
+        self._results[result.topic] = result
+        return result
 
     async def _evaluate(
         self, sweep: _Pass, cases: Sequence[Case], measured: Measurements
@@ -267,10 +275,9 @@ class Sweeper:
         return await self._workspace.readers.has_newcomers(self._workspace.config.guard.ignore_groups)
 
     def _settle(self, done: Sequence[TopicResult], permit: Permit) -> None:
-        """Keep the results, and note which need no look until their topic changes or the next round."""
+        """Note which results need no look until their topic changes or the next round."""
         few = sum(result.passing for result in done) <= BATCH
         for result in done:
-            self._results[result.topic] = result
             if isinstance(result.error, UnknownTopic) and not result.error.temporary:
                 self._scanner.settings.pop(result.topic, None)
             in_motion = permit and result.state in (State.DRIFT, State.CORRECTED)
