@@ -43,7 +43,7 @@ def _run(field: Field, topics: int, turns: int, sweeps: int, chart_file: Path | 
         chart.draw(races[-1], topics, chart_file)
     reading.broker_cpu(field, score, "nothing to correct")
     reading.stalls(field, score, median(races[-1]["floor"], "seconds"))
-    reading.memory(field, score, sweeps)
+    reading.topic_states(field, score, sweeps)
     reading.broker_cpu(field, score, "all held", maximum="2d")
     writing.mass_correction(field, score, turns)
     reading.broker_cpu(field, score, "all inherit")

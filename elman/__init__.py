@@ -6,16 +6,16 @@ What this module exports is the public API; docs/python.md shows it. Each name i
 TYPE_CHECKING = False  # even `typing` takes longer to import than all of this
 
 if TYPE_CHECKING:
-    from elman.audit.folder import StateError
     from elman.cluster.errors import KafkaError
-    from elman.cluster.in_memory import InMemoryAdmin
+    from elman.cluster.in_memory.admin import InMemoryAdmin
     from elman.cluster.kafka import KafkaAdmin
     from elman.cluster.model import Edge, NewPartitions, NewTopic, Record
     from elman.config.connection import Connection
     from elman.config.problems import ConfigError
+    from elman.storage.folder import StateError
     from elman.sweep.report import Report
     from elman.topics.audited import AuditedAdmin, apply, plan
-    from elman.topics.refusal import Conflict
+    from elman.topics.errors import Conflict
 
 __all__ = [
     "AuditedAdmin",
@@ -36,16 +36,16 @@ __all__ = [
 ]
 
 _HOMES = {
-    "audit.folder": ("StateError",),
+    "storage.folder": ("StateError",),
     "cluster.errors": ("KafkaError",),
-    "cluster.in_memory": ("InMemoryAdmin",),
+    "cluster.in_memory.admin": ("InMemoryAdmin",),
     "cluster.kafka": ("KafkaAdmin",),
     "cluster.model": ("Edge", "NewPartitions", "NewTopic", "Record"),
     "config.connection": ("Connection",),
     "config.problems": ("ConfigError",),
     "sweep.report": ("Report",),
     "topics.audited": ("AuditedAdmin", "apply", "plan"),
-    "topics.refusal": ("Conflict",),
+    "topics.errors": ("Conflict",),
 }
 
 if not TYPE_CHECKING:  # a type checker that saw this would accept any name

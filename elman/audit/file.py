@@ -7,8 +7,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
-from elman.audit.folder import StateFolder
 from elman.audit.record import AuditRecord
+from elman.storage.folder import StateFolder
 
 NAME = "audit.jsonl"
 ROOM_BYTES = 1024 * 1024

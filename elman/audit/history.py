@@ -4,13 +4,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from elman.audit.file import AuditFile
-from elman.audit.folder import off_loop
-from elman.audit.own_topic import OwnTopic
 from elman.audit.record import AuditRecord
 from elman.cluster.errors import KafkaError, UnknownTopic
 from elman.cluster.model import Edge
 from elman.policy.durations import DAY
 from elman.policy.rules import first_match
+from elman.storage.internal_topic import InternalTopic
+from elman.tasks import off_loop
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,7 +60,7 @@ class History:
 
         await off_loop(read)
 
-    async def read_topic(self, topic: OwnTopic) -> None:
+    async def read_topic(self, topic: InternalTopic) -> None:
         since = self.wanted.since_ms
         # Records carry the time of shipping. The day's margin is for nodes whose clocks disagree.
         at = Edge.EARLIEST if since is None else max(0, since - DAY)

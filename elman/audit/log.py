@@ -10,9 +10,9 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 
 from elman.audit.file import AuditFile
-from elman.audit.folder import off_loop
 from elman.audit.record import Action, AuditRecord
 from elman.audit.wording import log_line
+from elman.tasks import off_loop
 
 JOURNAL = "journal.jsonl"
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
-from elman.audit.clock import now_ms
+from elman.clock import now_ms
 from elman.policy.guard import Impact
 
 FORMAT_VERSION = 1

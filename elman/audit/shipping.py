@@ -5,12 +5,12 @@ import json
 from dataclasses import dataclass
 
 from elman.audit.file import AuditFile
-from elman.audit.folder import off_loop
-from elman.audit.own_topic import OwnTopic
 from elman.audit.record import AuditRecord
 from elman.cluster.admin import Admin
 from elman.cluster.model import Record
 from elman.policy.retention import Retention
+from elman.storage.internal_topic import InternalTopic
+from elman.tasks import off_loop
 
 AUDIT_TOPIC = "_elman.audit"
 CHUNK_BYTES = 256 * 1024
@@ -30,7 +30,7 @@ class Shipper:
             "retention.ms": str(retention.to_kafka()),
             "retention.bytes": "-1",
         }
-        self.topic = OwnTopic(admin, AUDIT_TOPIC, config, "audit lines stay in this node's file alone")
+        self.topic = InternalTopic(admin, AUDIT_TOPIC, config, "audit lines stay in this node's file alone")
         self._file = file
 
     async def ship(self, cluster_id: str) -> None:

@@ -1,9 +1,9 @@
 """An audit record in words, for the process log and `elman audit list`."""
 
 from elman.audit.record import Action, AuditRecord, Outcome
-from elman.audit.text import count
 from elman.policy.durations import format_duration
 from elman.policy.retention import Retention
+from elman.text import count
 
 
 def value_in_words(key: str, value: str | None) -> str:

@@ -3,17 +3,17 @@
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 
-from elman.audit.text import count, some_of
 from elman.cli import output
 from elman.cli.ask import CHANGED_MEANWHILE, GO_AHEAD, confirm
-from elman.policy.consent import Shown
+from elman.policy.consent import ReviewedCut
 from elman.sweep.notes import lag_in_words, loss_in_words
 from elman.sweep.report import Report, TopicResult
-from elman.sweep.request import Request
+from elman.sweep.request import SweepRequest
+from elman.text import count, some_of
 
 
-async def sweep_asking(sweep: Callable[[Request], Awaitable[Report]], request: Request) -> Report:
-    plan = await sweep(Request(request.topics))
+async def sweep_asking(sweep: Callable[[SweepRequest], Awaitable[Report]], request: SweepRequest) -> Report:
+    plan = await sweep(SweepRequest(request.topics))
     if held := _held(plan):
         _show(held)
         output.warn_once(plan.warnings)
@@ -35,9 +35,9 @@ def _held(report: Report) -> list[TopicResult]:
     return [result for result in report.results.values() if result.hold]
 
 
-def _shown(held: Sequence[TopicResult]) -> dict[str, Shown]:
+def _shown(held: Sequence[TopicResult]) -> dict[str, ReviewedCut]:
     return {
-        one.topic: Shown(one.target, one.impact, one.hold, one.retention, one.plan.topic_id)
+        one.topic: ReviewedCut(one.target, one.impact, one.hold, one.retention, one.plan.topic_id)
         for one in held
         if one.target and one.plan
     }

@@ -1,16 +1,20 @@
 """Runs a command's work against the configured cluster."""
 
 import asyncio
+import sys
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import TypeVar
 
 import click
 
-from elman.audit.folder import StateError
+from elman.cli import output
 from elman.cli.options import load_config
+from elman.cli.output import Exit
 from elman.cluster.kafka import KafkaAdmin
-from elman.sweep.workspace import Workspace, os_user
+from elman.state.store import STATE_TOPIC
+from elman.storage.folder import StateError
+from elman.workspace.workspace import Workspace, os_user
 
 T = TypeVar("T")
 
@@ -43,3 +47,26 @@ def writing(work: Callable[[Workspace], Awaitable[T]]) -> T:
         return result
 
     return reading(finished)
+
+
+_UNSHARED = "elman.unshared"
+
+
+def warn_if_unshared(workspace: Workspace) -> None:
+    """Where ACLs deny the shared state, that is how the site works. Otherwise the command has failed."""
+    if workspace.store.shared:
+        return
+    where = f"only an elman that uses {workspace.folder.path} knows of the change"
+    if workspace.store.denied:
+        output.warn(f"{STATE_TOPIC} is denied, so {where}")
+        return
+    cause = f" ({workspace.store.error})" if workspace.store.error else ""
+    output.error(
+        f"{STATE_TOPIC} could not be written{cause}, so {where}. Any later change from here passes it on"
+    )
+    click.get_current_context().meta[_UNSHARED] = True
+
+
+def exit_if_unshared() -> None:
+    if click.get_current_context().meta.get(_UNSHARED):
+        sys.exit(Exit.FAILED)

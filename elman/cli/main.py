@@ -7,30 +7,30 @@ import sys
 
 import click
 
-from elman.audit.folder import StateError
 from elman.cli import output
 from elman.cli.options import Group
 from elman.cli.output import Exit
 from elman.cluster.errors import KafkaError
 from elman.config.problems import ConfigError
 from elman.daemon import signals
-from elman.topics.refusal import Conflict, Invalid, NotFound
+from elman.storage.folder import StateError
+from elman.topics.errors import Conflict, Invalid, NotFound
 from elman.version import VERSION
 
 COMMANDS = {
-    "run": "run",
-    "plan": "sweep",
-    "apply": "sweep",
-    "explain": "explain",
-    "exempt": "exempt",
-    "audit": "audit",
-    "topic": "topic",
-    "lane": "lane",
-    "status": "status",
-    "reload": "reload",
-    "doctor": "doctor",
-    "config": "config",
-    "demo": "demo",
+    "run": "commands.run",
+    "plan": "commands.sweep",
+    "apply": "commands.sweep",
+    "explain": "commands.explain",
+    "exempt": "commands.exempt",
+    "audit": "commands.audit",
+    "topic": "topic.group",
+    "lane": "topic.lane",
+    "status": "commands.status",
+    "reload": "commands.reload",
+    "doctor": "commands.doctor",
+    "config": "commands.config",
+    "demo": "commands.demo",
 }
 """Each command's module in this package. It is imported only when needed, so that commands start quickly."""
 

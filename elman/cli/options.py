@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from elman.audit.clock import now_ms
 from elman.cli import output
+from elman.clock import now_ms
 from elman.policy.durations import is_bare, parse_duration
 
 if TYPE_CHECKING:
@@ -107,3 +107,10 @@ def moment(text: str) -> int:
     if at.tzinfo is None:  # elman prints UTC, so a time copied from its output means the same
         at = datetime.fromisoformat(f"{at.isoformat()}Z")
     return max(0, int(at.timestamp() * 1000))
+
+
+def duration_with_unit(text: str) -> int:
+    """A click type. As milliseconds, `--for 48` would be over before its answer was printed."""
+    if is_bare(text):
+        raise ValueError(f"{text!r} needs a unit, as in 48h or 7d")
+    return duration(text)

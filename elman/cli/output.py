@@ -12,7 +12,7 @@ from shutil import get_terminal_size
 
 import click
 
-from elman.audit.text import printable
+from elman.text import printable
 
 Cell = str | tuple[str, str]
 """Text, or text and a rich style."""

@@ -1,6 +1,5 @@
 """A sweep's report for a person: what needs attention first, and a summary line last."""
 
-from elman.audit.text import count, some_of
 from elman.cli import output
 from elman.cli.output import Cell
 from elman.config.sizes import format_size
@@ -8,6 +7,7 @@ from elman.policy.decide import State
 from elman.policy.guard import Hold, Impact
 from elman.sweep.notes import ways_out
 from elman.sweep.report import Report, TopicResult
+from elman.text import count, some_of
 
 STYLES = {
     State.FAILED: "bold red",

@@ -1,5 +1,9 @@
 """What can go wrong with Kafka, by name. Results carry these as values, one per topic or partition."""
 
+from typing import TypeVar
+
+T = TypeVar("T")
+
 
 class KafkaError(Exception):
     """`str()` is one line that says what failed and, where that is known, what to do."""
@@ -35,3 +39,10 @@ class UnknownTopic(KafkaError):
 
 class Denied(KafkaError):
     """An ACL is missing."""
+
+
+def answered(answer: T | KafkaError) -> T:
+    """The answer about one topic or partition. If that is an error, it is raised."""
+    if isinstance(answer, KafkaError):
+        raise answer
+    return answer

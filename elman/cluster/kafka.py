@@ -5,10 +5,8 @@ from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Self
 
-from elman.cluster import configs, metadata, offsets
+from elman.cluster.connection.pool import Pool
 from elman.cluster.errors import KafkaError
-from elman.cluster.groups import GroupSurveyor
-from elman.cluster.leaders import Leaders
 from elman.cluster.model import (
     Cluster,
     Edge,
@@ -21,9 +19,11 @@ from elman.cluster.model import (
     RecordPage,
     TopicConfig,
 )
-from elman.cluster.pool import Pool
-from elman.cluster.records import append_records, delete_records, read_records
-from elman.cluster.topics import create_partitions, create_topics
+from elman.cluster.requests import configs, metadata, offsets
+from elman.cluster.requests.groups import GroupSurveyor
+from elman.cluster.requests.leaders import Leaders
+from elman.cluster.requests.records import append_records, delete_records, read_records
+from elman.cluster.requests.topics import create_partitions, create_topics
 from elman.config.connection import Connection
 
 _LOCALHOST = Connection()

@@ -5,19 +5,19 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from elman.config.access import build_admin
-from elman.config.bounds import build_policy
-from elman.config.environment import read_environment, read_flags
-from elman.config.files import Files
+from elman.config.builders.admin import build_admin
+from elman.config.builders.connection import build_connection
+from elman.config.builders.locate import Locator
+from elman.config.builders.policy import build_policy
+from elman.config.builders.validate import validate
 from elman.config.limits import MAX_PROBLEMS
-from elman.config.locate import Locator
 from elman.config.log_settings import LogConsole, LogFile, LoggingSettings, Syslog
-from elman.config.merge import merge
 from elman.config.model import AuditSettings, Config, ElmanSettings, MetricsSettings
 from elman.config.problems import ConfigError, Problems
 from elman.config.schema import Settings
-from elman.config.security import build_connection
-from elman.config.validate import validate
+from elman.config.sources.environment import read_environment, read_flags
+from elman.config.sources.files import Files
+from elman.config.sources.merge import merge
 from elman.config.watch import Watched
 from elman.policy.guard import GuardSettings
 

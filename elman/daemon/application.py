@@ -18,15 +18,15 @@ from elman.daemon.logs import asab_logging_sections, configure_logging
 from elman.daemon.notify import Notifier
 from elman.daemon.reloading import Triggers
 from elman.daemon.schedule import Schedule
-from elman.node.config_files import Loader
-from elman.node.fellowship import forever
+from elman.node.instance_lock import InstanceLock
 from elman.node.node import Node
-from elman.node.seat import Seat
+from elman.node.reload.config_files import Loader
 from elman.policy.durations import format_duration
-from elman.sweep.workspace import Workspace
+from elman.tasks import forever
 from elman.version import VERSION
 from elman.web.app import add_admin
 from elman.web.probes import add_probes
+from elman.workspace.workspace import Workspace
 
 Companion = Callable[[Node, Address], Awaitable[None]]
 """Runs beside the daemon, given the node and its admin address. The daemon stops when it returns."""
@@ -59,12 +59,12 @@ class _Application(asab.Application):
     ) -> None:
         super().__init__(args=[])
         configure_logging(config)
-        self._seat = seat = Seat(config.elman)
-        workspace = Workspace(admin, config, principal="elman", node=seat.node_id)
-        self._node = node = Node(workspace, loader=loader, trail=seat)
+        self._instance_lock = instance_lock = InstanceLock(config.elman)
+        workspace = Workspace(admin, config, principal="elman", node=instance_lock.node_id)
+        self._node = node = Node(workspace, loader=loader, member_ids=instance_lock)
         node.reloader.prepare = self._prepare
         self._notifier = Notifier()
-        self._triggers = Triggers(node, seat, self._notifier)
+        self._triggers = Triggers(node, instance_lock, self._notifier)
         self._companion = companion
         self._schedule = Schedule(node.cycle, config.elman.interval_ms)
         self._tasks: list[asyncio.Task[None]] = []
@@ -89,7 +89,7 @@ class _Application(asab.Application):
         await self._node.stop()
         self._schedule.close()
         await self._node.workspace.admin.close()
-        self._seat.close()
+        self._instance_lock.close()
         log.info("Stopped")
 
     async def _serve(self) -> None:

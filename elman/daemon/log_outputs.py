@@ -16,11 +16,11 @@ from logging.handlers import RotatingFileHandler
 from pathlib import Path
 from typing import TextIO
 
-from elman.audit.text import printable
 from elman.config.log_settings import NOTICE, LogFile, SyslogAddress
+from elman.text import printable
 
 _BACKLOG = 10_000
-_LONGEST_DATAGRAM = 60_000
+_MAX_DATAGRAM = 60_000
 _TIMEOUT_S = 2.0
 _RETRY_S = 0.5
 _SEVERITIES = {logging.CRITICAL: 2, logging.ERROR: 3, logging.WARNING: 4, NOTICE: 5, logging.INFO: 6}
@@ -108,7 +108,7 @@ class SyslogOutput(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         try:
             line = self.format(record).encode()
-            self._lines.put_nowait(line + b"\n" if self._is_stream else line[:_LONGEST_DATAGRAM])
+            self._lines.put_nowait(line + b"\n" if self._is_stream else line[:_MAX_DATAGRAM])
         except queue.Full:
             pass
         except Exception:

@@ -7,13 +7,13 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
-from elman.audit.text import count, printable
 from elman.node.node import Node
+from elman.text import count, printable
 
 WEDGED_S = 120.0
 """No step of a cycle takes this long, since each wait for Kafka or the state folder ends sooner."""
 PULSE_S = 1.0
-_LONGEST_STATUS = 500
+_MAX_STATUS = 500
 
 log = logging.getLogger("elman")
 
@@ -60,7 +60,7 @@ class Notifier:
         if self._watchdog_s and not is_wedged:
             self._send("WATCHDOG=1")
         if self._address and (status := _status(node)) != self._status:
-            self._status = status if self._send(f"STATUS={printable(status)[:_LONGEST_STATUS]}") else None
+            self._status = status if self._send(f"STATUS={printable(status)[:_MAX_STATUS]}") else None
 
     def _send(self, message: str) -> bool:
         if not self._address:

@@ -3,34 +3,33 @@
 import asyncio
 import logging
 
-from elman.audit.folder import StateError
+from elman import timings
 from elman.daemon.notify import Notifier
-from elman.node import mailbox
+from elman.node.instance_lock import InstanceLock
 from elman.node.node import Node
-from elman.node.seat import Seat
-
-POLL_S = 0.5
+from elman.node.reload import reload_requests
+from elman.storage.folder import StateError
 
 log = logging.getLogger("elman")
 
 
 class Triggers:
-    def __init__(self, node: Node, seat: Seat, notifier: Notifier) -> None:
-        self._node, self._seat, self._notifier = node, seat, notifier
+    def __init__(self, node: Node, instance_lock: InstanceLock, notifier: Notifier) -> None:
+        self._node, self._instance_lock, self._notifier = node, instance_lock, notifier
         self._hung_up = False
 
     def hang_up(self) -> None:
         self._hung_up = True
 
     async def poll(self) -> None:
-        node, seat = self._node, self._seat
-        await asyncio.sleep(POLL_S)
-        seat.keep(dry_run=node.config.elman.dry_run)
-        for request, principal in list(mailbox.take_requests(seat)):
+        node, instance_lock = self._node, self._instance_lock
+        await asyncio.sleep(timings.RELOAD_POLL_S)
+        instance_lock.keep(dry_run=node.config.elman.dry_run)
+        for request, principal in list(reload_requests.take_requests(instance_lock)):
             with self._notifier.reloading():
                 outcome = await node.reload(principal)
             try:
-                mailbox.answer(seat, request, outcome)
+                reload_requests.answer(instance_lock, request, outcome)
             except StateError as error:
                 log.warning("`elman reload` gets no answer: %s", error)
         if self._hung_up:

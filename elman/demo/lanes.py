@@ -6,12 +6,12 @@ import random
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from elman.audit.clock import now_ms
+from elman.clock import now_ms
 from elman.cluster.admin import Admin
-from elman.cluster.commits import commit_offsets
-from elman.cluster.in_memory import InMemoryAdmin
+from elman.cluster.in_memory.admin import InMemoryAdmin
 from elman.cluster.kafka import KafkaAdmin
 from elman.cluster.model import NewTopic, Record
+from elman.cluster.requests.commits import commit_offsets
 from elman.policy.durations import DAY, HOUR, MINUTE
 
 RULES = """\

@@ -1,1 +1,1 @@
-"""What nodes share through Kafka: memory of topics, exemptions, node list, lease."""
+"""The nodes that share a cluster: their election, its lease, and the list of nodes."""

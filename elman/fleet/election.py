@@ -6,15 +6,13 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Protocol
 
-from elman.cluster.election import Member
+from elman import timings
 from elman.cluster.errors import Denied, KafkaError, LoginFailed, Unsupported
+from elman.cluster.requests.membership import Member
 from elman.fleet.lease import Claim, Grant, Lease, assign
 
-HEARTBEAT_S = 1.0
 FIRST_RETRY_S = 0.05
-LOGIN_RETRY_S = 5.0
-ALONE_RETRY_S = 60.0
-LONGEST_SESSION_S = 160.0
+MAX_SESSION_S = 160.0
 
 _DROPPED = ("UNKNOWN_MEMBER_ID", "ILLEGAL_GENERATION")
 _REFUSED = (
@@ -28,13 +26,13 @@ _REFUSED = (
 log = logging.getLogger("elman")
 
 
-class Trail(Protocol):
+class MemberIdStore(Protocol):
     """Where a membership is noted, for the process that follows this one if it is killed."""
 
-    def left_behind(self) -> str | None:
+    def previous_member_id(self) -> str | None:
         """The member id of a process that is known to be dead."""
 
-    def note(self, member_id: str) -> None: ...
+    def save_member_id(self, member_id: str) -> None: ...
 
 
 class Election:
@@ -43,18 +41,24 @@ class Election:
         member: Member,
         node: str,
         *,
-        vet: Callable[[], Awaitable[object]],
+        check_cluster_id: Callable[[], Awaitable[object]],
         changed: Callable[[], None] = lambda: None,
-        trail: Trail | None = None,
+        member_ids: MemberIdStore | None = None,
         lease: Lease | None = None,
     ) -> None:
-        """`vet` raises KafkaError unless the right cluster answers. `changed` is called after each step."""
+        """`check_cluster_id` raises KafkaError on a wrong cluster. `changed` is called after each step."""
         self.lease = lease or Lease()
         self.fit = True
         """Set it to False while this node could not correct anything, and another takes the lease."""
         self.error: KafkaError | None = None
         """Why the last step failed."""
-        self._member, self._node, self._vet, self._changed, self._trail = member, node, vet, changed, trail
+        self._member, self._node, self._check_cluster_id, self._changed, self._member_ids = (
+            member,
+            node,
+            check_cluster_id,
+            changed,
+            member_ids,
+        )
         self._generation: int | None = None
         self._said_fit = True
         self._said_alone = False
@@ -71,11 +75,11 @@ class Election:
         """Join or beat, once. Returns the seconds until the next step is due."""
         try:
             if not self._member.connected:
-                await self._vet()
+                await self._check_cluster_id()
         except KafkaError as error:
             self.lease.forget_misses()  # it is this node that is cut off, and the others may have a leader
             self.error = error
-            return LOGIN_RETRY_S if isinstance(error, LoginFailed) else self._back_off()
+            return timings.LOGIN_RETRY_S if isinstance(error, LoginFailed) else self._back_off()
         try:
             if self._generation is None or self._has_news():
                 await self._join()
@@ -89,7 +93,7 @@ class Election:
         if self._generation is None:
             return 0
         self.error, self._retry_s = None, FIRST_RETRY_S
-        return HEARTBEAT_S if self.lease.grant else 0
+        return timings.HEARTBEAT_S if self.lease.grant else 0
 
     async def leave(self) -> None:
         """Hand the lease on at once. Cancel `run` first."""
@@ -109,11 +113,11 @@ class Election:
     async def _join(self) -> None:
         member, lease = self._member, self.lease
         self._generation, self._said_fit = None, self.fit
-        if member.id and self._trail:
+        if member.id and self._member_ids:
             # Having an id keeps the group from being empty, after which a broker waits for more members.
-            if dead := self._trail.left_behind():
+            if dead := self._member_ids.previous_member_id():
                 await member.leave(dead)
-            self._trail.note(member.id)
+            self._member_ids.save_member_id(member.id)
         joined = await member.join(lease.claim(self._node, fit=self.fit).encode(), lease.session_s)
         if joined is None:
             return
@@ -130,7 +134,7 @@ class Election:
 
     def _recover(self, error: KafkaError) -> float:
         member, lease = self._member, self.lease
-        if error.name == "INVALID_SESSION_TIMEOUT" and lease.session_s < LONGEST_SESSION_S:
+        if error.name == "INVALID_SESSION_TIMEOUT" and lease.session_s < MAX_SESSION_S:
             lease.session_s *= 2
             return 0
         if isinstance(error, Denied | Unsupported) or error.name in _REFUSED:
@@ -140,7 +144,7 @@ class Election:
             lease.lose()
             member.disconnect()
             member.id, self._generation = "", None
-            return ALONE_RETRY_S
+            return timings.ALONE_RETRY_S
         lease.miss()
         if error.name in _DROPPED:
             lease.lose()
@@ -154,5 +158,5 @@ class Election:
         return self._back_off()
 
     def _back_off(self) -> float:
-        pause_s, self._retry_s = self._retry_s, min(self._retry_s * 1.5, HEARTBEAT_S)
+        pause_s, self._retry_s = self._retry_s, min(self._retry_s * 1.5, timings.HEARTBEAT_S)
         return pause_s

@@ -8,12 +8,9 @@ from dataclasses import asdict, dataclass
 from enum import StrEnum
 from functools import partial
 
+from elman import timings
+
 FORMAT_VERSION = 1
-SESSION_S = 10.0
-"""The coordinator drops a member after this much silence, and only then can the lease move."""
-MARGIN_S = 3.0
-"""A lease ends this much sooner than its session, so that a last write lands before the next leader's."""
-NO_COORDINATOR_S = 30.0
 
 # The plain monotonic clock stands still while the machine is suspended, and the coordinator's does not.
 steady_clock: Callable[[], float] = (
@@ -110,7 +107,7 @@ class Lease:
 
     def __init__(self, clock: Callable[[], float] = steady_clock) -> None:
         self.clock = clock
-        self.session_s = SESSION_S
+        self.session_s = timings.SESSION_S
         self.alone = False
         self._grant: Grant | None = None
         self._holds = False
@@ -124,7 +121,7 @@ class Lease:
             return Role.ALONE
         if self.grant:
             return Role.LEADER if self._holds else Role.STANDBY
-        is_long = self._is_missing() and self.clock() - self._first_miss >= NO_COORDINATOR_S
+        is_long = self._is_missing() and self.clock() - self._first_miss >= timings.NO_COORDINATOR_S
         return Role.LENGTHENER if is_long else Role.CANDIDATE
 
     @property
@@ -149,7 +146,7 @@ class Lease:
 
     def renew(self, sent_at: float) -> None:
         """The coordinator has confirmed a request. Its session began no sooner than that was sent."""
-        self._until = sent_at + self.session_s - MARGIN_S
+        self._until = sent_at + self.session_s - timings.LEASE_MARGIN_S
         self.forget_misses()
 
     def lose(self) -> None:

@@ -4,17 +4,17 @@ from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from elman.audit.clock import now_ms
+from elman.clock import now_ms
 from elman.cluster.admin import Admin
 from elman.fleet.lease import Grant, Role
-from elman.fleet.mirror import Entry, Mirror
 from elman.policy.durations import DAY, SECOND
+from elman.storage.compacted_topic import CompactedTopic, Entry
 
 NODES_TOPIC = "_elman.nodes"
 PUBLISH_EVERY_MS = 15 * SECOND
 LIVE_MS = 4 * PUBLISH_EVERY_MS
 """A node that has been silent for this long is gone. It leaves room for clocks that disagree a little."""
-FORGET_AFTER_MS = DAY
+FORGET_NODE_AFTER_MS = DAY
 
 
 @dataclass(frozen=True, slots=True)
@@ -116,9 +116,9 @@ class LeaseFacts:
         }
 
 
-class Roster:
+class NodeRegistry:
     def __init__(self, admin: Admin) -> None:
-        self.mirror = Mirror(admin, NODES_TOPIC, "other nodes and `elman status` do not see this one")
+        self.mirror = CompactedTopic(admin, NODES_TOPIC, "other nodes and `elman status` do not see this one")
         self.entries: dict[str, NodeFacts] = {}
         """By id, in the order in which they were last written."""
 
@@ -128,7 +128,9 @@ class Roster:
 
     async def publish(self, facts: NodeFacts) -> None:
         """Also clears away the nodes that died long ago."""
-        dead = [name for name, one in self.entries.items() if one.seen_at_ms < now_ms() - FORGET_AFTER_MS]
+        dead = [
+            name for name, one in self.entries.items() if one.seen_at_ms < now_ms() - FORGET_NODE_AFTER_MS
+        ]
         await self.mirror.write({**dict.fromkeys(dead), facts.id: facts.to_entry()})
 
     async def withdraw(self, node: str) -> None:

@@ -4,44 +4,43 @@ import asyncio
 import socket
 from contextlib import suppress
 
-from elman.audit.clock import now_ms
-from elman.audit.folder import StateError
+from elman import timings
+from elman.clock import now_ms
 from elman.config.address import Address
 from elman.config.model import Config
-from elman.fleet.election import Trail
+from elman.fleet.election import MemberIdStore
 from elman.fleet.lease import Role
 from elman.fleet.nodes import LastSweep, LeaseFacts, NodeFacts, leases_of
-from elman.node.config_files import ConfigFiles, Loader
-from elman.node.cycle import Cycle
-from elman.node.fellowship import Fellowship
+from elman.node.membership import Membership
 from elman.node.metrics import Metrics
-from elman.node.outcome import ReloadOutcome
-from elman.node.reload import Reloader
+from elman.node.reload.config_files import ConfigFiles, Loader
+from elman.node.reload.outcome import ReloadOutcome
+from elman.node.reload.reloader import Reloader
+from elman.node.sweep_loop import SweepLoop
+from elman.storage.folder import StateError
 from elman.sweep.report import Report
-from elman.sweep.request import Permit, Request
-from elman.sweep.workspace import Workspace
+from elman.sweep.request import Permit, SweepRequest
 from elman.version import VERSION
-
-LAST_SHARE_S = 2.0
+from elman.workspace.workspace import Workspace
 
 
 class Node:
     """Making one starts nothing. Call `cycle` at each interval, and `start` to take part in a group."""
 
     def __init__(
-        self, workspace: Workspace, *, loader: Loader | None = None, trail: Trail | None = None
+        self, workspace: Workspace, *, loader: Loader | None = None, member_ids: MemberIdStore | None = None
     ) -> None:
-        """`loader` reads the configuration again. A node with no `trail` holds no election, and leads."""
+        """`loader` reads the configuration again. Without `member_ids` there is no election: it leads."""
         self.workspace = workspace
         self.metrics = metrics = Metrics()
         self.started_at_ms = now_ms()
-        self._fellowship = Fellowship(workspace, self.facts, self._on_role, trail)
-        self._cycle = Cycle(workspace, metrics, self._fellowship)
+        self._membership = Membership(workspace, self.facts, self._on_role, member_ids)
+        self._sweep_loop = SweepLoop(workspace, metrics, self._membership)
         self._taking_part: asyncio.Task[None] | None = None
         files = ConfigFiles(loader or (lambda: self.config), workspace.config)
-        self.reloader = Reloader(workspace, files, self._cycle.sweeping, self._on_swap)
+        self.reloader = Reloader(workspace, files, self._sweep_loop.sweeping, self._on_swap)
         metrics.leader.set_function(lambda: self.permit() is Permit.EVERYTHING)
-        metrics.policies_differ.set_function(lambda: self._fellowship.presence.warning is not None)
+        metrics.policies_differ.set_function(lambda: self._membership.publisher.warning is not None)
         metrics.reload_ok.set_function(lambda: self.reloader.last is None or self.reloader.last.ok)
         workspace.audit.listeners.append(metrics.count_line)
 
@@ -57,36 +56,36 @@ class Node:
     @property
     def report(self) -> Report | None:
         """The last scheduled sweep that ran to its end. None on a standby; see `plan`."""
-        return self._cycle.report
+        return self._sweep_loop.report
 
     @property
     def problem(self) -> str | None:
         """Why the node is not ready."""
-        return self._cycle.problem
+        return self._sweep_loop.problem
 
     @property
     def ready(self) -> bool:
-        return self.problem is None and not self._cycle.stopping
+        return self.problem is None and not self._sweep_loop.stopping
 
     @property
     def roles(self) -> list[str]:
         """One of `Role`'s words. A node that may not use its group is both `leader` and `alone`."""
-        role = self._fellowship.role
+        role = self._membership.role
         return [Role.LEADER.value, role.value] if role is Role.ALONE else [role.value]
 
     @property
     def stalled_s(self) -> float:
         """For how long work has been due and made no progress. Failing to reach Kafka is progress."""
-        return self._cycle.stalled_s
+        return self._sweep_loop.stalled_s
 
     def permit(self) -> Permit:
         """What a scheduled sweep may write at this moment."""
-        return self._cycle.permit()
+        return self._sweep_loop.permit()
 
     def facts(self) -> NodeFacts:
         """What this node publishes about itself, as of now."""
         config, report = self.config, self.report
-        admin, metrics = self._fellowship.presence.addresses
+        admin, metrics = self._membership.publisher.addresses
         return NodeFacts(
             id=self.id,
             host=socket.gethostname(),
@@ -100,14 +99,14 @@ class Node:
             metrics_address=str(metrics) if metrics else None,
             settings=config.redacted(),
             last_sweep=LastSweep(report.at_ms, report.summary) if report else None,
-            grant=self._fellowship.grant,
+            grant=self._membership.grant,
             started_at_ms=self.started_at_ms,
             seen_at_ms=now_ms(),
         )
 
     async def nodes(self) -> list[NodeFacts]:
         """The live nodes of all groups, by id, and always this one. Raises KafkaError. Only reads."""
-        return await self._fellowship.presence.nodes()
+        return await self._membership.publisher.nodes()
 
     async def find_node(self, node_id: str) -> NodeFacts | None:
         """One live node. Raises KafkaError, but never for this node's own id."""
@@ -118,7 +117,7 @@ class Node:
     async def leases(self) -> list[LeaseFacts]:
         """One for each group that has an elected leader, by group. Raises KafkaError. Only reads."""
         leases, group = leases_of(await self.nodes()), self.config.elman.group
-        if (election := self._fellowship.election) and (grant := election.lease.grant):
+        if (election := self._membership.election) and (grant := election.lease.grant):
             expires_at_ms = now_ms() + int(election.lease.left_s * 1000)
             leases[group] = LeaseFacts(group, grant.holder, grant.epoch, expires_at_ms)
         return [leases[name] for name in sorted(leases)]
@@ -128,11 +127,11 @@ class Node:
 
         The latter is kept for one interval. Raises KafkaError or StateError.
         """
-        return await self._cycle.plan()
+        return await self._sweep_loop.plan()
 
-    async def sweep_now(self, request: Request) -> Report:
+    async def sweep_now(self, request: SweepRequest) -> Report:
         """A sweep outside the schedule, as `elman apply` would make it. It waits for the one that runs."""
-        return await self._cycle.sweep_now(request)
+        return await self._sweep_loop.sweep_now(request)
 
     async def reload(self, principal: str | None = None) -> ReloadOutcome:
         """Read the files again and put them in force, between two sweeps. A refusal is an outcome too."""
@@ -140,30 +139,30 @@ class Node:
 
     async def cycle(self) -> None:
         """The work of one interval. It never raises: what went wrong is in `problem` and the log."""
-        await self._cycle.run()
+        await self._sweep_loop.run()
 
     def start(self, admin_address: Address | None = None, metrics_address: Address | None = None) -> None:
         """Stand for election and publish this node, with the addresses that it really listens on."""
-        self._fellowship.presence.addresses = admin_address, metrics_address
-        self._taking_part = asyncio.create_task(self._fellowship.run())
+        self._membership.publisher.addresses = admin_address, metrics_address
+        self._taking_part = asyncio.create_task(self._membership.run())
 
     async def stop(self) -> None:
         """End the batch in flight, hand on the lease, and ship what is left."""
-        await self._cycle.stop()
+        await self._sweep_loop.stop()
         if self._taking_part:
             self._taking_part.cancel()
         if self.problem is None and not self.config.elman.dry_run:
             with suppress(TimeoutError, StateError):
-                async with asyncio.timeout(LAST_SHARE_S):
+                async with asyncio.timeout(timings.LAST_SHARE_S):
                     await self.workspace.share()
         if self._taking_part:
             await asyncio.wait([self._taking_part])
 
     def _on_role(self) -> None:
-        self._cycle.change_role()
+        self._sweep_loop.change_role()
 
     def _on_swap(self) -> None:
-        self._cycle.outdate()
-        self._fellowship.look()
+        self._sweep_loop.invalidate()
+        self._membership.look()
         if self._taking_part:
-            self._cycle.hurry()
+            self._sweep_loop.trigger()

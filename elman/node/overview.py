@@ -7,21 +7,20 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from elman.audit.clock import now_ms
-from elman.audit.text import count
+from elman.clock import now_ms
 from elman.cluster.admin import Admin
 from elman.cluster.errors import KafkaError, UnknownTopic
-from elman.cluster.pacing import batched
-from elman.fleet.readers import Readership
+from elman.node.expiry import Backlog, closest_to_expiry
 from elman.node.node import Node
-from elman.node.overview_expiry import Backlog, closest_to_expiry
-from elman.node.overview_flight import Flight
 from elman.policy.decide import Setting
-from elman.policy.measured import Extent, Position
+from elman.policy.measured import CommittedOffsets, Extent
 from elman.policy.retention import UNLIMITED
 from elman.policy.rules import is_internal
-from elman.sweep.describe import BATCH, read_settings
-from elman.sweep.measure import measure_extents
+from elman.state.group_offsets import GroupOffsets
+from elman.tasks import SingleFlight, batched
+from elman.text import count
+from elman.workspace.describe import MEASURE_BATCH, read_settings
+from elman.workspace.measure import measure_extents
 
 FRESH_S = 60.0
 TOP = 10
@@ -32,7 +31,7 @@ class Overviews:
 
     def __init__(self, node: Node, clock: Callable[[], float] = time.monotonic) -> None:
         self._node, self._clock = node, clock
-        self._flight = Flight(self._compute)
+        self._flight = SingleFlight(self._compute)
         self._last: dict[str, Any] = {}
         self._at = -math.inf
 
@@ -46,9 +45,11 @@ class Overviews:
         workspace, report = self._node.workspace, await self._node.plan()
         nodes, now = await self._node.nodes(), now_ms()
         topics = [topic for topic in report.listing.topics if not is_internal(topic)]
-        readership = await workspace.readers.survey(workspace.config.guard.ignore_groups, remember=False)
-        tally = _Tally(workspace.admin, readership)
-        for batch in batched(topics, BATCH):
+        group_offsets = await workspace.offset_tracker.survey(
+            workspace.config.guard.ignore_groups, remember=False
+        )
+        tally = _Tally(workspace.admin, group_offsets)
+        for batch in batched(topics, MEASURE_BATCH):
             await tally.add(batch, now)
             await asyncio.sleep(0)
         expiring = await closest_to_expiry(workspace.admin, tally.backlogs, now, TOP, tally.errors)
@@ -76,8 +77,8 @@ class Overviews:
 
 
 class _Tally:
-    def __init__(self, admin: Admin, readership: Readership) -> None:
-        self._admin, self._readership = admin, readership
+    def __init__(self, admin: Admin, group_offsets: GroupOffsets) -> None:
+        self._admin, self._group_offsets = admin, group_offsets
         self.records: dict[str, int] = {}
         self.bytes: dict[str, int] = {}
         self.lag: dict[str, int] = {}
@@ -86,7 +87,7 @@ class _Tally:
         self.errors: dict[str, KafkaError] = {}
 
     async def add(self, topics: Sequence[str], now: int) -> None:
-        readers = self._readership.by_topic
+        readers = self._group_offsets.by_topic
         extents = await measure_extents(self._admin, dict.fromkeys(topics, UNLIMITED), now)
         sizes = await self._admin.partition_sizes(topics)
         self.bytes |= {topic: sum(partitions.values()) for topic, partitions in sizes.items()}
@@ -103,9 +104,9 @@ class _Tally:
             self._add_readers(topic, extent, readers.get(topic, {}), setting)
 
     def warnings(self) -> list[str]:
-        found = list(self._readership.blind_spots)
-        if self._readership.error:
-            found.append(f"Some lag may be missing: {self._readership.error}")
+        found = list(self._group_offsets.blind_spots)
+        if self._group_offsets.error:
+            found.append(f"Some lag may be missing: {self._group_offsets.error}")
         if errors := [error for error in self.errors.values() if not isinstance(error, UnknownTopic)]:
             found.append(f"{count(len(errors), 'topic')} could not be measured in full: {errors[0]}")
         if unsized := len(self.records.keys() - self.bytes.keys()):
@@ -113,7 +114,7 @@ class _Tally:
         return found
 
     def _add_readers(
-        self, topic: str, extent: Extent, readers: Mapping[str, Position], setting: Setting | None
+        self, topic: str, extent: Extent, readers: Mapping[str, CommittedOffsets], setting: Setting | None
     ) -> None:
         lags: dict[str, int] = {}
         fronts: dict[int, tuple[int, str]] = {}

@@ -13,7 +13,7 @@ GROWTH = 2
 
 
 @dataclass(frozen=True, slots=True)
-class Shown:
+class ReviewedCut:
     """A held cut as the admin saw it."""
 
     target: Retention

@@ -7,7 +7,7 @@ SECOND = 1000
 MINUTE = 60 * SECOND
 HOUR = 60 * MINUTE
 DAY = 24 * HOUR
-LONGEST_MS = 2**63 - 1
+MAX_DURATION_MS = 2**63 - 1
 """The largest value that Kafka stores."""
 
 _UNITS = {
@@ -46,7 +46,7 @@ def parse_duration(text: str) -> int:
     ms = Decimal(text) if is_bare(text) else _sum_of_parts(text)
     if is_bare(text) and 0 < ms < SECOND:
         raise ValueError(f"{text!r} has no unit, so it means milliseconds; add one, as in {text}d or {text}s")
-    if ms > LONGEST_MS:
+    if ms > MAX_DURATION_MS:
         raise ValueError(f"{text!r} is longer than Kafka can store")
     if ms != ms.to_integral_value():
         raise ValueError(f"{text!r} is not a whole number of milliseconds; {_EXAMPLES}")

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 from elman.policy import plain_drift
-from elman.policy.consent import Shown
+from elman.policy.consent import ReviewedCut
 from elman.policy.decide import Decision, Reason, Setting, State, decide
-from elman.policy.events import Sighted, next_state
+from elman.policy.events import TopicSeen, next_state
 from elman.policy.exemptions import Exemption, KnownExemptions, covering
 from elman.policy.guard import GuardSettings, Hold, Impact
 from elman.policy.loss import RetentionConfig, loss
@@ -38,7 +38,7 @@ class TopicSnapshot:
     setting: Setting
     bounds: Bounds
     context: Context
-    accepted: Shown | bool = False
+    accepted: ReviewedCut | bool = False
     """An admin's consent: to the cut that was shown, or with True to any."""
 
 
@@ -96,7 +96,7 @@ def needs(snapshot: TopicSnapshot, state: TopicState) -> Needs | None:
     return Needs(decision.target)
 
 
-def glance(snapshot: TopicSnapshot, state: TopicState, now: int, *, young: bool = False) -> Plan:
+def evaluate_unmeasured(snapshot: TopicSnapshot, state: TopicState, now: int, *, young: bool = False) -> Plan:
     """The decision table alone, with nothing measured. It orders a sweep's work, and permits no write."""
     state = sighted(snapshot, state)
     exemption = covering(snapshot.context.exemptions.active, snapshot.topic)
@@ -112,11 +112,11 @@ def evaluate(snapshot: TopicSnapshot, measured: Measured | Unknown, state: Topic
     """A plan in the state `drift` is to be written."""
     if isinstance(measured, Measured):
         measured = _with_history(measured, snapshot, state)
-    plan = glance(snapshot, state, now)
+    plan = evaluate_unmeasured(snapshot, state, now)
     if plan.state is State.OK and needs(snapshot, state):
         if isinstance(measured, Unknown):
             return Plan(State.FAILED, unknown=measured)
-        plan = glance(snapshot, state, now, young=_is_young(measured))
+        plan = evaluate_unmeasured(snapshot, state, now, young=_is_young(measured))
     if plan.state is not State.DRIFT or plan.target is None:
         return plan
     state = sighted(snapshot, state)
@@ -129,7 +129,7 @@ def evaluate(snapshot: TopicSnapshot, measured: Measured | Unknown, state: Topic
 
 def sighted(snapshot: TopicSnapshot, state: TopicState) -> TopicState:
     """The state as far as it is true of this topic and this group of nodes."""
-    return next_state(state, Sighted(snapshot.topic_id, snapshot.context.group))
+    return next_state(state, TopicSeen(snapshot.topic_id, snapshot.context.group))
 
 
 def _decide(
@@ -140,7 +140,7 @@ def _decide(
 
 
 def _with_history(measured: Measured, snapshot: TopicSnapshot, state: TopicState) -> Measured:
-    if plain_drift.is_namesake(state, snapshot.topic_id):
+    if plain_drift.is_recreated(state, snapshot.topic_id):
         # Offsets that elman remembers are places in the earlier topic.
         readers = {name: one for name, one in measured.readers.items() if not one.vanished_at_ms}
         return replace(measured, readers=readers)
@@ -235,7 +235,7 @@ def _is_accepted(
     snapshot: TopicSnapshot, target: Retention, impact: Impact | None, *, exemptions_known: bool
 ) -> bool:
     shown = snapshot.accepted
-    if not isinstance(shown, Shown):
+    if not isinstance(shown, ReviewedCut):
         return shown
     is_same = shown.is_about(snapshot.topic_id, snapshot.setting.retention)
     return is_same and shown.covers(target, impact, exemptions_known=exemptions_known)

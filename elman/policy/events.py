@@ -16,7 +16,7 @@ PUT_BACK_MS = DAY
 
 
 @dataclass(frozen=True, slots=True)
-class Sighted:
+class TopicSeen:
     """A sweep of this group of nodes manages the topic. It comes before that sweep's other events."""
 
     topic_id: str | Unknown
@@ -24,7 +24,7 @@ class Sighted:
 
 
 @dataclass(frozen=True, slots=True)
-class Left:
+class LeftAlone:
     """A sweep found nothing to do: the topic is within bounds, exempt or compacted."""
 
     setting: Setting
@@ -41,7 +41,7 @@ class Held:
 
 
 @dataclass(frozen=True, slots=True)
-class Written:
+class RetentionWritten:
     """elman changed `retention.ms`."""
 
     before: Setting | None
@@ -57,7 +57,7 @@ class Written:
 
 
 @dataclass(frozen=True, slots=True)
-class Refused:
+class CorrectionRefused:
     error: str
 
 
@@ -79,20 +79,20 @@ class Restored:
     """The state comes from one node's copy, which may have missed other nodes' changes."""
 
 
-Event = Sighted | Left | Held | Written | Refused | OutOfReach | Deleted | Restored
+Event = TopicSeen | LeftAlone | Held | RetentionWritten | CorrectionRefused | OutOfReach | Deleted | Restored
 
 
 def next_state(state: TopicState, event: Event) -> TopicState:
     match event:
-        case Sighted():
+        case TopicSeen():
             return _sighted(state, event)
-        case Left():
+        case LeftAlone():
             return _left(state, event)
         case Held():
             return _held(state, event)
-        case Written():
+        case RetentionWritten():
             return _written(state, event)
-        case Refused():
+        case CorrectionRefused():
             return replace(state, failure=event.error)
         case OutOfReach():
             return _out_of_reach(state, event)
@@ -108,15 +108,15 @@ def starts_hold(state: TopicState, event: Held) -> bool:
     return not (goes_on and state.last_seen == event.setting.retention)
 
 
-def is_others_change(state: TopicState, event: Left) -> bool:
+def is_others_change(state: TopicState, event: LeftAlone) -> bool:
     """Whether someone else has moved the retention to a value within bounds."""
     setting = event.setting
     moved = state.last_seen not in (None, setting.retention)
     return moved and setting.deletes and setting.is_within(event.bounds)
 
 
-def _sighted(state: TopicState, event: Sighted) -> TopicState:
-    if plain_drift.is_namesake(state, event.topic_id):
+def _sighted(state: TopicState, event: TopicSeen) -> TopicState:
+    if plain_drift.is_recreated(state, event.topic_id):
         state = TopicState(doubt=Doubt.RECREATED)
     elif plain_drift.was_out_of_reach(state, event.group):
         state = replace(state, last_good=None, doubt=Doubt.UNWATCHED)
@@ -127,7 +127,7 @@ def _sighted(state: TopicState, event: Sighted) -> TopicState:
     return replace(state, topic_id=topic_id, group=event.group, left_by=left_by)
 
 
-def _left(state: TopicState, event: Left) -> TopicState:
+def _left(state: TopicState, event: LeftAlone) -> TopicState:
     setting = event.setting
     if not setting.deletes:
         return NOTHING  # A retention that Kafka ignores says nothing about what the topic may lose.
@@ -171,7 +171,7 @@ def _held(state: TopicState, event: Held) -> TopicState:
     return state
 
 
-def _written(state: TopicState, event: Written) -> TopicState:
+def _written(state: TopicState, event: RetentionWritten) -> TopicState:
     before, after = event.before, event.after
     replaced = (
         (before.retention, before.inherited, event.unseen_at_ms) if before and event.unseen_at_ms else None

@@ -72,7 +72,7 @@ class Ages:
 
 
 @dataclass(frozen=True, slots=True)
-class Position:
+class CommittedOffsets:
     """Where one consumer group is in one topic."""
 
     offsets: Offsets
@@ -80,10 +80,10 @@ class Position:
     evidence: Evidence = Evidence.COMMITS
     vanished_at_ms: int | None = None
 
-    def vanished(self, at_ms: int) -> "Position":
+    def vanished(self, at_ms: int) -> "CommittedOffsets":
         """This position, once Kafka no longer shows the group in the topic."""
         evidence = Evidence.VANISHED if self.offsets else Evidence.DEPARTED
-        return Position(self.offsets, evidence, self.vanished_at_ms or at_ms)
+        return CommittedOffsets(self.offsets, evidence, self.vanished_at_ms or at_ms)
 
     def next_to_read(self, partition: int, start: int, end: int) -> int:
         """With no commit, or one outside the log, a consumer may need the log from its start.
@@ -102,7 +102,7 @@ class Position:
 @dataclass(frozen=True, slots=True)
 class Measured:
     extent: Extent
-    readers: Mapping[str, Position]
+    readers: Mapping[str, CommittedOffsets]
     other_readers: Unknown | None = None
     """Set when groups could not be read, so that any group may be missing from `readers`."""
     ages: Ages | Unknown = NOT_ASKED
@@ -140,7 +140,7 @@ def cut_impact(measured: Measured, cut: Offsets) -> Impact:
     return Impact(records, _bytes_before(cut, measured), records, losing, other_lags=measured.other_readers)
 
 
-def _lag(group: str, position: Position, extent: Extent, ages: Ages) -> GroupLag:
+def _lag(group: str, position: CommittedOffsets, extent: Extent, ages: Ages) -> GroupLag:
     unread = overdue = at_risk = 0
     undated = False
     for index, end in extent.end.items():

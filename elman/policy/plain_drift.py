@@ -17,7 +17,7 @@ from elman.policy.topic_state import Doubt, TopicState
 from elman.policy.unknown import Unknown
 
 
-def is_namesake(state: TopicState, topic_id: str | Unknown) -> bool:
+def is_recreated(state: TopicState, topic_id: str | Unknown) -> bool:
     """Condition 1: whether the state is about an earlier topic of the same name."""
     return isinstance(topic_id, str) and state.topic_id not in (None, topic_id)
 

@@ -5,21 +5,21 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from elman.audit.clock import now_ms
 from elman.audit.record import Action, Outcome, impact_json
+from elman.clock import now_ms
 from elman.cluster.errors import KafkaError
 from elman.cluster.model import Cluster
 from elman.policy.decide import Setting, State
-from elman.policy.events import Refused
+from elman.policy.events import CorrectionRefused
 from elman.policy.unknown import NOT_ASKED, Unknown
 from elman.sweep import notes
-from elman.sweep.evaluator import Case, Evaluator
+from elman.sweep.evaluator import Evaluator, ScannedTopic
 from elman.sweep.measurer import Measurements
 from elman.sweep.report import TopicResult
-from elman.sweep.request import Permit, Request
-from elman.sweep.scan import read_ids
-from elman.sweep.workspace import Workspace
-from elman.sweep.write import NOT_SENT, Written
+from elman.sweep.request import Permit, SweepRequest
+from elman.workspace.describe import read_ids
+from elman.workspace.workspace import Workspace
+from elman.workspace.write import NOT_SENT, WriteResult
 
 Reading = tuple[str | Unknown, Setting | KafkaError]
 """A topic's id and setting."""
@@ -42,7 +42,7 @@ def audit_fields(result: TopicResult) -> dict[str, Any]:
 class Corrector:
     """Serves one sweep. It holds that sweep's failures, and whether its writes have stalled."""
 
-    def __init__(self, workspace: Workspace, cluster: Cluster, request: Request) -> None:
+    def __init__(self, workspace: Workspace, cluster: Cluster, request: SweepRequest) -> None:
         self.failures: list[KafkaError] = []
         self.stalled = False
         """A whole batch got no verdict. More batches would only queue up behind it."""
@@ -51,7 +51,7 @@ class Corrector:
         self._request = request
 
     async def correct(
-        self, due: Sequence[tuple[Case, TopicResult]], measured: Measurements
+        self, due: Sequence[tuple[ScannedTopic, TopicResult]], measured: Measurements
     ) -> tuple[list[TopicResult], dict[str, Reading]]:
         """The results of one batch, and what was read of the topics that must be measured again."""
         workspace = self._workspace
@@ -60,7 +60,7 @@ class Corrector:
             ready = self._still_due(due, fresh, measured)
             refused = await self._still_refused(ready)
             needs = Permit.EVERYTHING if any(result.shortens for result in ready) else Permit.LENGTHEN
-            workspace.sight({result.topic: fresh[result.topic][0] for result in ready})
+            workspace.note_seen({result.topic: fresh[result.topic][0] for result in ready})
             intents = [
                 workspace.record(
                     Action.CORRECT,
@@ -81,14 +81,14 @@ class Corrector:
                 for one in ready
             ]
             accepted = {one.topic for one in results if one.plan and one.plan.accepted and not one.error}
-            workspace.readers.forget(accepted, vanished_before_ms=now_ms())
+            workspace.offset_tracker.forget(accepted, vanished_before_ms=now_ms())
             await workspace.store.flush()
         self.stalled = bool(written) and all(one.error and one.error.sent for one in written.values())
         for result in ready:
             del fresh[result.topic]
         return results, fresh
 
-    async def _read_again(self, cases: Sequence[Case]) -> dict[str, Reading]:
+    async def _read_again(self, cases: Sequence[ScannedTopic]) -> dict[str, Reading]:
         workspace, topics = self._workspace, [case.topic for case in cases]
         inherits = any(case.setting.inherited for case in cases)
         ids, settings = await asyncio.gather(
@@ -97,7 +97,10 @@ class Corrector:
         return {topic: (ids[topic], settings[topic]) for topic in topics}
 
     def _still_due(
-        self, due: Sequence[tuple[Case, TopicResult]], fresh: dict[str, Reading], measured: Measurements
+        self,
+        due: Sequence[tuple[ScannedTopic, TopicResult]],
+        fresh: dict[str, Reading],
+        measured: Measurements,
     ) -> list[TopicResult]:
         """The measurement stands if the topic and its target do. The state and the exemptions are fresh."""
         if self._request.permit() is Permit.NOTHING:
@@ -115,7 +118,9 @@ class Corrector:
     async def _still_refused(self, due: Sequence[TopicResult]) -> dict[str, KafkaError]:
         """Try what failed before as a validation, which needs no intent. So a failure is recorded once."""
         known = {
-            one.topic: failure for one in due if (failure := self._workspace.memory.get(one.topic).failure)
+            one.topic: failure
+            for one in due
+            if (failure := self._workspace.topic_states.get(one.topic).failure)
         }
         if not known:
             return {}
@@ -133,21 +138,21 @@ class Corrector:
             said.insert(0, f"Loss accepted by {self._request.principal or self._workspace.principal}.")
         return " ".join(said) or None
 
-    def _done(self, result: TopicResult, written: Written) -> TopicResult:
-        memory = self._workspace.memory
+    def _done(self, result: TopicResult, written: WriteResult) -> TopicResult:
+        memory = self._workspace.topic_states
         if written.record.outcome == Outcome.APPLIED or written.error is None:
             said = () if written.read_back else (notes.NOT_VISIBLE_YET,)
             return replace(result, state=State.CORRECTED, notes=(*said, *result.notes))
         if written.error.name == NOT_SENT:  # another node may have learnt more of the topic since
             return self._failed(result, written.error)
         known = memory.get(result.topic)
-        memory.note(result.topic, Refused(written.error.name))
+        memory.note(result.topic, CorrectionRefused(written.error.name))
         failed = self._failed(result, written.error)
         if written.record.outcome and known.failure == written.error.name and result.shortens:
             # It passes validation and fails all the same. Each try costs a line, so try once a round.
-            return replace(failed, passing=False)
+            return replace(failed, transient=False)
         return failed
 
     def _failed(self, result: TopicResult, error: KafkaError) -> TopicResult:
         self.failures.append(error)
-        return replace(result, state=State.FAILED, error=error, passing=error.temporary or error.sent)
+        return replace(result, state=State.FAILED, error=error, transient=error.temporary or error.sent)

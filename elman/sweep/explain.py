@@ -4,23 +4,23 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from elman.audit.clock import now_ms
+from elman.clock import now_ms
 from elman.cluster.admin import Admin
 from elman.cluster.errors import KafkaError
 from elman.cluster.model import Edge
 from elman.policy.durations import format_duration, format_roughly
-from elman.policy.events import Sighted, next_state
+from elman.policy.events import TopicSeen, next_state
 from elman.policy.lanes import parse_lane_topic
 from elman.policy.retention import Retention
 from elman.policy.rules import Policy, first_match, is_internal
-from elman.sweep.lookup import no_such_topic
 from elman.sweep.report import TopicResult
-from elman.sweep.request import Request
-from elman.sweep.scan import read_ids
+from elman.sweep.request import SweepRequest
 from elman.sweep.sweeper import Sweeper
-from elman.sweep.workspace import Workspace
+from elman.workspace.describe import read_ids
+from elman.workspace.lookup import no_such_topic
+from elman.workspace.workspace import Workspace
 
-MOST_PARTITIONS = 64
+MAX_PARTITIONS = 64
 """The oldest record is looked for in this many partitions, since each costs a read."""
 
 
@@ -58,7 +58,7 @@ class Explanation:
 async def explain(workspace: Workspace, topic: str) -> Explanation:
     """Raises UnknownTopic if there is no such topic."""
     config = workspace.config
-    report = await Sweeper(workspace).sweep(Request(topics=(topic,)))
+    report = await Sweeper(workspace).sweep(SweepRequest(topics=(topic,)))
     if topic not in report.listing.topics:
         raise no_such_topic(topic, report.listing.topics)
     why = why_managed(config.policy, topic)
@@ -70,8 +70,8 @@ async def explain(workspace: Workspace, topic: str) -> Explanation:
         ahead = format_roughly(oldest - now_ms())
         notes += (f"The oldest record is stamped {ahead} in the future; nothing behind it can expire.",)
     result = replace(result, notes=result.notes + notes)
-    sighted = Sighted((await read_ids(workspace.admin, [topic]))[topic], config.elman.group)
-    last_good = next_state(workspace.memory.get(topic), sighted).last_good
+    sighted = TopicSeen((await read_ids(workspace.admin, [topic]))[topic], config.elman.group)
+    last_good = next_state(workspace.topic_states.get(topic), sighted).last_good
     origins = config.rule_origins(result.rule.name)
     return Explanation(topic, why, result, origins, last_good, oldest, report.warnings)
 
@@ -108,7 +108,7 @@ async def _segment_notes(admin: Admin, result: TopicResult) -> tuple[str, ...]:
 async def _oldest_record_at_ms(admin: Admin, topic: str) -> int | None:
     starts = (await admin.list_offsets({topic: Edge.EARLIEST}))[topic]
     times: list[int] = []
-    for partition, start in [] if isinstance(starts, KafkaError) else list(starts.items())[:MOST_PARTITIONS]:
+    for partition, start in [] if isinstance(starts, KafkaError) else list(starts.items())[:MAX_PARTITIONS]:
         with suppress(KafkaError):
             page = await admin.read_records(topic, partition, start or 0, 1)
             times += [at for record in page.records if (at := record.timestamp_ms) and at > 0]

@@ -1,9 +1,8 @@
 """The sentences that explain a result to an admin."""
 
-from elman.audit.clock import format_time
-from elman.audit.text import count, some_of
+from elman.clock import format_time
 from elman.config.sizes import format_size
-from elman.policy.consent import Shown
+from elman.policy.consent import ReviewedCut
 from elman.policy.decide import Setting, State
 from elman.policy.durations import format_duration
 from elman.policy.evaluate import Plan, TopicSnapshot, Undo
@@ -11,7 +10,8 @@ from elman.policy.exemptions import Exemption
 from elman.policy.guard import Evidence, GroupLag, Hold, Impact
 from elman.policy.retention import Retention
 from elman.policy.topic_state import CONTEST_ROUNDS, Doubt
-from elman.sweep.describe import Limits
+from elman.text import count, some_of
+from elman.workspace.describe import StorageLimits
 
 CONTESTED = (
     f"Contested: corrected {CONTEST_ROUNDS} times within an hour, so another writer (MirrorMaker, an "
@@ -60,10 +60,10 @@ def on_plan(plan: Plan, snapshot: TopicSnapshot) -> tuple[str, ...]:
     if plan.hold is None:
         return ()
     hold = _on_hold(plan, snapshot.context.guard.unread_age_ms)
-    return (hold, NOT_AS_SHOWN) if isinstance(snapshot.accepted, Shown) else (hold,)
+    return (hold, NOT_AS_SHOWN) if isinstance(snapshot.accepted, ReviewedCut) else (hold,)
 
 
-def on_setting(setting: Setting, limits: Limits, target: Retention | None) -> tuple[str, ...]:
+def on_setting(setting: Setting, limits: StorageLimits, target: Retention | None) -> tuple[str, ...]:
     if not setting.deletes:
         return ()
     if setting.shortest is None:
@@ -130,7 +130,7 @@ def exempt(exemption: Exemption) -> str:
     return f"Exempt until {until} by {exemption.principal} ({exemption.pattern}): {exemption.reason}"
 
 
-def on_limits(limits: Limits, target: Retention | None) -> tuple[str, ...]:
+def on_limits(limits: StorageLimits, target: Retention | None) -> tuple[str, ...]:
     """Where the setting will not do what the admin thinks."""
     notes = []
     if limits.retention_bytes is not None:

@@ -32,7 +32,7 @@ class TopicResult:
     notes: tuple[str, ...] = ()
     """Sentences for the admin. A held topic's first note explains the hold."""
     contested: bool = False
-    passing: bool = False
+    transient: bool = False
     """It rests on something that may be over by the next sweep, such as a broker that did not answer."""
     plan: Plan | None = field(default=None, repr=False, compare=False)
     """What the policy returned. None if the topic could not be read."""

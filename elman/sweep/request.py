@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from enum import IntEnum
 
-from elman.policy.consent import Shown
+from elman.policy.consent import ReviewedCut
 
 
 class Permit(IntEnum):
@@ -16,7 +16,7 @@ class Permit(IntEnum):
 
 
 @dataclass(frozen=True, slots=True)
-class Request:
+class SweepRequest:
     """The default is a plan: the whole path, stopped before it writes."""
 
     topics: tuple[str, ...] = ()
@@ -28,10 +28,10 @@ class Request:
     budget_s: float | None = None
     """Start no batch after this, so that the next sweep can find more urgent work."""
     progress: Callable[[str, int, int], None] = lambda step, done, total: None
-    shown: Mapping[str, Shown] | None = None
+    shown: Mapping[str, ReviewedCut] | None = None
     """Limits `accept_loss` to these topics, and to the cuts that the admin saw."""
 
-    def acceptance(self, topic: str) -> Shown | bool:
+    def acceptance(self, topic: str) -> ReviewedCut | bool:
         if not self.accept_loss or self.shown is None:
             return self.accept_loss
         return self.shown.get(topic, False)

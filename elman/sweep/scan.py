@@ -6,12 +6,20 @@ from collections.abc import Collection, Mapping, Sequence
 from elman.cluster.admin import Admin
 from elman.cluster.errors import KafkaError, UnknownTopic
 from elman.cluster.model import Cluster, Listing
-from elman.cluster.pacing import batched
 from elman.policy.decide import Setting
 from elman.policy.rules import Policy, Rule, first_match, is_pattern
 from elman.policy.unknown import Unknown
-from elman.sweep.defaults import BrokerDefaults
-from elman.sweep.describe import BATCH, KEYS, KEYS_WITH_LIMITS, Limits, convert, limits_of
+from elman.tasks import batched
+from elman.workspace.defaults import BrokerDefaults
+from elman.workspace.describe import (
+    KEYS_WITH_LIMITS,
+    MEASURE_BATCH,
+    SWEEP_KEYS,
+    StorageLimits,
+    convert,
+    limits_of,
+    read_ids,
+)
 
 
 class Selection:
@@ -24,17 +32,12 @@ class Selection:
         return not self._names or topic in self._names or first_match(self._globs, topic) is not None
 
 
-async def read_ids(admin: Admin, topics: Collection[str]) -> dict[str, str | Unknown]:
-    ids = await admin.topic_ids(topics) if topics else {}
-    return {topic: one if isinstance(one, str) else Unknown(one) for topic, one in ids.items()}
-
-
 class Scanner:
     def __init__(self, admin: Admin, defaults: BrokerDefaults) -> None:
         self.rules: Mapping[str, Rule] = {}
         """The managed topics, in the order of their names."""
         self.settings: dict[str, Setting | KafkaError] = {}
-        self.limits: dict[str, Limits] = {}
+        self.limits: dict[str, StorageLimits] = {}
         self.ids: dict[str, str | Unknown] = {}
         """Of the topics that this sweep has identified."""
         self._admin = admin
@@ -51,7 +54,7 @@ class Scanner:
         if listing.topics is self._topics or listing.topics == self._topics:
             return False
         known, verdicts, selection = self._verdicts, {}, Selection(patterns)
-        for batch in batched(listing.topics, 4 * BATCH):
+        for batch in batched(listing.topics, 4 * MEASURE_BATCH):
             for topic in batch:
                 if topic in known:
                     verdicts[topic] = known[topic]
@@ -76,7 +79,7 @@ class Scanner:
             self.settings, self.limits = {}, {}
             work = self._names
         else:
-            configs = await self._admin.describe_configs(self._names, KEYS) if self._names else {}
+            configs = await self._admin.describe_configs(self._names, SWEEP_KEYS) if self._names else {}
             self.settings = await self._defaults.settings(cluster, configs)
             work = [
                 topic
@@ -94,7 +97,7 @@ class Scanner:
         if work or len(self.limits) != len(self.settings):
             # A topic that was deleted since the listing is not a failure: it is gone.
             self.settings = {t: one for t, one in self.settings.items() if not isinstance(one, UnknownTopic)}
-            self.limits = {topic: self.limits.get(topic) or Limits() for topic in self.settings}
+            self.limits = {topic: self.limits.get(topic) or StorageLimits() for topic in self.settings}
         return [topic for topic in work if topic in self.settings]
 
     async def identify(self, topics: Collection[str]) -> None:

@@ -13,31 +13,25 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
 
-from elman.audit.clock import now_ms
+from elman.clock import now_ms
 from elman.cluster.errors import UnknownTopic
 from elman.cluster.model import Cluster, Listing
-from elman.cluster.pacing import batched, pipelined
 from elman.policy.decide import Reason, Setting, State
 from elman.policy.unknown import NOT_ASKED, Unknown
-from elman.sweep import write
 from elman.sweep.correct import Corrector, Reading
-from elman.sweep.describe import BATCH, read_settings
-from elman.sweep.evaluator import Case, Evaluator
+from elman.sweep.evaluator import Evaluator, ScannedTopic
 from elman.sweep.measurer import Measurements, Measurer
 from elman.sweep.priority import Priority, is_repeat, priority_of
-from elman.sweep.remember import (
-    end_exemptions,
-    forget_namesakes,
-    forget_the_gone,
-    note_the_unmanaged,
-    remember,
-)
+from elman.sweep.record import end_exemptions, forget_recreated, forget_the_gone, note_the_unmanaged, remember
 from elman.sweep.report import Report, TopicResult
-from elman.sweep.request import Permit, Request
+from elman.sweep.request import Permit, SweepRequest
 from elman.sweep.scan import Scanner, Selection
-from elman.sweep.workspace import Workspace
+from elman.tasks import batched, pipelined
+from elman.workspace.describe import MEASURE_BATCH, read_settings
+from elman.workspace.workspace import Workspace
+from elman.workspace.write import WRITE_BATCH
 
-SHORTEST_ROUND = 6
+MIN_ROUND = 6
 """In sweeps. It is also how often a sweep asks for new consumer groups."""
 _TRIES = 3
 """How often one sweep evaluates a topic that keeps changing under it."""
@@ -45,14 +39,14 @@ _TRIES = 3
 
 def sweeps_per_round(topics: int) -> int:
     """One sweep in this many is thorough: every minute on a small cluster, and every ten on a large one."""
-    return max(SHORTEST_ROUND, min(60, topics // 100))
+    return max(MIN_ROUND, min(60, topics // 100))
 
 
 @dataclass(frozen=True, slots=True)
 class _Pass:
     """One sweep, once its read stage is over."""
 
-    request: Request
+    request: SweepRequest
     listing: Listing
     thorough: bool
     relisted: bool
@@ -76,7 +70,7 @@ class Sweeper:
         self._unfinished = False
         self._blind_spots: tuple[str, ...] = ()
 
-    async def sweep(self, request: Request) -> Report:
+    async def sweep(self, request: SweepRequest) -> Report:
         """Raises KafkaError if the cluster cannot be asked, and StateError if changes cannot be audited."""
         try:
             return await self._sweep(request)
@@ -84,7 +78,7 @@ class Sweeper:
             self._basis = None  # Whatever was half done is looked at again.
             raise
 
-    async def _sweep(self, request: Request) -> Report:
+    async def _sweep(self, request: SweepRequest) -> Report:
         permit = request.permit()
         deadline = time.monotonic() + (math.inf if request.budget_s is None else request.budget_s)
         sweep = await self._read(request, permit)
@@ -107,7 +101,7 @@ class Sweeper:
             sweep.listing, dict(self._results), now_ms(), self._warnings(), failures, self._unfinished
         )
 
-    async def _read(self, request: Request, permit: Permit) -> _Pass:
+    async def _read(self, request: SweepRequest, permit: Permit) -> _Pass:
         """The list of topics, the shared state, and the topics' settings."""
         workspace = self._workspace
         listing = await workspace.admin.list_topics()
@@ -128,7 +122,7 @@ class Sweeper:
             sharing = [workspace.share] if permit and self._unfinished else []
             await _together(partial(describe, thorough=thorough), *sharing)
         if permit:
-            await forget_namesakes(workspace, self._scanner.ids)
+            await forget_recreated(workspace, self._scanner.ids)
         measurer, corrector = Measurer(workspace, request, listing), Corrector(workspace, cluster, request)
         return _Pass(request, listing, thorough, relisted, measurer, corrector)
 
@@ -159,19 +153,21 @@ class Sweeper:
         self._basis, self._sweeps_left = basis, sweeps_per_round(len(self._scanner.rules))
         return True
 
-    async def _triage(self, request: Request) -> tuple[list[TopicResult], list[list[Case]]]:
+    async def _triage(self, request: SweepRequest) -> tuple[list[TopicResult], list[list[ScannedTopic]]]:
         """The results that need no further work, and the other topics in queues, the most urgent first."""
         done: list[TopicResult] = []
-        queues: dict[Priority, list[Case]] = {priority: [] for priority in Priority}
+        queues: dict[Priority, list[ScannedTopic]] = {priority: [] for priority in Priority}
         evaluator = Evaluator(self._workspace, request)
-        for batch in batched(sorted(self._unsettled), BATCH):
+        for batch in batched(sorted(self._unsettled), MEASURE_BATCH):
             for topic in batch:
                 case = self._case(topic)
-                result, needs = evaluator.glance(case) if isinstance(case, Case) else (case, None)
+                result, needs = evaluator.glance(case) if isinstance(case, ScannedTopic) else (case, None)
                 aim = result.target if result.state is State.DRIFT else needs and needs.retention
-                if isinstance(case, Case) and aim:
+                if isinstance(case, ScannedTopic) and aim:
                     last = self._results.get(topic)
-                    queues[priority_of(result, aim, self._workspace.memory.get(topic), last)].append(case)
+                    queues[priority_of(result, aim, self._workspace.topic_states.get(topic), last)].append(
+                        case
+                    )
                     self._results[topic] = last if last and is_repeat(result, last) else result
                 else:
                     done.append(self._keep(result))
@@ -186,12 +182,14 @@ class Sweeper:
             ]
         return done, list(queues.values())
 
-    def _case(self, topic: str) -> Case | TopicResult:
+    def _case(self, topic: str) -> ScannedTopic | TopicResult:
         scanner = self._scanner
         rule, setting = scanner.rules[topic], scanner.settings[topic]
         if isinstance(setting, Setting):
-            return Case(topic, scanner.ids.get(topic, NOT_ASKED), rule, setting, scanner.limits[topic])
-        return TopicResult(topic, rule, None, State.FAILED, error=setting, passing=True)
+            return ScannedTopic(
+                topic, scanner.ids.get(topic, NOT_ASKED), rule, setting, scanner.limits[topic]
+            )
+        return TopicResult(topic, rule, None, State.FAILED, error=setting, transient=True)
 
     def _keep(self, result: TopicResult) -> TopicResult:
         """Make this its topic's result. An equal one stays, since the last report holds it anyway."""
@@ -202,7 +200,7 @@ class Sweeper:
         return result
 
     async def _evaluate(
-        self, sweep: _Pass, cases: Sequence[Case], measured: Measurements
+        self, sweep: _Pass, cases: Sequence[ScannedTopic], measured: Measurements
     ) -> dict[str, TopicResult]:
         # Ask twice whether a topic is gone: a leader also calls one unknown that it has yet to hear of.
         doubtful = [
@@ -222,14 +220,18 @@ class Sweeper:
         return results
 
     async def _write_and_verify(
-        self, sweep: _Pass, cases: Sequence[Case], measured: Measurements, planned: Mapping[str, TopicResult]
+        self,
+        sweep: _Pass,
+        cases: Sequence[ScannedTopic],
+        measured: Measurements,
+        planned: Mapping[str, TopicResult],
     ) -> dict[str, TopicResult]:
         """A topic that has changed since it was read goes through the earlier stages again."""
         results: dict[str, TopicResult] = {}
         for tries_left in reversed(range(_TRIES)):
             due = [(case, planned[case.topic]) for case in cases if planned[case.topic].state is State.DRIFT]
             moved: dict[str, Reading] = {}
-            for batch in batched(due, write.BATCH):
+            for batch in batched(due, WRITE_BATCH):
                 if not sweep.corrector.stalled:
                     written, changed = await sweep.corrector.correct(batch, measured)
                     results |= {result.topic: result for result in written}
@@ -238,7 +240,7 @@ class Sweeper:
                 self._scanner.ids[topic], self._scanner.settings[topic] = reading
             again = [self._case(topic) for topic in moved]
             results |= {one.topic: one for one in again if isinstance(one, TopicResult)}
-            cases = [one for one in again if isinstance(one, Case)]
+            cases = [one for one in again if isinstance(one, ScannedTopic)]
             if not (cases and tries_left):
                 break
             measured = await sweep.measurer.measure(cases)
@@ -253,16 +255,16 @@ class Sweeper:
             self._sweeps_left -= 1
         if request.permit() is Permit.EVERYTHING:
             await remember(workspace, done, scanner.ids)
-            readership = await sweep.measurer.survey() if await self._is_survey_due(sweep) else None
+            group_offsets = await sweep.measurer.survey() if await self._is_survey_due(sweep) else None
             if sweep.thorough or sweep.relisted:
                 note_the_unmanaged(workspace, sweep.listing, Selection(request.topics), scanner.rules)
                 await asyncio.sleep(0)
                 if not request.topics:
-                    await forget_the_gone(workspace, sweep.listing, readership)
+                    await forget_the_gone(workspace, sweep.listing, group_offsets)
                     await asyncio.sleep(0)
             await workspace.store.flush()
-        if (readership := sweep.measurer.readership) and not readership.error:
-            self._blind_spots = readership.blind_spots if workspace.config.guard.enabled else ()
+        if (group_offsets := sweep.measurer.group_offsets) and not group_offsets.error:
+            self._blind_spots = group_offsets.blind_spots if workspace.config.guard.enabled else ()
         scanner.ids = {}
         self._results = {topic: self._results[topic] for topic in scanner.rules if topic in scanner.settings}
 
@@ -270,18 +272,18 @@ class Sweeper:
         """A blocked consumer is evicted after five minutes by default, which is less than a long round."""
         if sweep.thorough:
             return True
-        if self._unfinished or self._sweeps_left % SHORTEST_ROUND or not self._sweeps_left:
+        if self._unfinished or self._sweeps_left % MIN_ROUND or not self._sweeps_left:
             return False
-        return await self._workspace.readers.has_newcomers(self._workspace.config.guard.ignore_groups)
+        return await self._workspace.offset_tracker.has_newcomers(self._workspace.config.guard.ignore_groups)
 
     def _settle(self, done: Sequence[TopicResult], permit: Permit) -> None:
         """Note which results need no look until their topic changes or the next round."""
-        few = sum(result.passing for result in done) <= BATCH
+        few = sum(result.transient for result in done) <= MEASURE_BATCH
         for result in done:
             if isinstance(result.error, UnknownTopic) and not result.error.temporary:
                 self._scanner.settings.pop(result.topic, None)
             in_motion = permit and result.state in (State.DRIFT, State.CORRECTED)
-            if not (in_motion or (result.passing and (few or result.reason is Reason.BELOW_MIN))):
+            if not (in_motion or (result.transient and (few or result.reason is Reason.BELOW_MIN))):
                 self._unsettled.discard(result.topic)
 
     def _warnings(self) -> tuple[str, ...]:
@@ -292,7 +294,9 @@ async def _together(*steps: Callable[[], Awaitable[None]]) -> None:
     await pipelined(steps, lambda step: step())
 
 
-def _in_turn(queues: Sequence[Sequence[Case]]) -> Iterator[tuple[Sequence[Case], Sequence[Case]]]:
+def _in_turn(
+    queues: Sequence[Sequence[ScannedTopic]],
+) -> Iterator[tuple[Sequence[ScannedTopic], Sequence[ScannedTopic]]]:
     """Each batch with the next of its own queue. Measuring a less urgent one could hold it up."""
     for queue in queues:
-        yield from pairwise([*batched(queue, BATCH), []])
+        yield from pairwise([*batched(queue, MEASURE_BATCH), []])

@@ -8,22 +8,24 @@ from dataclasses import replace
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
-from elman.audit.folder import StateError
 from elman.cluster.errors import KafkaError
-from elman.cluster.in_memory import InMemoryAdmin
+from elman.cluster.in_memory.admin import InMemoryAdmin
 from elman.cluster.kafka import KafkaAdmin
 from elman.cluster.model import NewPartitions, NewTopic
 from elman.config.load import load_config
 from elman.config.model import Config
 from elman.policy.durations import format_duration, is_bare, parse_duration
+from elman.storage.folder import StateError
 from elman.sweep.report import Report
-from elman.sweep.request import Permit, Request
+from elman.sweep.request import Permit, SweepRequest
 from elman.sweep.sweeper import Sweeper
-from elman.sweep.workspace import Workspace, os_user
-from elman.topics import config_preview, config_write, create, deletion, grow, lanes
-from elman.topics.policy_check import Leave
-from elman.topics.refusal import Invalid
+from elman.topics import lanes
+from elman.topics.change import create, deletion, grow
+from elman.topics.change.configs import preview, write
+from elman.topics.change.policy_check import ExemptionRequest
+from elman.topics.errors import Invalid
 from elman.topics.targets import writable
+from elman.workspace.workspace import Workspace, os_user
 
 _scratch: "WeakKeyDictionary[InMemoryAdmin, tempfile.TemporaryDirectory[str]]" = WeakKeyDictionary()
 
@@ -59,19 +61,19 @@ class AuditedAdmin:
         accept_loss: bool = False,
     ) -> int:
         """Set keys, and reset those given as None. Returns how many really changed."""
-        leave = _leave(exempt_for)
+        exemption_request = _exemption_request(exempt_for)
         async with self._finishing() as workspace:
-            plan = await config_preview.preview_configs(
-                workspace, [create.checked_name(topic)], config, leave=leave
+            plan = await preview.preview_configs(
+                workspace, [create.checked_name(topic)], config, exemption_request=exemption_request
             )
-            (change,) = (await config_write.change_configs(workspace, plan, accept_loss=accept_loss)).items
+            (change,) = (await write.change_configs(workspace, plan, accept_loss=accept_loss)).items
         if change.error:
             raise change.error
         return change.changed
 
     async def create_topic(self, topic: NewTopic, *, exempt_for: str | None = None) -> None:
         async with self._finishing() as workspace:
-            await create.create_topic(workspace, topic, leave=_leave(exempt_for))
+            await create.create_topic(workspace, topic, exemption_request=_exemption_request(exempt_for))
 
     async def create_lane(self, tenant: str, stream: str, *, partitions: int = lanes.PARTITIONS) -> list[str]:
         """Returns the topics that did not exist yet."""
@@ -128,7 +130,7 @@ async def plan(
 ) -> Report:
     """What a sweep would do to the topics or patterns, or to all. It changes nothing."""
     workspace = Workspace(admin, _config(admin, config, state_dir), principal=os_user())
-    return await Sweeper(workspace).sweep(Request(topics))
+    return await Sweeper(workspace).sweep(SweepRequest(topics))
 
 
 async def apply(
@@ -139,7 +141,7 @@ async def apply(
     accept_loss: bool = False,
 ) -> Report:
     """One sweep, audited. `accept_loss` also cuts the topics that the guard would hold."""
-    request = Request(topics, permit=lambda: Permit.EVERYTHING, accept_loss=accept_loss)
+    request = SweepRequest(topics, permit=lambda: Permit.EVERYTHING, accept_loss=accept_loss)
     async with AuditedAdmin(admin, config=config, state_dir=state_dir)._finishing() as workspace:
         return await Sweeper(workspace).sweep(request)
 
@@ -154,19 +156,21 @@ def _config(
             _scratch[admin] = tempfile.TemporaryDirectory(prefix="elman-")
         state_dir = state_dir or _scratch[admin].name
     else:
-        config = replace(load_config(files), connection=admin.pool._dialer.connection)
+        config = replace(load_config(files), connection=admin.pool._settings.connection)
     return replace(config, elman=replace(config.elman, state_dir=Path(state_dir))) if state_dir else config
 
 
-def _leave(duration: str | None) -> Leave | None:
+def _exemption_request(duration: str | None) -> ExemptionRequest | None:
     if duration is None:
         return None
     try:
-        leave = Leave(parse_duration(duration))
+        exemption_request = ExemptionRequest(parse_duration(duration))
     except ValueError as error:
         raise Invalid(f"exempt_for: {error}") from None
     if is_bare(duration):
         log.warning(
-            "exempt_for %s is milliseconds, so %s; add a unit", duration, format_duration(leave.for_ms)
+            "exempt_for %s is milliseconds, so %s; add a unit",
+            duration,
+            format_duration(exemption_request.for_ms),
         )
-    return leave
+    return exemption_request

@@ -6,10 +6,10 @@ from typing import Any
 
 from elman.cluster.model import NewTopic
 from elman.policy.lanes import lane_topics, parse_lane_topic
-from elman.sweep.workspace import Workspace
-from elman.topics.create import Creation, create_topics
-from elman.topics.refusal import Invalid
+from elman.topics.change.create import Creation, create_topics
+from elman.topics.errors import Invalid
 from elman.topics.targets import all_topics
+from elman.workspace.workspace import Workspace
 
 PARTITIONS = 6
 

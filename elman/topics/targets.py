@@ -4,19 +4,19 @@ import asyncio
 from collections.abc import Mapping, Sequence
 from typing import TypeVar
 
-from elman.cluster.errors import KafkaError, UnknownTopic
+from elman.cluster.errors import KafkaError, UnknownTopic, answered
 from elman.cluster.model import Cluster, Partition
 from elman.policy.rules import OWN_PREFIX, first_match, is_internal, is_pattern
-from elman.sweep.lookup import no_such_topic
-from elman.sweep.workspace import Workspace
-from elman.topics.refusal import Conflict
+from elman.topics.errors import Conflict
+from elman.workspace.lookup import no_such_topic
+from elman.workspace.workspace import Workspace
 
 T = TypeVar("T")
 
 Failure = KafkaError | Conflict
 """Why one topic or partition of several was left as it is."""
 
-_MOST_SUGGESTIONS = 20
+_MAX_SUGGESTIONS = 20
 
 
 async def all_topics(workspace: Workspace) -> tuple[str, ...]:
@@ -49,7 +49,7 @@ async def suggesting(workspace: Workspace, answers: Mapping[str, T]) -> dict[str
     missing = [topic for topic, answer in answers.items() if isinstance(answer, UnknownTopic)]
     known = set(await all_topics(workspace)).difference(missing) if missing else ()
     # In a thread, since comparing a name with 10,000 others takes most of a second.
-    near = {one: await asyncio.to_thread(no_such_topic, one, known) for one in missing[:_MOST_SUGGESTIONS]}
+    near = {one: await asyncio.to_thread(no_such_topic, one, known) for one in missing[:_MAX_SUGGESTIONS]}
     return {**answers, **near}
 
 
@@ -57,12 +57,6 @@ async def layout_of(workspace: Workspace, topic: str) -> tuple[Partition, ...]:
     """Raises UnknownTopic with a near name."""
     await _recognised(workspace)
     return answered((await suggesting(workspace, await workspace.admin.describe_topics([topic])))[topic])
-
-
-def answered(answer: T | KafkaError) -> T:
-    if isinstance(answer, KafkaError):
-        raise answer
-    return answer
 
 
 def no_such_partition(topic: str, partition: int, partitions: int) -> UnknownTopic:
@@ -87,3 +81,9 @@ async def writable(workspace: Workspace) -> Cluster:
 async def _recognised(workspace: Workspace) -> None:
     if workspace.cluster is None:
         workspace.recognise(await workspace.admin.describe_cluster())
+
+
+def out_of_range(topic: str, partition: int, offset: int, start: int, end: int) -> KafkaError:
+    name = "OFFSET_OUT_OF_RANGE"
+    words = f"{name} for topic {topic}, partition {partition}: {offset} is outside the log; choose"
+    return KafkaError(name, f"{words} an offset from {start} to {end}", code=1)

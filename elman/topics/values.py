@@ -9,8 +9,8 @@ from collections.abc import Mapping
 from decimal import Decimal
 
 from elman.config.sizes import format_size, parse_size
-from elman.policy.durations import LONGEST_MS, SECOND, format_duration, is_bare, parse_duration
-from elman.topics.refusal import Invalid
+from elman.policy.durations import MAX_DURATION_MS, SECOND, format_duration, is_bare, parse_duration
+from elman.topics.errors import Invalid
 
 HIDDEN = "(hidden)"
 
@@ -77,7 +77,7 @@ def with_units(key: str, value: str) -> str:
     number = int(value)
     if number == -1 and key in _LIMITS:
         return "unlimited"
-    if key.endswith(".ms") and SECOND <= number < LONGEST_MS:
+    if key.endswith(".ms") and SECOND <= number < MAX_DURATION_MS:
         return format_duration(number)
     if key.endswith(".bytes") and 1024 <= number < 2**62:
         size = format_size(number).replace(" ", "")

@@ -12,17 +12,17 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 
-from elman.audit.folder import StateError
 from elman.node.node import Node
+from elman.storage.folder import StateError
 from elman.topics.targets import writable
-from elman.web.access import Caller, Logins, Need, check_origin, check_route_in
-from elman.web.call import Call, Json, Views
 from elman.web.console import add_console
-from elman.web.errors import HEADERS, Refused, refusal_for
-from elman.web.limits import Limits, Throttle
-from elman.web.parsing import read_body, read_params
+from elman.web.http.access import Caller, Logins, Need, check_origin, check_route_in
+from elman.web.http.errors import HEADERS, HttpError, http_error_for
+from elman.web.http.limits import RequestLimits, Throttle
+from elman.web.http.parsing import read_body, read_params
+from elman.web.http.route import Json, Route
 from elman.web.probes import PROBES, add_probes
-from elman.web.route import Route
+from elman.web.resources.context import RequestContext, Views
 from elman.web.routes import ROUTES
 
 ENCODE_BATCH = 50
@@ -31,8 +31,8 @@ LAST_WRITES_S = 8.0
 log = logging.getLogger("elman")
 
 
-def add_admin(app: web.Application, node: Node, limits: Limits | None = None) -> None:
-    api = _Api(node, limits or Limits())
+def add_admin(app: web.Application, node: Node, limits: RequestLimits | None = None) -> None:
+    api = _Api(node, limits or RequestLimits())
     add_probes(app, node)
     add_console(app)
     app.middlewares.append(api.door)
@@ -42,7 +42,7 @@ def add_admin(app: web.Application, node: Node, limits: Limits | None = None) ->
 
 
 class _Api:
-    def __init__(self, node: Node, limits: Limits) -> None:
+    def __init__(self, node: Node, limits: RequestLimits) -> None:
         self._node, self._limits, self._views = node, limits, Views(node)
         self._writes = Throttle("writes", limits.writes)
         self._logins = Logins(limits.failed_logins)
@@ -65,9 +65,9 @@ class _Api:
         if route.body:
             given["body"] = await read_body(request, route.body, self._limits.body_bytes)
         elif route.need is Need.WRITE and request.body_exists:
-            raise Refused(400, "this route takes no body; its parameters go in the query")
-        call = Call(self._node, self._views, caller)
-        work = partial(route.handler, call, **{name: given[name] for name in route.takes})
+            raise HttpError(400, "this route takes no body; its parameters go in the query")
+        context = RequestContext(self._node, self._views, caller)
+        work = partial(route.handler, context, **{name: given[name] for name in route.takes})
         is_write = route.need is Need.WRITE and not getattr(given.get("body"), "validate_only", False)
         answer = await (self._write(route, work) if is_write else work())
         if isinstance(answer, bytes):
@@ -88,7 +88,7 @@ class _Api:
         """In a task of its own, which goes on to its audit line if the client hangs up."""
         node = self._node
         if route.needs_ready and not node.ready and not node.config.elman.dry_run:
-            raise Refused(503, f"this node is not ready: {node.problem or 'it is stopping'}")
+            raise HttpError(503, f"this node is not ready: {node.problem or 'it is stopping'}")
         if route.changes_kafka:
             await writable(node.workspace)
 
@@ -111,7 +111,7 @@ class _Api:
 
 def _log_fault(task: asyncio.Task[Json | bytes]) -> None:
     error = None if task.cancelled() else task.exception()
-    if isinstance(error, Exception) and refusal_for(error) is None:
+    if isinstance(error, Exception) and http_error_for(error) is None:
         log.error("A fault in elman, in a write whose client has left", exc_info=error)
 
 

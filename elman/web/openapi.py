@@ -7,11 +7,10 @@ from pydantic.alias_generators import to_camel
 from pydantic.json_schema import models_json_schema
 
 from elman.version import VERSION
-from elman.web.access import Need
-from elman.web.models import Model
-from elman.web.models_node import Readiness
-from elman.web.models_plan import Error
-from elman.web.route import Route
+from elman.web.http.access import Need
+from elman.web.http.models import Error, Model
+from elman.web.http.route import Route
+from elman.web.probes import Readiness
 
 Schema = dict[str, Any]
 

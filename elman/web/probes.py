@@ -4,7 +4,8 @@ from aiohttp import web
 from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 
 from elman.node.node import Node
-from elman.web.errors import errors_as_json
+from elman.web.http.errors import errors_as_json
+from elman.web.http.models import Model
 
 PROBES = ("/health", "/ready", "/metrics")
 
@@ -24,3 +25,10 @@ def add_probes(app: web.Application, node: Node) -> None:
 
     app.middlewares.append(errors_as_json)
     app.add_routes(map(web.get, PROBES, (health, ready, metrics)))
+
+
+class Readiness(Model):
+    ready: bool
+    node_id: str
+    roles: list[str]
+    error: str | None = None

@@ -7,10 +7,10 @@ import sys
 import pytest
 
 from elman.audit.file import AuditFile
-from elman.audit.folder import StateError, StateFolder
 from elman.audit.history import AuditFilter, History
 from elman.audit.log import AuditLog
 from elman.audit.record import AuditRecord
+from elman.storage.folder import StateError, StateFolder
 
 
 def open_log(path, max_bytes=10**9, keep=100):

@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from elman.audit.record import AuditRecord
-from elman.audit.text import printable
 from elman.audit.wording import change_in_words
+from elman.text import printable
 
 VERSION_1 = (
     b'{"v": 1, "id": "7f", "atMs": 1798171200000, "clusterId": "c", "node": "broker-1", "principal": "elman",'

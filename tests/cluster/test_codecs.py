@@ -4,11 +4,11 @@ from aiokafka.protocol.metadata import MetadataRequest_v5, MetadataResponse_v5
 from hypothesis import given
 from hypothesis import strategies as st
 
-from elman.cluster import config_codec, metadata_codec
-from elman.cluster.config_codec import ConfigDecoder, Refusal
 from elman.cluster.errors import KafkaError
 from elman.cluster.model import Broker, ConfigValue, Partition
-from elman.cluster.wire import DESCRIBE_CONFIGS, METADATA, Reader, Reply, compact_strings, decoding
+from elman.cluster.protocol import config_codec, metadata_codec
+from elman.cluster.protocol.config_codec import ConfigDecoder, ResourceError
+from elman.cluster.protocol.wire import DESCRIBE_CONFIGS, METADATA, Reader, Reply, compact_strings, decoding
 from tests.cluster import replies
 
 
@@ -53,7 +53,7 @@ def their_configs(data):
         }
 
     return [
-        (name, Refusal(code, words) if code else config(entries))
+        (name, ResourceError(code, words) if code else config(entries))
         for code, words, _, name, entries in DescribeConfigsResponse_v1.decode(data).resources
     ]
 

@@ -6,8 +6,8 @@ import time
 import pytest
 
 from elman.cluster.errors import KafkaError, UnknownTopic, Unreachable
-from elman.cluster.in_memory import InMemoryAdmin
-from elman.cluster.in_memory_config import DEFAULTS
+from elman.cluster.in_memory.admin import InMemoryAdmin
+from elman.cluster.in_memory.configs import DEFAULTS
 from elman.cluster.model import ConfigValue, Edge, Group, NewPartitions, NewTopic, Partition, Record
 from tests.rigs.scenes import InMemoryScene, KafkaScene
 from tests.rigs.waiting import eventually

@@ -4,8 +4,8 @@ from collections import Counter
 
 import pytest
 
-from elman.cluster import config_codec, metadata_codec
 from elman.cluster.model import Edge, NewPartitions, NewTopic, Record
+from elman.cluster.protocol import config_codec, metadata_codec
 from tests.rigs.waiting import eventually
 
 KEYS = ["retention.ms", "cleanup.policy"]

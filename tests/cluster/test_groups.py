@@ -3,9 +3,9 @@ import struct
 
 import pytest
 
-from elman.cluster import wire
 from elman.cluster.errors import Denied
 from elman.cluster.model import Group, GroupSurvey
+from elman.cluster.protocol import wire
 from tests.rigs.kafka import Kafka
 from tests.rigs.proxy import Api
 from tests.rigs.waiting import eventually

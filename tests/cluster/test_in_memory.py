@@ -3,7 +3,7 @@
 import pytest
 
 from elman.cluster.errors import UnknownTopic
-from elman.cluster.in_memory import InMemoryAdmin
+from elman.cluster.in_memory.admin import InMemoryAdmin
 from elman.cluster.model import Edge, NewTopic, Record
 
 NOW_MS = 1_000_000

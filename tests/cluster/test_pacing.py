@@ -5,12 +5,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from elman.cluster import pacing
+from elman import tasks
 
 
 @given(st.lists(st.integers(0, 15)), st.integers(1, 5))
 def test_weighed_batches_keep_the_order_and_both_limits(items, size):
-    batches = list(pacing.weighed(items, int, 10, size))
+    batches = list(tasks.batched_by_weight(items, int, 10, size))
     assert [item for batch in batches for item in batch] == items
     assert all(len(batch) == 1 or (len(batch) <= size and sum(batch) <= 10) for batch in batches)
 
@@ -27,7 +27,7 @@ async def test_a_pipeline_keeps_its_width_and_its_order():
         running.remove(number)
         return number
 
-    assert await pacing.pipelined(range(10), work, 3) == list(range(10))
+    assert await tasks.pipelined(range(10), work, 3) == list(range(10))
     assert most == 3
 
 
@@ -44,7 +44,7 @@ async def test_a_failure_stops_the_rest_of_a_pipeline():
             cancelled.set()
 
     with pytest.raises(KeyError):
-        await pacing.pipelined(range(10), work, 2)
+        await tasks.pipelined(range(10), work, 2)
     await cancelled.wait()
     assert started == [0, 1]
 
@@ -56,15 +56,15 @@ async def test_many_tasks_share_one_budget_for_each_turn_of_the_loop(monkeypatch
         def monotonic(self):
             return self.now
 
-    clock, pacer, turns = Clock(), pacing.Pacer(), [0.0]
-    monkeypatch.setattr(pacing, "time", clock)
+    clock, pacer, turns = Clock(), tasks.Pacer(), [0.0]
+    monkeypatch.setattr(tasks, "time", clock)
 
     async def work():
         await pacer.breathe()
         clock.now += 0.003
 
-    tasks = asyncio.gather(*(work() for _ in range(100)))
-    while not tasks.done():
+    running = asyncio.gather(*(work() for _ in range(100)))
+    while not running.done():
         await asyncio.sleep(0)
         turns.append(clock.now)
     assert clock.now == pytest.approx(0.3)

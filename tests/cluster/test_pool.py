@@ -6,9 +6,9 @@ import time
 
 import pytest
 
-from elman.cluster import wire
 from elman.cluster.errors import KafkaError, Unreachable, Unsupported
 from elman.cluster.model import Edge, NewPartitions, NewTopic, Record
+from elman.cluster.protocol import wire
 from tests.rigs.proxy import Api
 from tests.rigs.waiting import eventually
 

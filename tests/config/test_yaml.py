@@ -1,6 +1,6 @@
 import pytest
 
-from elman.config.yaml_tree import load_yaml
+from elman.config.sources.yaml_tree import load_yaml
 
 MODEL = """\
     asab:

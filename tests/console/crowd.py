@@ -3,8 +3,8 @@
 import asyncio
 import sys
 
-from elman.audit.clock import now_ms
-from elman.cluster.in_memory import InMemoryAdmin
+from elman.clock import now_ms
+from elman.cluster.in_memory.admin import InMemoryAdmin
 from elman.cluster.model import NewTopic, Record
 from elman.config.load import load_config
 from tests.rigs.witness import DAY

@@ -6,13 +6,12 @@ from functools import partial
 
 import pytest
 
+from elman import timings
 from elman.cluster.errors import Unreachable
 from elman.config.load import load_config
-from elman.node import node as node_module
-from elman.node.config_files import ConfigFiles
 from elman.node.node import Node
-from elman.sweep.workspace import Workspace
-from elman.topics.exempt import add_exemptions
+from elman.topics.change.exempt import add_exemptions
+from elman.workspace.workspace import Workspace
 from tests.rigs.waiting import eventually
 from tests.rigs.witness import DAY, HOUR
 from tests.stories.desk import desk_fixture  # noqa: F401
@@ -46,7 +45,7 @@ class Running:
 
 @pytest.fixture
 def running(desk, tmp_path, monkeypatch):
-    monkeypatch.setattr(node_module, "ConfigFiles", partial(ConfigFiles, rest_s=0))
+    monkeypatch.setattr(timings, "FILES_AT_REST_S", 0)
     return partial(Running, desk, tmp_path)
 
 

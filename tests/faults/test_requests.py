@@ -4,11 +4,11 @@ import threading
 
 import pytest
 
+from elman import timings
 from elman.cluster.kafka import KafkaAdmin
 from elman.config.model import Config, ElmanSettings
-from elman.sweep import verify
 from elman.sweep.sweeper import Sweeper
-from elman.sweep.workspace import Workspace
+from elman.workspace.workspace import Workspace
 from tests.rigs.proxy import Api
 from tests.rigs.waiting import eventually
 from tests.rigs.witness import DAY
@@ -29,7 +29,7 @@ def kafka_with_drift(clean_kafka, elman):
 @pytest.fixture
 async def node(kafka_with_drift, elman, monkeypatch):
     """In this process, where its timeouts can be short."""
-    monkeypatch.setitem(verify.read_back.__kwdefaults__, "wait_s", 0.2)
+    monkeypatch.setattr(timings, "READ_BACK_S", 0.2)
     async with KafkaAdmin(elman.bootstrap, request_timeout=2) as admin:
         yield Workspace(admin, Config(elman=ElmanSettings(state_dir=elman.state_dir)), principal="elman")
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from elman.cluster.election import Round
 from elman.cluster.errors import Denied, KafkaError, Unreachable
+from elman.cluster.requests.membership import JoinResult
 from elman.fleet.election import Election
 from elman.fleet.lease import Lease, Role
 
@@ -15,7 +15,9 @@ class OnlyMember:
 
     def __init__(self):
         self.now, self.errors, self.cut_off = 0.0, [], False
-        self.election = Election(self, "a", vet=self._vet, lease=Lease(lambda: self.now))
+        self.election = Election(
+            self, "a", check_cluster_id=self._check_cluster_id, lease=Lease(lambda: self.now)
+        )
 
     async def after(self, seconds, error=None):
         """The role after one step in each second."""
@@ -25,14 +27,14 @@ class OnlyMember:
             self.now += 1
         return self.election.lease.role
 
-    async def _vet(self):
+    async def _check_cluster_id(self):
         if self.cut_off:
             raise Unreachable("UNREACHABLE", "no broker answers")
 
     async def join(self, says, session_s):
         await self.heartbeat(0)
         self.id = "member"
-        return Round(1, {self.id: says})
+        return JoinResult(1, {self.id: says})
 
     async def sync(self, generation, assignments, session_s):
         return assignments[self.id]

@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from elman.fleet.lease import MARGIN_S, NO_COORDINATOR_S, SESSION_S, Claim, Grant, Lease, Role, assign
+from elman import timings
+from elman.fleet.lease import Claim, Grant, Lease, Role, assign
 
 GRANT = Grant("member-a", "a", epoch=4, generation=9, nodes=("a", "b"))
 
@@ -27,7 +28,7 @@ def test_a_lease_ends_before_the_session_counted_from_when_the_request_was_sent(
     clock.now += 2  # a slow reply buys no time
     lease.take(GRANT, "member-a", sent_at)
 
-    clock.now = sent_at + SESSION_S - MARGIN_S - 0.01
+    clock.now = sent_at + timings.SESSION_S - timings.LEASE_MARGIN_S - 0.01
     assert lease.role is Role.LEADER
     clock.now += 0.02
     assert (lease.role, lease.grant) == (Role.CANDIDATE, None)
@@ -41,20 +42,20 @@ def test_a_namesake_of_the_holder_stands_by(clock):
 
 def test_a_node_lengthens_only_after_30_s_of_missing_the_coordinator(clock):
     lease = Lease(clock)
-    for _ in range(int(NO_COORDINATOR_S)):
+    for _ in range(int(timings.NO_COORDINATOR_S)):
         lease.miss()
         assert lease.role is Role.CANDIDATE
         clock.now += 1
-    assert (NO_COORDINATOR_S, lease.role) == (30, Role.LENGTHENER)
+    assert (timings.NO_COORDINATOR_S, lease.role) == (30, Role.LENGTHENER)
     lease.take(GRANT, "member-b", clock.now)
-    clock.now += SESSION_S
+    clock.now += timings.SESSION_S
     assert lease.role is Role.CANDIDATE
 
 
 def test_time_spent_frozen_is_not_time_without_a_coordinator(clock):
     lease = Lease(clock)
     lease.miss()
-    clock.now += 2 * NO_COORDINATOR_S
+    clock.now += 2 * timings.NO_COORDINATOR_S
     assert lease.role is Role.CANDIDATE
     lease.miss()
     assert lease.role is Role.CANDIDATE

@@ -2,10 +2,17 @@
 
 from dataclasses import replace
 
-from elman.audit.clock import now_ms
+from elman.clock import now_ms
 from elman.cluster.model import Record
 from elman.fleet.lease import Grant
-from elman.fleet.nodes import FORGET_AFTER_MS, LIVE_MS, NODES_TOPIC, Roster, disagreement, leases_of
+from elman.fleet.nodes import (
+    FORGET_NODE_AFTER_MS,
+    LIVE_MS,
+    NODES_TOPIC,
+    NodeRegistry,
+    disagreement,
+    leases_of,
+)
 from elman.node.node import Node
 from tests.stories.desk import desk_fixture  # noqa: F401
 
@@ -16,10 +23,10 @@ def facts(desk, name, config="", **fields):
 
 async def seen_after(desk, *published):
     for one in published:
-        writer = Roster(desk.kafka)
+        writer = NodeRegistry(desk.kafka)
         await writer.refresh()
         await writer.publish(one)
-    reader = Roster(desk.kafka)
+    reader = NodeRegistry(desk.kafka)
     await reader.refresh()
     return reader
 
@@ -37,10 +44,10 @@ async def test_a_node_is_read_as_it_was_published_and_without_its_password(desk)
 
 
 async def test_a_silent_node_is_gone_after_a_minute_and_forgotten_after_a_day(desk):
-    ancient = facts(desk, "ancient", seen_at_ms=now_ms() - FORGET_AFTER_MS - 1)
+    ancient = facts(desk, "ancient", seen_at_ms=now_ms() - FORGET_NODE_AFTER_MS - 1)
     silent = facts(desk, "silent", seen_at_ms=now_ms() - LIVE_MS)
-    roster = await seen_after(desk, ancient, silent, facts(desk, "a"))
-    assert (list(roster.entries), [one.id for one in roster.live()]) == (["silent", "a"], ["a"])
+    registry = await seen_after(desk, ancient, silent, facts(desk, "a"))
+    assert (list(registry.entries), [one.id for one in registry.live()]) == (["silent", "a"], ["a"])
 
 
 async def test_a_killed_leader_is_gone_as_soon_as_its_group_has_dropped_it(desk):

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from elman.policy.durations import (
     DAY,
     HOUR,
-    LONGEST_MS,
+    MAX_DURATION_MS,
     MINUTE,
     format_duration,
     format_roughly,
@@ -56,7 +56,7 @@ def test_an_ambiguous_duration_is_refused_with_its_cause(text, cause):
         parse_duration(text)
 
 
-@given(st.integers(0, LONGEST_MS))
+@given(st.integers(0, MAX_DURATION_MS))
 def test_a_formatted_duration_reads_back_exactly(ms):
     assert parse_duration(format_duration(ms)) == ms
 

@@ -6,13 +6,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from elman.policy.consent import Shown
+from elman.policy.consent import ReviewedCut
 from elman.policy.decide import Reason, Setting, State
-from elman.policy.evaluate import Context, TopicSnapshot, evaluate, glance, needs
-from elman.policy.events import Held, Left, OutOfReach, Sighted, Written, next_state
+from elman.policy.evaluate import Context, TopicSnapshot, evaluate, evaluate_unmeasured, needs
+from elman.policy.events import Held, LeftAlone, OutOfReach, RetentionWritten, TopicSeen, next_state
 from elman.policy.exemptions import KnownExemptions, UnreadableExemption
 from elman.policy.guard import GuardSettings, Hold
-from elman.policy.measured import Ages, Extent, Measured, Position
+from elman.policy.measured import Ages, CommittedOffsets, Extent, Measured
 from elman.policy.retention import Retention
 from elman.policy.rules import DEFAULT_BOUNDS, Policy, ResetTo
 from elman.policy.topic_state import NOTHING, Doubt, TopicState
@@ -29,7 +29,7 @@ DOWN = Unknown("a broker does not answer")
 
 def measured(now=0, soon=0, **commits):
     """The records before `now` would expire now, and those before 90 are older than `unread_age`."""
-    readers = {group: Position({0: offset}) for group, offset in commits.items()}
+    readers = {group: CommittedOffsets({0: offset}) for group, offset in commits.items()}
     ages = Ages({0: max(now, soon)}, {0: 90}, {})
     return Measured(Extent({0: 0}, {0: 100}, {0: now}), readers, ages=ages)
 
@@ -58,10 +58,10 @@ def after(*events):
 
 
 def left(retention, *, inherited=False):
-    return Left(Setting(R(retention), inherited), DEFAULT_BOUNDS, NOW)
+    return LeftAlone(Setting(R(retention), inherited), DEFAULT_BOUNDS, NOW)
 
 
-SIGHTED = Sighted("id", "elman")
+SIGHTED = TopicSeen("id", "elman")
 
 
 @pytest.mark.parametrize(
@@ -99,10 +99,10 @@ def test_a_cut_is_held_by_the_first_hold_that_fits(found, last_good, consent, ho
         ([SIGHTED, left("5d"), OutOfReach("other lanes", excluded=False)], {}, None),
         ([SIGHTED, left("5d")], {"topic_id": "another"}, Doubt.RECREATED),
         ([SIGHTED, left("5d")], {"topic_id": DOWN}, Doubt.UNIDENTIFIED),
-        ([Sighted(DOWN, "elman"), left("5d")], {}, Doubt.UNIDENTIFIED),
-        ([Sighted(DOWN, "elman"), left("5d"), SIGHTED, left("5d")], {}, None),
+        ([TopicSeen(DOWN, "elman"), left("5d")], {}, Doubt.UNIDENTIFIED),
+        ([TopicSeen(DOWN, "elman"), left("5d"), SIGHTED, left("5d")], {}, None),
         ([SIGHTED, left("5d"), OutOfReach("elman", excluded=True)], {}, Doubt.UNWATCHED),
-        ([Sighted("id", "old name"), left("5d"), OutOfReach("elman", excluded=False)], {}, Doubt.UNWATCHED),
+        ([TopicSeen("id", "old name"), left("5d"), OutOfReach("elman", excluded=False)], {}, Doubt.UNWATCHED),
         ([SIGHTED, left("5d", inherited=True)], {"inherited": True}, Doubt.DEFAULT_MOVED),
         (
             [SIGHTED, left("5d"), Held(Setting(R("7d"), True), Hold.UNREAD, Doubt.OPTIMAL_MOVED, ())],
@@ -159,7 +159,7 @@ def test_a_doubt_about_exemptions_holds_only_the_cuts_that_it_can_concern(exempt
     ],
 )
 def test_consent_covers_the_target_the_groups_and_about_the_count_that_were_shown(target, now, goes_ahead):
-    shown = Shown(R(target), plan_for("90d", AT_RISK, NOTHING).impact)
+    shown = ReviewedCut(R(target), plan_for("90d", AT_RISK, NOTHING).impact)
     plan = plan_for("90d", now, NOTHING, accepted=shown)
     assert (plan.state, plan.accepted) == (State.DRIFT if goes_ahead else State.HELD, goes_ahead)
 
@@ -186,7 +186,7 @@ def test_undoing_a_cut_goes_back_to_the_last_good_value_where_the_target_would_l
 def test_a_cut_of_a_held_topic_is_undone_to_the_held_value_and_the_hold_goes_on():
     state = after(SIGHTED, Held(Setting(R("-1")), Hold.UNCONFIRMED, Doubt.NEVER_GOOD, ()))
     assert plan_for("20m", DOWN, state).target == R("-1")
-    state = next_state(state, Written(Setting(R("20m")), R("-1"), Reason.BELOW_MIN, NOW, None))
+    state = next_state(state, RetentionWritten(Setting(R("20m")), R("-1"), Reason.BELOW_MIN, NOW, None))
     assert plan_for("-1", LOSSY, state).hold is Hold.UNCONFIRMED
 
 
@@ -222,4 +222,4 @@ def test_whatever_is_measured_a_lengthening_goes_ahead_and_one_correction_is_eno
     assert plan.target in policy
     assert plan.hold is None or (plan.target < setting.retention and not accepted)
     corrected = replace(snapshot, setting=Setting(plan.target))
-    assert glance(corrected, state, NOW, young=True).state is State.OK
+    assert evaluate_unmeasured(corrected, state, NOW, young=True).state is State.OK

@@ -5,15 +5,15 @@ from collections import Counter
 
 import pytest
 
-from elman.audit.clock import now_ms
+from elman import timings
+from elman.clock import now_ms
 from elman.cluster.codes import LEADER_NOT_AVAILABLE, TOPIC_DENIED, topic_error
-from elman.cluster.in_memory import InMemoryAdmin
+from elman.cluster.in_memory.admin import InMemoryAdmin
 from elman.cluster.model import NewTopic, Record
 from elman.config.load import load_config
-from elman.sweep import remember
-from elman.sweep.request import Permit, Request
+from elman.sweep.request import Permit, SweepRequest
 from elman.sweep.sweeper import Sweeper
-from elman.sweep.workspace import Workspace
+from elman.workspace.workspace import Workspace
 
 OFFLINE, DENIED = LEADER_NOT_AVAILABLE, TOPIC_DENIED
 
@@ -104,9 +104,9 @@ class Desk:
 
 @pytest.fixture(name="desk")
 def desk_fixture(tmp_path, monkeypatch):
-    monkeypatch.setattr(remember, "OTHER_ELMAN_S", 0)
+    monkeypatch.setattr(timings, "OTHER_ELMAN_S", 0)
     return Desk(tmp_path)
 
 
 async def sweep(sweeper, **request):
-    return (await sweeper.sweep(Request(permit=lambda: Permit.EVERYTHING, **request))).results
+    return (await sweeper.sweep(SweepRequest(permit=lambda: Permit.EVERYTHING, **request))).results

@@ -20,15 +20,15 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
-from elman.audit.clock import now_ms
+from elman import timings
+from elman.clock import now_ms
 from elman.cluster.errors import KafkaError
-from elman.cluster.in_memory import InMemoryAdmin
+from elman.cluster.in_memory.admin import InMemoryAdmin
 from elman.cluster.model import Edge, GroupSurvey, Record
 from elman.policy import events, plain_drift
 from elman.policy.topic_state import Doubt
-from elman.sweep import remember
-from elman.sweep.sweeper import SHORTEST_ROUND, Sweeper
-from elman.topics.exempt import add_exemptions, remove_exemption
+from elman.sweep.sweeper import MIN_ROUND, Sweeper
+from elman.topics.change.exempt import add_exemptions, remove_exemption
 from tests.rigs.witness import DAY, HOUR
 from tests.stories import oracle
 from tests.stories.desk import OFFLINE, Cluster, Desk, sweep
@@ -41,7 +41,7 @@ topics = st.sampled_from(TOPICS)
 retentions = st.sampled_from([14 * DAY, -1, 5 * DAY, 3 * DAY, HOUR, None])
 ages = st.sampled_from([[20 * DAY, 60 * HOUR], [60 * HOUR], [2 * HOUR], []])
 groups = st.sampled_from(["elman", "renamed"])
-sweeps = st.sampled_from([1, SHORTEST_ROUND, 0])
+sweeps = st.sampled_from([1, MIN_ROUND, 0])
 """How many follow an event. A round has a full look at every topic, and one sweep at those that changed."""
 
 
@@ -213,7 +213,7 @@ class World(RuleBasedStateMachine):
             await self.node.share()
 
         for number in range(1, count + 1):
-            self._observed(sweep_and_share(), ends_round=number == SHORTEST_ROUND)
+            self._observed(sweep_and_share(), ends_round=number == MIN_ROUND)
             self.is_saved_twice = not self.kafka.failing
 
     def _observed(self, work, accepted=(), *, ends_round=False):
@@ -279,7 +279,7 @@ class World(RuleBasedStateMachine):
 
 @pytest.fixture(autouse=True)
 def _no_waiting(monkeypatch):
-    monkeypatch.setattr(remember, "OTHER_ELMAN_S", 0)
+    monkeypatch.setattr(timings, "OTHER_ELMAN_S", 0)
     monkeypatch.setattr(os, "fsync", lambda _: None)
 
 

@@ -5,9 +5,9 @@ import pytest
 from elman.cluster.model import ConfigValue
 from elman.policy.retention import Retention
 from elman.sweep import sweeper
-from elman.sweep.describe import limits_of
 from elman.sweep.notes import on_limits
-from elman.topics.exempt import add_exemptions
+from elman.topics.change.exempt import add_exemptions
+from elman.workspace.describe import limits_of
 from tests.rigs.witness import DAY, HOUR, MINUTE
 from tests.stories.desk import OFFLINE, desk_fixture, sweep  # noqa: F401
 

@@ -4,9 +4,10 @@ import json
 
 import pytest
 
+from elman import timings
 from elman.cluster.codes import UNKNOWN_TOPIC, topic_error
 from elman.sweep.sweeper import Sweeper
-from elman.topics.exempt import add_exemptions
+from elman.topics.change.exempt import add_exemptions
 from tests.rigs.witness import DAY, HOUR
 from tests.stories.checks import by_topic, lane
 from tests.stories.desk import desk_fixture, sweep  # noqa: F401
@@ -106,7 +107,7 @@ async def test_a_daemon_restores_an_exemption_that_only_a_command_on_its_folder_
 
 
 async def test_a_running_daemon_restores_what_is_cut_off_the_start_of_the_state_topic(desk, monkeypatch):
-    monkeypatch.setattr("elman.fleet.mirror.CHECK_EVERY_S", 0)
+    monkeypatch.setattr(timings, "CHECK_TOPIC_EVERY_S", 0)
     await desk.kafka.topic(KEPT, 5 * DAY, [4 * DAY])
     daemon = Sweeper(node := desk.node())
     await add_exemptions(desk.node("b"), [KEPT], HOUR, "replay")

@@ -5,12 +5,13 @@ import json
 
 import pytest
 
+from elman import timings
 from elman.cluster.kafka import KafkaAdmin
 from elman.config.model import Config, ElmanSettings
 from elman.sweep import measurer, sweeper
-from elman.sweep.request import Permit, Request
+from elman.sweep.request import Permit, SweepRequest
 from elman.sweep.sweeper import Sweeper
-from elman.sweep.workspace import Workspace
+from elman.workspace.workspace import Workspace
 from tests.rigs.waiting import eventually
 from tests.rigs.witness import DAY, HOUR
 from tests.stories.checks import changes
@@ -51,7 +52,7 @@ def witness(clean_kafka):
 @pytest.fixture
 async def node(clean_kafka, witness, elman, monkeypatch):
     """It knows the topics. They have been raised since, and have a record that the cut expires."""
-    monkeypatch.setattr(sweeper, "BATCH", 1)
+    monkeypatch.setattr(sweeper, "MEASURE_BATCH", 1)
     witness.create_topics(TOPICS, retention=7 * DAY)
     for topic in TOPICS:
         witness.produce(topic, ages=[5 * DAY])
@@ -81,7 +82,7 @@ async def test_the_next_batch_and_no_other_is_measured_while_this_one_is_written
 
 
 async def test_a_measurement_that_waited_behind_a_slow_write_is_made_again(node, witness, monkeypatch):
-    monkeypatch.setattr(measurer, "FRESH_S", 0)
+    monkeypatch.setattr(timings, "MEASUREMENT_FRESH_S", 0)
 
     async def a_reader_appears():
         await eventually(lambda: B in node.admin.measured and not looking_ahead())
@@ -93,7 +94,7 @@ async def test_a_measurement_that_waited_behind_a_slow_write_is_made_again(node,
 
 
 async def test_a_sweep_out_of_time_leaves_the_rest_to_the_next_which_undoes_an_accident_first(node, witness):
-    daemon, request = Sweeper(node), Request(permit=lambda: Permit.EVERYTHING, budget_s=0)
+    daemon, request = Sweeper(node), SweepRequest(permit=lambda: Permit.EVERYTHING, budget_s=0)
     report = await daemon.sweep(request)
     assert (report.unfinished, report.summary["drift"], looking_ahead()) == (True, 2, [])
 
@@ -108,7 +109,7 @@ async def test_a_sweep_out_of_time_leaves_the_rest_to_the_next_which_undoes_an_a
 
 
 async def test_what_a_sweep_out_of_time_wrote_is_shipped_before_the_next_writes(node, witness):
-    daemon, request = Sweeper(node), Request(permit=lambda: Permit.EVERYTHING, budget_s=0)
+    daemon, request = Sweeper(node), SweepRequest(permit=lambda: Permit.EVERYTHING, budget_s=0)
     for _ in range(2):
         assert (await daemon.sweep(request)).unfinished
     assert [json.loads(one.value())["topic"] for one in witness.consume("_elman.audit")] == [A]
@@ -117,7 +118,7 @@ async def test_what_a_sweep_out_of_time_wrote_is_shipped_before_the_next_writes(
 async def test_a_topic_that_is_changed_back_at_once_does_not_hide_the_rest_of_its_batch(
     node, witness, monkeypatch
 ):
-    monkeypatch.setattr(sweeper, "BATCH", 3)
+    monkeypatch.setattr(sweeper, "MEASURE_BATCH", 3)
 
     async def change_back():
         witness.set_retention(A, 30 * DAY, wait=False)

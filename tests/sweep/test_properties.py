@@ -7,18 +7,18 @@ from pathlib import Path
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from elman.audit.clock import now_ms
-from elman.cluster.in_memory import InMemoryAdmin
+from elman.clock import now_ms
+from elman.cluster.in_memory.admin import InMemoryAdmin
 from elman.cluster.model import NewTopic, Record
 from elman.config.model import Config, ElmanSettings
 from elman.policy.durations import DAY, MINUTE
 from elman.policy.rules import Policy, Rule
-from elman.sweep.request import Permit, Request
+from elman.sweep.request import Permit, SweepRequest
 from elman.sweep.sweeper import Sweeper
-from elman.sweep.workspace import Workspace
+from elman.workspace.workspace import Workspace
 from tests.policy.strategies import bounds, retentions
 
-APPLY = Request(permit=lambda: Permit.EVERYTHING)
+APPLY = SweepRequest(permit=lambda: Permit.EVERYTHING)
 topics = st.tuples(
     st.none() | retentions,
     st.sampled_from(["delete", "compact", "compact,delete"]),
@@ -47,7 +47,7 @@ def test_apply_does_what_plan_says_loses_nothing_on_a_first_start_and_is_idempot
     async def check(folder):
         config = Config(Policy(Rule("default", policy)), elman=ElmanSettings(state_dir=folder))
         workspace = Workspace(await build(specs), config, principal="test")
-        plan = await Sweeper(workspace).sweep(Request())
+        plan = await Sweeper(workspace).sweep(SweepRequest())
         first = await Sweeper(workspace).sweep(APPLY)
         lines = (folder / "audit.jsonl").read_bytes()
         second = await Sweeper(workspace).sweep(APPLY)

@@ -1,6 +1,6 @@
 import pytest
 
-from elman.cluster.in_memory import InMemoryAdmin
+from elman.cluster.in_memory.admin import InMemoryAdmin
 from elman.cluster.kafka import KafkaAdmin
 from tests.topics.rigs import workspace_on
 

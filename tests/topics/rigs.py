@@ -10,9 +10,9 @@ from unittest import mock
 
 from elman.cli.main import main
 from elman.config.model import Config, ElmanSettings
-from elman.sweep.workspace import Workspace
-from elman.topics.config_preview import preview_configs
-from elman.topics.config_write import change_configs
+from elman.topics.change.configs.preview import preview_configs
+from elman.topics.change.configs.write import change_configs
+from elman.workspace.workspace import Workspace
 from tests.rigs.command import Result
 
 
@@ -25,8 +25,8 @@ def audited(workspace, **fields):
     return [line for line in lines if all(line[key] == value for key, value in fields.items())]
 
 
-async def change(workspace, topic, changes, *, leave=None, **options):
-    plan = await preview_configs(workspace, [topic], changes, leave=leave)
+async def change(workspace, topic, changes, *, exemption_request=None, **options):
+    plan = await preview_configs(workspace, [topic], changes, exemption_request=exemption_request)
     (result,) = (await change_configs(workspace, plan, **options)).items
     return result
 

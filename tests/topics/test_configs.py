@@ -3,18 +3,18 @@ from dataclasses import replace
 import pytest
 
 from elman.cluster.errors import KafkaError
-from elman.cluster.in_memory import InMemoryAdmin
+from elman.cluster.in_memory.admin import InMemoryAdmin
 from elman.cluster.kafka import KafkaAdmin
 from elman.cluster.model import ConfigValue, NewTopic, Record
 from elman.policy.loss import Cause
 from elman.policy.retention import Retention
 from elman.policy.rules import Bounds, Policy, Rule
-from elman.sweep.request import Permit, Request
+from elman.sweep.request import Permit, SweepRequest
 from elman.sweep.sweeper import Sweeper
-from elman.topics.config_preview import preview_configs, split_keys
-from elman.topics.config_write import change_configs
-from elman.topics.policy_check import Leave
-from elman.topics.refusal import Conflict
+from elman.topics.change.configs.preview import preview_configs, split_keys
+from elman.topics.change.configs.write import change_configs
+from elman.topics.change.policy_check import ExemptionRequest
+from elman.topics.errors import Conflict
 from tests.rigs.proxy import Api
 from tests.rigs.witness import DAY, HOUR
 from tests.topics.rigs import audited, change, workspace_on
@@ -180,9 +180,9 @@ async def test_what_the_daemon_would_undo_is_refused_unless_exempt(live, kafka, 
     assert "1d..5d" in refusal and "--exempt-for 48h" in refusal
     assert kafka.witness.overrides(topic) == before
 
-    assert (await change(live, topic, changes, leave=Leave(48 * HOUR))).changed == 1
+    assert (await change(live, topic, changes, exemption_request=ExemptionRequest(48 * HOUR))).changed == 1
     after = kafka.witness.overrides(topic)
-    await Sweeper(live).sweep(Request((topic,), permit=lambda: Permit.EVERYTHING))
+    await Sweeper(live).sweep(SweepRequest((topic,), permit=lambda: Permit.EVERYTHING))
     assert before != after == kafka.witness.overrides(topic)
     assert (await change(live, topic, {"retention.ms": "40d"})).changed == 1
     assert [line["action"] for line in audited(live, topic=topic)].count("exempt_add") == 1

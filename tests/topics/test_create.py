@@ -6,10 +6,10 @@ from elman.cluster.errors import KafkaError
 from elman.cluster.model import NewTopic
 from elman.policy.retention import Retention
 from elman.policy.rules import DEFAULT_BOUNDS, Bounds, Policy, Rule
-from elman.topics.create import create_topic
+from elman.topics.change.create import create_topic
+from elman.topics.change.policy_check import ExemptionRequest
+from elman.topics.errors import Conflict, Invalid
 from elman.topics.lanes import Lane, create_lane, list_lanes
-from elman.topics.policy_check import Leave
-from elman.topics.refusal import Conflict, Invalid
 from tests.rigs.witness import DAY, HOUR
 from tests.topics.rigs import audited
 
@@ -50,10 +50,12 @@ async def test_a_topic_is_created_once_and_outside_the_bounds_only_with_an_exemp
     with pytest.raises(Conflict, match="--exempt-for 48h"):
         await create_topic(live, topic)
     with pytest.raises(KafkaError, match="INVALID_REPLICATION_FACTOR"):
-        await create_topic(live, replace(topic, replication_factor=3), leave=Leave(HOUR))
+        await create_topic(
+            live, replace(topic, replication_factor=3), exemption_request=ExemptionRequest(HOUR)
+        )
     assert (topic.name in kafka.witness.topics(), audited(live)) == (False, [])
 
-    await create_topic(live, topic, leave=Leave(HOUR))
+    await create_topic(live, topic, exemption_request=ExemptionRequest(HOUR))
     assert kafka.witness.retention(topic.name) == 30 * DAY
     assert [line["action"] for line in audited(live)] == ["exempt_add", "topic_create"]
     with pytest.raises(Conflict, match="TOPIC_ALREADY_EXISTS"):

@@ -3,9 +3,9 @@ import time
 import pytest
 
 from elman.audit.history import AuditFilter
-from elman.fleet.store import STATE_TOPIC
-from elman.topics.exempt import add_exemptions, remove_exemption
-from elman.topics.refusal import Invalid, NotFound
+from elman.state.store import STATE_TOPIC
+from elman.topics.change.exempt import add_exemptions, remove_exemption
+from elman.topics.errors import Invalid, NotFound
 from tests.rigs.witness import DAY, HOUR
 from tests.stories.desk import desk_fixture  # noqa: F401
 

@@ -2,15 +2,16 @@
 
 import pytest
 
-from elman.audit.clock import now_ms
+from elman import timings
+from elman.clock import now_ms
 from elman.cluster.errors import KafkaError
 from elman.cluster.model import NewTopic
-from elman.topics.config_preview import preview_configs
-from elman.topics.config_write import change_configs
-from elman.topics.create import create_topics
-from elman.topics.exempt import add_exemptions
-from elman.topics.policy_check import Leave
-from elman.topics.revert import revert
+from elman.topics.change.configs.preview import preview_configs
+from elman.topics.change.configs.write import change_configs
+from elman.topics.change.create import create_topics
+from elman.topics.change.exempt import add_exemptions
+from elman.topics.change.policy_check import ExemptionRequest
+from elman.topics.change.revert import revert
 from tests.rigs.witness import DAY, HOUR
 from tests.stories.desk import DENIED, desk_fixture  # noqa: F401
 
@@ -25,7 +26,7 @@ async def in_force(desk):
 
 async def set_60_days(desk):
     plan = await preview_configs(
-        node := desk.node(), [TOPIC], {"retention.ms": "60d"}, leave=Leave(DAY, "new")
+        node := desk.node(), [TOPIC], {"retention.ms": "60d"}, exemption_request=ExemptionRequest(DAY, "new")
     )
     return (await change_configs(node, plan)).items[0].to_json()
 
@@ -46,7 +47,7 @@ async def test_an_unanswered_change_keeps_its_exemption_and_says_so(desk, monkey
         return dict.fromkeys(changes, None if validate_only else NO_ANSWER)
 
     monkeypatch.setattr(desk.kafka, "alter_configs", unanswered)
-    monkeypatch.setattr("elman.sweep.verify.WAIT_S", 0)
+    monkeypatch.setattr(timings, "READ_BACK_S", 0)
     item = await set_60_days(desk)
     assert (item["exempted"], await in_force(desk)) == (True, ["new"])
     assert "its exemption stays" in item["error"]
@@ -64,7 +65,9 @@ async def test_a_creation_that_fails(desk, monkeypatch, error, left):
 
     monkeypatch.setattr(desk.kafka, "create_topics", failing)
     (made,) = await create_topics(
-        desk.node(), [NewTopic(TOPIC, config={"retention.ms": "60d"})], leave=Leave(DAY, "new")
+        desk.node(),
+        [NewTopic(TOPIC, config={"retention.ms": "60d"})],
+        exemption_request=ExemptionRequest(DAY, "new"),
     )
     assert (made.to_json()["exempted"], await in_force(desk)) == (bool(left), left)
 

@@ -5,10 +5,10 @@ import pytest
 from elman.cluster.errors import KafkaError, UnknownTopic
 from elman.cluster.kafka import KafkaAdmin
 from elman.cluster.model import NewPartitions, NewTopic
-from elman.topics.catalog import describe_topic, list_topics, topic_names
-from elman.topics.grow import create_partitions
-from elman.topics.partitions import describe_partitions
-from elman.topics.refusal import Conflict
+from elman.topics.change.grow import create_partitions
+from elman.topics.errors import Conflict
+from elman.topics.read.catalog import describe_topic, list_topics, topic_names
+from elman.topics.read.partitions import describe_partitions
 from tests.rigs.proxy import Api
 from tests.rigs.waiting import eventually, wait_until
 from tests.rigs.witness import DAY

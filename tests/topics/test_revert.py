@@ -1,9 +1,9 @@
 import pytest
 
 from elman.audit.record import Action
-from elman.topics.exempt import add_exemptions
-from elman.topics.refusal import Conflict, Invalid, NotFound
-from elman.topics.revert import revert
+from elman.topics.change.exempt import add_exemptions
+from elman.topics.change.revert import revert
+from elman.topics.errors import Conflict, Invalid, NotFound
 from tests.rigs.witness import DAY, HOUR
 from tests.stories.desk import desk_fixture  # noqa: F401
 

@@ -4,9 +4,9 @@ import pytest
 
 from elman.cluster.model import NewTopic
 from elman.config.problems import ConfigError
-from elman.topics.export import Export, export_topics
-from elman.topics.reconcile import apply_topics, preview_topics
-from elman.topics.topics_file import read_topics
+from elman.topics.file.export import Export, export_topics
+from elman.topics.file.parse import read_topics
+from elman.topics.file.reconcile import apply_topics, preview_topics
 from tests.rigs.witness import DAY
 from tests.topics.rigs import audited
 

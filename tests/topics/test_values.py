@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from elman.topics.refusal import Invalid
+from elman.topics.errors import Invalid
 from elman.topics.values import normal_changes, normal_value, with_units
 
 

@@ -10,9 +10,9 @@ from aiohttp import web
 from elman.config.load import load_config
 from elman.demo.server import HOST
 from elman.node.node import Node
-from elman.sweep.workspace import Workspace
 from elman.web.app import add_admin
 from elman.web.routes import ROUTES
+from elman.workspace.workspace import Workspace
 from tests.rigs.command import Elman
 from tests.rigs.daemon import Daemon
 

@@ -4,9 +4,9 @@ import pytest
 from aiohttp.test_utils import make_mocked_request
 
 from elman.config.model import AdminSettings, Token
-from elman.web.access import Logins, check_route_in
-from elman.web.errors import Refused
-from elman.web.limits import MOST_CLIENTS, Limits, Rate, Throttle
+from elman.web.http.access import Logins, check_route_in
+from elman.web.http.errors import HttpError
+from elman.web.http.limits import MAX_CLIENTS, Rate, RequestLimits, Throttle
 from elman.web.routes import ROUTES
 from tests.web.rigs import APART, READS, SECRETS, WRITES, Client, bearer, path_of, with_tokens
 
@@ -112,7 +112,9 @@ def test_tokens_and_admin_remote_follow_the_configuration(elman, kafka, witness,
 
     # Failed logins
     wrong = ops.using("wrong")
-    statuses = [wrong.send("GET", "/admin/cluster").status for _ in range(2 * Limits().failed_logins.burst)]
+    statuses = [
+        wrong.send("GET", "/admin/cluster").status for _ in range(2 * RequestLimits().failed_logins.burst)
+    ]
     assert (set(statuses[:9]), statuses[-1]) == ({401}, 429)
     assert "failed logins" in ops.using("viewer").get("/admin/cluster", expect=429)
     assert ops.get("/admin/cluster")["access"]["token"] == "ops"  # it has been used from here before
@@ -130,7 +132,7 @@ def test_only_loopback_gets_in_unless_admin_remote_is_on(peer, allowed):
     if allowed:
         check_route_in(request, AdminSettings())
     else:
-        with pytest.raises(Refused, match="admin_remote is off"):
+        with pytest.raises(HttpError, match="admin_remote is off"):
             check_route_in(request, AdminSettings())
 
 
@@ -141,7 +143,7 @@ def test_having_known_a_tokens_old_secret_does_not_lift_the_limit_for_its_new_on
         settings = AdminSettings(tokens=(Token("ops", "write", configured),))
         try:
             logins.identify(request_from("192.0.2.7", bearer(given)), settings)
-        except Refused as refusal:
+        except HttpError as refusal:
             return refusal.status
         return 200
 
@@ -154,12 +156,12 @@ def test_a_throttle_refills_with_time_and_keeps_a_bounded_number_of_clients():
     throttle = Throttle("writes", Rate(2, 6), lambda: now)
     throttle.count("a")
     throttle.count("a")
-    with pytest.raises(Refused, match="Try again in 10s"):
+    with pytest.raises(HttpError, match="Try again in 10s"):
         throttle.count("a")
     now = 10
     throttle.count("a")
-    with pytest.raises(Refused):
+    with pytest.raises(HttpError):
         throttle.count("a")
-    for client in range(2 * MOST_CLIENTS):
+    for client in range(2 * MAX_CLIENTS):
         throttle.count(str(client))
-    assert len(throttle) == MOST_CLIENTS
+    assert len(throttle) == MAX_CLIENTS

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from elman.web.limits import Limits
+from elman.web.http.limits import RequestLimits
 from elman.web.routes import ROUTES
 from tests.rigs.waiting import wait_until
 from tests.web.rigs import READS, WRITES, path_of
@@ -100,7 +100,7 @@ def test_a_body_must_be_sent_as_json_and_only_where_one_is_taken(api):
 
 def test_a_body_may_be_as_large_as_the_limit_and_no_larger(api, witness, tenant):
     api, body = api.using(Content_Type="application/json"), json.dumps({"name": tenant})
-    too_large = body.ljust(Limits().body_bytes + 1).encode()
+    too_large = body.ljust(RequestLimits().body_bytes + 1).encode()
     for sent in (too_large, iter([too_large])):  # with a length, and in chunks
         assert "256 KiB" in api.post("/admin/topics", sent, expect=413)
     assert tenant not in witness.topics()
@@ -108,7 +108,7 @@ def test_a_body_may_be_as_large_as_the_limit_and_no_larger(api, witness, tenant)
 
 
 def test_too_many_writes_are_refused_for_that_token_alone(api, witness, tenant):
-    eager, burst = api.using("eager"), Limits().writes.burst
+    eager, burst = api.using("eager"), RequestLimits().writes.burst
 
     def attempt():
         return eager.send("POST", "/admin/topics", {})

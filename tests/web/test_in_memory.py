@@ -14,15 +14,15 @@ from aiohttp.test_utils import TestServer
 
 from elman.audit.history import AuditFilter
 from elman.audit.record import Action, Outcome
-from elman.cluster.in_memory import InMemoryAdmin
+from elman.cluster.in_memory.admin import InMemoryAdmin
 from elman.cluster.model import NewTopic, Record
 from elman.demo.server import HOST
-from elman.web import about_nodes
-from elman.web.access import Caller
-from elman.web.audit_index import AuditIndex, Search
-from elman.web.call import Call, Views
-from elman.web.errors import Refused
-from elman.web.models import OfNode
+from elman.web.http.access import Caller
+from elman.web.http.errors import HttpError
+from elman.web.resources import nodes
+from elman.web.resources.audit_index import AuditIndex, Search
+from elman.web.resources.context import RequestContext, Views
+from elman.web.resources.nodes import OfNode
 from tests.rigs.waiting import wait_until
 from tests.web.rigs import SECRETS, Client, node_on, serving
 
@@ -141,7 +141,7 @@ async def test_pages_of_history_miss_and_repeat_nothing_across_rotations_and_nod
     [
         ({"status": 302, "headers": {"Location": "/elsewhere"}}, None, "status 302"),
         ({"text": "<script>", "content_type": "text/html"}, None, "not plain text"),
-        ({"text": "x" * (about_nodes.METRICS_BYTES + 1)}, None, "above 8 MiB"),
+        ({"text": "x" * (nodes.METRICS_BYTES + 1)}, None, "above 8 MiB"),
         ({"text": "up 1"}, "another-host", "only on its own host"),
     ],
     ids=["redirect", "page", "endless", "loopback of another host"],
@@ -159,7 +159,7 @@ async def test_what_is_not_another_nodes_metrics_is_not_passed_on(admin, tmp_pat
         facts = replace(own, id="peer", host=host or own.host, metrics_address=f"{HOST}:{peer.port}")
         with (
             mock.patch.object(node, "find_node", return_value=facts),
-            pytest.raises(Refused, match=words) as refusal,
+            pytest.raises(HttpError, match=words) as refusal,
         ):
-            await about_nodes.get_node_metrics(Call(node, Views(node), Caller()), OfNode(id="peer"))
+            await nodes.get_node_metrics(RequestContext(node, Views(node), Caller()), OfNode(id="peer"))
     assert (refusal.value.status, asked) == (502, [] if host else [("/metrics", None)])

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from schemathesis import GenerationMode
 from schemathesis.specs.openapi.checks import positive_data_acceptance
 
-from elman.cluster.in_memory import InMemoryAdmin
+from elman.cluster.in_memory.admin import InMemoryAdmin
 from elman.demo.lanes import create_samples
-from elman.web.limits import Limits, Rate
+from elman.web.http.limits import Rate, RequestLimits
 from elman.web.routes import ROUTES
 from tests.web.rigs import bearer, node_on, serving
 
@@ -23,7 +23,7 @@ def served(tmp_path_factory):
         await create_samples(admin := InMemoryAdmin())
         return node_on(admin, tmp_path_factory.mktemp("openapi"))
 
-    with serving(node, Limits(writes=UNLIMITED, failed_logins=UNLIMITED)) as served:
+    with serving(node, RequestLimits(writes=UNLIMITED, failed_logins=UNLIMITED)) as served:
         yield served
 
 

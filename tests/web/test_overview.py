@@ -3,9 +3,9 @@ from unittest import mock
 
 import pytest
 
-from elman.audit.clock import now_ms
+from elman.clock import now_ms
 from elman.cluster.errors import KafkaError
-from elman.cluster.in_memory import InMemoryAdmin
+from elman.cluster.in_memory.admin import InMemoryAdmin
 from elman.cluster.model import NewTopic, Record
 from elman.node.overview import Overviews
 from tests.rigs.proxy import Api

@@ -1,0 +1,1 @@
+"""One module for each top-level command, except those about topics."""

@@ -1,0 +1,88 @@
+"""`elman explain`."""
+
+import sys
+from collections.abc import Iterator
+
+import click
+
+from elman.cli import output
+from elman.cli.connect import reading
+from elman.cli.options import Command, json_option
+from elman.cli.output import Cell, Exit
+from elman.cli.plan_table import STYLES, show_ways_out
+from elman.clock import format_time, now_ms
+from elman.config.model import DEFAULT
+from elman.policy.decide import Reason, State
+from elman.policy.durations import format_roughly
+from elman.sweep import explain as explaining
+from elman.sweep.notes import lag_in_words, loss_in_words
+from elman.sweep.report import TopicResult
+
+_REASONS = {
+    None: "within bounds, so it is left",
+    Reason.EXEMPT: "under an exemption",
+    Reason.COMPACTED: "cleanup.policy has no delete, so Kafka ignores retention.ms",
+    Reason.BELOW_MIN: "below the minimum",
+    Reason.ABOVE_MAX: "above the maximum",
+    Reason.NEW_TOPIC: "new: it inherits its retention, and has no record that optimal would expire",
+}
+
+
+@click.command(cls=Command)
+@click.argument("topic")
+@json_option
+def explain(topic: str, as_json: bool) -> None:
+    """Say which rule applies to a topic, from which file and line, and why.
+
+    \b
+    Example:
+      elman explain events.acme.firewall
+    """
+    explanation = reading(lambda workspace: explaining.explain(workspace, topic))
+    result = explanation.result
+    if as_json:
+        output.print_json(explanation.to_json())
+    elif result is None:
+        output.line((topic, "bold"), f" is not managed: {explanation.why}.")
+    else:
+        output.facts(_facts(explanation, result))
+        for note in result.notes:
+            output.line()
+            output.paragraph(note)
+        if result.hold:
+            output.line()
+            show_ways_out(topic, result.hold)
+    output.warn_once(explanation.warnings)
+    if result and result.state is State.FAILED:
+        sys.exit(Exit.FAILED)
+
+
+def _facts(explanation: explaining.Explanation, result: TopicResult) -> Iterator[tuple[str, Cell]]:
+    origins, bounds = explanation.origins or {}, result.rule.bounds
+    yield "Topic", result.topic
+    origin = origins.get("topics") or origins.get("lanes")
+    yield "Rule", f"{result.rule.name}: {explanation.why}" + f" ({origin})" * (origin != DEFAULT)
+    for name, value in (("min", bounds.min), ("optimal", bounds.optimal), ("max", bounds.max)):
+        if value:
+            yield f"  {name}", f"{value} ({origins[name]})"
+    if result.setting:
+        source = "inherited from the broker" if result.setting.inherited else "set on the topic"
+        yield "Retention", f"{result.setting.retention}, {source}"
+    yield "Last good", str(explanation.last_good or "not known")
+    if (oldest := explanation.oldest_record_at_ms) is not None:
+        age = now_ms() - oldest
+        yield (
+            "Oldest record",
+            f"{format_roughly(abs(age))} {'old' if age >= 0 else 'ahead'} ({format_time(oldest)})",
+        )
+    yield "State", (f"{result.state} ({result.hold})" if result.hold else result.state, STYLES[result.state])
+    if result.error:
+        yield "Error", str(result.error)
+    else:
+        yield "Reason", ": ".join(filter(None, (result.reason, _REASONS[result.reason])))
+    if result.target:
+        yield "Target", str(result.target)
+    if result.impact:
+        yield "Would expire", loss_in_words(result.impact)
+        for lag in result.impact.lags:
+            yield "Behind", lag_in_words(lag)

@@ -1,0 +1,89 @@
+"""`elman status`."""
+
+import click
+
+from elman.cli import output
+from elman.cli.connect import reading
+from elman.cli.options import Command, json_option
+from elman.cli.output import Cell
+from elman.clock import format_time, now_ms
+from elman.fleet.lease import Role
+from elman.fleet.nodes import LeaseFacts, NodeFacts, NodeRegistry, disagreement, leases_of
+from elman.policy.durations import format_roughly
+from elman.workspace.workspace import Workspace
+
+_HEADERS = ("NODE", "GROUP", "ROLE", "READY", "VERSION", "LANES", "POLICY", "ADMIN", "METRICS", "UP", "SEEN")
+_STYLES: dict[str, str] = {Role.LEADER: "green", Role.CANDIDATE: "yellow", Role.LENGTHENER: "yellow"}
+
+
+@click.command(cls=Command)
+@json_option
+def status(as_json: bool) -> None:
+    """Show the running daemons, each group's leader and its last sweep. Changes nothing.
+
+    \b
+    Example:
+      elman status -b kafka-1:9092
+    """
+    nodes = reading(_live_nodes)
+    leases, groups = leases_of(nodes), sorted({node.group for node in nodes})
+    warnings = [warning for group in groups if (warning := disagreement(nodes, group))]
+    if as_json:
+        output.print_json(
+            {
+                "items": [node.to_json() for node in nodes],
+                "leases": [leases[group].to_json() for group in groups if group in leases],
+                "warnings": warnings,
+            }
+        )
+        return
+    if not nodes:
+        output.line("No daemon is running on this cluster, unless as a dry run. Start one with: elman run")
+        return
+    output.table(_HEADERS, map(_row, nodes))
+    for group in groups:
+        output.line()
+        output.facts(_group_facts(group, [node for node in nodes if node.group == group], leases.get(group)))
+    for warning in warnings:
+        output.warn(warning)
+
+
+async def _live_nodes(workspace: Workspace) -> list[NodeFacts]:
+    workspace.recognise(await workspace.admin.describe_cluster())
+    registry = NodeRegistry(workspace.admin)
+    await registry.refresh()
+    return registry.live()
+
+
+def _row(node: NodeFacts) -> list[Cell]:
+    return [
+        node.id,
+        node.group,
+        (", ".join(node.roles), _STYLES.get(node.roles[0], "") if node.roles else ""),
+        "yes" if node.ready else ("no", "red"),
+        node.version,
+        ",".join(node.lanes) or "none",
+        node.policy_hash,
+        node.admin_address or "",
+        node.metrics_address or "",
+        _since(node.started_at_ms),
+        f"{_since(node.seen_at_ms)} ago",
+    ]
+
+
+def _group_facts(group: str, nodes: list[NodeFacts], lease: LeaseFacts | None) -> list[tuple[str, Cell]]:
+    leader: Cell = "none", "red"
+    if lease:
+        leader = f"{lease.holder} (epoch {lease.epoch})"
+    elif any(Role.ALONE in node.roles for node in nodes):
+        leader = "none; a node that may not join the group sweeps alone", "yellow"
+    sweeps = [node.last_sweep for node in nodes if node.last_sweep]
+    swept = "none yet"
+    if last := max(sweeps, key=lambda sweep: sweep.at_ms, default=None):
+        counts = ", ".join(f"{number:,} {state}" for state, number in last.summary.items() if number)
+        swept = f"{format_time(last.at_ms)} ({_since(last.at_ms)} ago): {counts or 'no topic is managed'}"
+    return [("Group", group), ("Leader", leader), ("Last sweep", swept)]
+
+
+def _since(at_ms: int) -> str:
+    return format_roughly(max(1000, now_ms() - at_ms))

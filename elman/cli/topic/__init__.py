@@ -1,0 +1,1 @@
+"""`elman topic` and `elman lane`."""

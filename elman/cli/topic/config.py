@@ -1,0 +1,180 @@
+"""`elman topic config`."""
+
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from typing import Any
+
+import click
+
+from elman.cli import output
+from elman.cli.ask import has_terminal
+from elman.cli.completion import complete_topic
+from elman.cli.connect import reading, warn_if_unshared
+from elman.cli.options import Group, json_option
+from elman.cli.output import Cell
+from elman.cli.topic.operation import (
+    Operation,
+    conclude,
+    deadline_option,
+    dry_run_option,
+    exempt_options,
+    exemption_request_of,
+    fail_on,
+    topics_argument,
+    yes_option,
+)
+from elman.cluster.model import ConfigValue
+from elman.text import count
+from elman.topics.change.configs.model import ConfigChanges
+from elman.topics.change.configs.preview import preview_configs, split_keys
+from elman.topics.change.configs.write import ask_again, change_configs
+from elman.topics.read.catalog import describe_configs
+from elman.topics.values import HIDDEN, checked_key, with_units
+from elman.workspace.workspace import Workspace
+
+Request = tuple[Sequence[str], Mapping[str, str | None]]
+
+
+@click.group(cls=Group)
+def config() -> None:
+    """Describe, set and reset topics' configs.
+
+    \b
+    Example:
+      elman topic config set events --config retention.ms=1d
+    """
+
+
+@config.command()
+@topics_argument
+@click.option("--own", is_flag=True, help="Only the keys that are set on the topic.")
+@json_option
+def describe(topics: tuple[str, ...], own: bool, as_json: bool) -> None:
+    """Show each value, and whether it is default, read-only or sensitive. A TOPIC may be a pattern.
+
+    \b
+    Example:
+      elman topic config describe events orders
+    """
+    items, unmatched = reading(lambda workspace: describe_configs(workspace, topics, own=own))
+    if as_json:
+        output.print_json({"items": [item.to_json() for item in items]})
+    elif rows := [(item.topic, *_cells(key, one)) for item in items for key, one in item.values.items()]:
+        output.table(("TOPIC", "KEY", "VALUE", "MEANS", "FLAGS"), rows)
+    fail_on(
+        [*(item.error for item in items if item.error), *(f"no topic matches {one}" for one in unmatched)]
+    )
+
+
+@config.command("set")
+@topics_argument
+@click.option("--config", "pairs", metavar="KEY=VALUE", multiple=True, required=True, help="May repeat.")
+@exempt_options
+@yes_option
+@dry_run_option
+@deadline_option
+@json_option
+def set_(topics: tuple[str, ...], pairs: tuple[str, ...], **options: Any) -> None:
+    """Set keys, and leave all others. A TOPIC may be a pattern. Times and sizes take units.
+
+    A change that destroys records shows how many, and asks first.
+
+    \b
+    Example:
+      elman topic config set 'events.acme.*' --config retention.ms=1d --config segment.bytes=256MiB
+    """
+    changes: dict[str, str] = {}
+    for pair in pairs:
+        key, equals, value = pair.partition("=")
+        if not equals:
+            raise click.BadParameter("write KEY=VALUE, as in retention.ms=1d", param_hint="--config")
+        if changes.setdefault(checked_key(key.strip()), value) != value:
+            raise click.BadParameter(f"{key.strip()} is given twice", param_hint="--config")
+
+    async def request(_: Workspace) -> Request:
+        return topics, changes
+
+    _change(request, **options)
+
+
+@config.command()
+@click.argument("words", metavar="TOPIC... KEY...", nargs=-1, required=True, shell_complete=complete_topic)
+@exempt_options
+@yes_option
+@dry_run_option
+@deadline_option
+@json_option
+def reset(words: tuple[str, ...], **options: Any) -> None:
+    """Let keys go back to the broker's default. A TOPIC may be a pattern.
+
+    \b
+    Example:
+      elman topic config reset events orders retention.ms segment.ms
+    """
+    if len(words) < 2:
+        raise click.UsageError("name a topic and then a key, as in: reset events retention.ms")
+
+    async def request(workspace: Workspace) -> Request:
+        topics, keys = await split_keys(workspace, words)
+        return topics, dict.fromkeys(keys)
+
+    _change(request, **options)
+
+
+def _change(
+    request: Callable[[Workspace], Awaitable[Request]],
+    *,
+    exempt_for: int | None,
+    reason: str | None,
+    yes: bool,
+    dry_run: bool,
+    deadline: int | None,
+    as_json: bool,
+) -> None:
+    call, exemption_request = (
+        Operation(deadline, writes=not dry_run),
+        exemption_request_of(exempt_for, reason),
+    )
+
+    async def work(workspace: Workspace) -> ConfigChanges:
+        plan = await preview_configs(
+            workspace, *await request(workspace), exemption_request=exemption_request
+        )
+        call.consent([(item.topic, item.losses) for item in plan.preview.items], yes=yes)
+        if dry_run:
+            return plan.preview
+        asked = has_terminal() and not yes
+        with output.progress() as progress:
+            done = await change_configs(workspace, plan, accept_loss=True, asked=asked, progress=progress)
+        if asked:
+            done = await ask_again(workspace, plan, done, call.consent_again)
+        if any(item.exempts for item in done.items):
+            warn_if_unshared(workspace)
+        return done
+
+    changes = call.run(work)
+    if as_json:
+        output.print_json(changes.to_json() | {"dryRun": dry_run})
+    else:
+        _show(changes, dry_run)
+    conclude(changes.items, changes.unmatched)
+
+
+def _show(changes: ConfigChanges, dry_run: bool) -> None:
+    changed = [item for item in changes.items if item.changed]
+    if changed:
+        rows = ((item.topic, str(edit), item.audit_id or "") for item in changed for edit in item.edits)
+        output.table(("TOPIC", "CHANGE", "AUDIT ID"), rows)
+    words = f"{'Would change' if dry_run else 'Changed'} {count(changes.changed, 'key')}"
+    words += f" on {count(len(changed), 'topic')}" * bool(changed)
+    if same := sum(not (item.changed or item.error) for item in changes.items):
+        words += f"; {count(same, 'topic')} already as asked"
+    if failed := sum(bool(item.error) for item in changes.items):
+        words += f"; {count(failed, 'topic')} {'would fail' if dry_run else 'failed'}"
+    output.line(f"{words}.")
+
+
+def _cells(key: str, one: ConfigValue) -> tuple[Cell, ...]:
+    value = HIDDEN if one.sensitive else one.value or ""
+    flags = {"default": one.inherited, "read-only": one.read_only, "sensitive": one.sensitive}
+    style, means = "" if one.inherited else "bold", with_units(key, value)
+    return (key, style), (value, style), means * (means != value), ", ".join(filter(flags.get, flags))

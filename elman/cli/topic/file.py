@@ -1,0 +1,118 @@
+"""`elman topic apply` and `elman topic export`."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import click
+
+from elman.cli import output
+from elman.cli.ask import has_terminal
+from elman.cli.completion import complete_topic
+from elman.cli.connect import reading, warn_if_unshared
+from elman.cli.options import Command, json_option
+from elman.cli.output import Cell
+from elman.cli.topic.operation import (
+    Operation,
+    conclude,
+    deadline_option,
+    dry_run_option,
+    exempt_options,
+    exemption_request_of,
+    fail_on,
+    yes_option,
+)
+from elman.text import count
+from elman.topics.change.create import Creation
+from elman.topics.file.export import export_topics
+from elman.topics.file.parse import read_topics
+from elman.topics.file.reconcile import Difference, Differences, apply_topics, preview_topics
+from elman.topics.values import with_units
+from elman.workspace.workspace import Workspace
+
+
+@click.command(cls=Command)
+@click.option("-f", "--file", type=click.Path(path_type=Path, readable=False), metavar="FILE", required=True)
+@exempt_options
+@yes_option
+@dry_run_option
+@deadline_option
+@json_option
+def apply(
+    file: Path,
+    exempt_for: int | None,
+    reason: str | None,
+    yes: bool,
+    dry_run: bool,
+    deadline: int | None,
+    as_json: bool,
+) -> None:
+    """Create, grow and configure the topics of a file. Other topics and keys are left alone.
+
+    \b
+    Example:
+      elman topic apply -f topics.yaml --dry-run
+    """
+    topics, exemption_request, call = (
+        read_topics(file),
+        exemption_request_of(exempt_for, reason),
+        Operation(deadline, writes=not dry_run),
+    )
+
+    async def work(workspace: Workspace) -> Differences:
+        plan = await preview_topics(workspace, topics, exemption_request=exemption_request)
+        if not as_json and (rows := [row for item in plan.preview.items for row in _rows(item)]):
+            output.table(("TOPIC", "ACTION", "CHANGE"), rows)
+        call.consent([(item.topic, item.losses) for item in plan.preview.items], yes=yes)
+        if dry_run:
+            return plan.preview
+        ask = call.consent_again if has_terminal() and not yes else None
+        done = await apply_topics(workspace, plan, accept_loss=True, ask=ask)
+        if exemption_request:
+            warn_if_unshared(workspace)
+        return done
+
+    result = call.run(work)
+    if as_json:
+        output.print_json(result.to_json() | {"dryRun": dry_run})
+    else:
+        counts = ", ".join(f"{number:,} {word}" for word, number in result.summary.items() if number)
+        lead = "Dry run, nothing was changed. It would end with " if dry_run else "Done: "
+        output.line(f"{lead}{counts}." if counts else "The file names no topic.")
+    conclude(result.items)
+
+
+@click.command(cls=Command)
+@click.argument("topics", metavar="[TOPIC]...", nargs=-1, shell_complete=complete_topic)
+@json_option
+def export(topics: tuple[str, ...], as_json: bool) -> None:
+    """Print topics and their own keys, as `topic apply` reads them. A TOPIC may be a pattern.
+
+    \b
+    Example:
+      elman topic export 'events.acme.*' > topics.yaml
+    """
+    found = reading(lambda workspace: export_topics(workspace, topics))
+    if as_json:
+        output.print_json(found.to_json())
+    else:
+        click.echo(found.to_yaml(), nl=False)
+    for warning in found.warnings:
+        output.warn(warning)
+    fail_on(found.errors)
+
+
+def creation_in_words(creation: Creation) -> str:
+    shape = {"partition": creation.partitions, "replica": creation.replication_factor}
+    words = [count(number, noun) for noun, number in shape.items() if number]
+    return ", ".join([*words, *(f"{key}={with_units(key, value)}" for key, value in creation.config.items())])
+
+
+def _rows(item: Difference) -> Iterator[tuple[Cell, ...]]:
+    if item.create:
+        yield item.topic, ("create", "green"), creation_in_words(item.create)
+    if item.grow:
+        yield item.topic, ("grow", "yellow"), f"partitions {item.grow.before} -> {item.grow.count}"
+    for edit in item.configure.edits if item.configure else ():
+        yield item.topic, ("set", "yellow"), str(edit)
+    if item.error:
+        yield item.topic, ("refused", "red"), str(item.error).removeprefix(f"{item.topic}: ")

@@ -1,0 +1,1 @@
+"""Connections to brokers: logging in, pooling, and explaining why one failed."""

@@ -1,0 +1,1 @@
+"""A cluster that lives in this process, for tests and demos."""

@@ -1,0 +1,165 @@
+"""One topic of the in-memory cluster: its shape, its config and its records."""
+
+import re
+import uuid
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from elman.cluster.in_memory.configs import changed
+from elman.cluster.in_memory.errors import ErrorCode
+from elman.cluster.model import ConfigValue, Edge, NewPartitions, NewTopic, Record, RecordPage, TopicConfig
+
+BROKER_ID = 0
+
+_BYTES_AROUND_A_RECORD = 68  # in a batch of its own
+_MAX_NEW_PARTITIONS = 10_000
+
+
+@dataclass(slots=True)
+class Log:
+    """A partition. Its records have the offsets from `start` on, without gaps."""
+
+    start: int = 0
+    records: list[Record] = field(default_factory=list)
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.records)
+
+    @property
+    def size(self) -> int:
+        return sum(map(_size, self.records))
+
+    def offset_at(self, at: Edge | int) -> int | None:
+        if isinstance(at, Edge):
+            return self.start if at in (Edge.EARLIEST, Edge.EARLIEST_LOCAL) else self.end
+        return next((each.offset for each in self.records if (each.timestamp_ms or 0) >= at), None)
+
+    def drop_before(self, offset: int) -> None:
+        if offset > self.start:
+            del self.records[: offset - self.start]
+            self.start = offset
+
+
+class Topic:
+    """Each method that the broker would refuse raises the same error, and changes nothing."""
+
+    def __init__(self, wanted: NewTopic, defaults: Mapping[str, str]) -> None:
+        """`defaults` are the broker's, which may change later."""
+        if wanted.name in (".", "..") or not re.fullmatch(r"[A-Za-z0-9._-]{1,249}", wanted.name):
+            raise ErrorCode.INVALID_TOPIC_EXCEPTION.of(wanted.name)
+        self.name = wanted.name
+        self.id = uuid.uuid4().hex
+        self._defaults = defaults
+        self.overrides = changed(self.name, {}, wanted.config)
+        if wanted.replication_factor not in (None, -1, 1):
+            cause = f"one broker cannot hold {wanted.replication_factor} replicas"
+            raise ErrorCode.INVALID_REPLICATION_FACTOR.of(self.name, cause)
+        count = 1 if wanted.partitions is None or wanted.partitions == -1 else wanted.partitions
+        if count < 1:
+            raise ErrorCode.INVALID_PARTITIONS.of(
+                self.name, f"a topic needs at least 1 partition, not {count}"
+            )
+        self.logs = self._new_logs(count)
+
+    @property
+    def config(self) -> Mapping[str, str]:
+        return {**self._defaults, **self.overrides}
+
+    def describe(self, keys: Sequence[str] | None) -> TopicConfig:
+        config = self.config
+        return {
+            key: ConfigValue(config[key], inherited=key not in self.overrides)
+            for key in (config if keys is None else keys)
+            if key in config
+        }
+
+    def alter(self, changes: Mapping[str, str | None], *, validate_only: bool) -> None:
+        overrides = changed(self.name, self.overrides, changes)
+        if not validate_only:
+            self.overrides = overrides
+
+    def grow(self, wanted: NewPartitions, *, validate_only: bool) -> None:
+        added = wanted.count - len(self.logs)
+        if added < 1:
+            cause = f"it has {len(self.logs)} partition(s); {wanted.count} would not be an increase"
+            raise ErrorCode.INVALID_PARTITIONS.of(self.name, cause)
+        if wanted.assignments is not None and len(wanted.assignments) != added:
+            cause = f"{len(wanted.assignments)} assignment(s) for {added} added partition(s)"
+            raise ErrorCode.INVALID_REPLICA_ASSIGNMENT.of(self.name, cause)
+        for replicas in wanted.assignments or ():
+            if list(replicas) != [BROKER_ID]:
+                cause = f"the only broker is {BROKER_ID}, so {list(replicas)} cannot hold a partition"
+                raise ErrorCode.INVALID_REPLICA_ASSIGNMENT.of(self.name, cause)
+        logs = self._new_logs(added)
+        if not validate_only:
+            self.logs += logs
+
+    def log(self, partition: int) -> Log:
+        if not 0 <= partition < len(self.logs):
+            raise ErrorCode.UNKNOWN_TOPIC_OR_PARTITION.of(self.name, f"partition {partition}")
+        return self.logs[partition]
+
+    def read(self, partition: int, offset: int, limit: int) -> RecordPage:
+        log = self.log(partition)
+        if not log.start <= offset <= log.end:
+            raise ErrorCode.OFFSET_OUT_OF_RANGE.of(self.name, f"{offset} is outside {log.start} to {log.end}")
+        first = offset - log.start
+        records = tuple(log.records[first : first + max(limit, 0)])
+        return RecordPage(records, offset + len(records), log.end)
+
+    def append(self, partition: int, records: Sequence[Record], now_ms: int) -> None:
+        log = self.log(partition)
+        log.records += [
+            replace(record, offset=offset, timestamp_ms=self._admit(record, now_ms))
+            for offset, record in enumerate(records, log.end)
+        ]
+
+    def delete_before(self, partition: int, offset: int) -> int:
+        log = self.log(partition)
+        if self.config["cleanup.policy"] == "compact":
+            raise ErrorCode.POLICY_VIOLATION.of(self.name, "it is compacted")
+        if offset > log.end:
+            raise ErrorCode.OFFSET_OUT_OF_RANGE.of(self.name, f"offset {offset} is past the end, {log.end}")
+        log.drop_before(offset)
+        return log.start
+
+    def expire(self, now_ms: int) -> None:
+        if "delete" not in self.config["cleanup.policy"]:
+            return
+        most_ms, most_bytes = int(self.config["retention.ms"]), int(self.config["retention.bytes"])
+        for log in self.logs:
+            if most_ms >= 0:
+                first_young = log.offset_at(now_ms - most_ms)
+                log.drop_before(log.end if first_young is None else first_young)
+            if most_bytes >= 0:
+                excess, first_kept = log.size - most_bytes, log.start
+                for record in log.records:
+                    if (excess := excess - _size(record)) < 0:
+                        break
+                    first_kept += 1
+                log.drop_before(first_kept)
+
+    def _new_logs(self, count: int) -> list[Log]:
+        if count > _MAX_NEW_PARTITIONS:
+            raise ErrorCode.POLICY_VIOLATION.of(self.name, f"more than {_MAX_NEW_PARTITIONS} new partitions")
+        return [Log() for _ in range(count)]
+
+    def _admit(self, record: Record, now_ms: int) -> int:
+        """The timestamp that the record is stored with."""
+        config = self.config
+        if _size(record) > int(config["max.message.bytes"]):
+            raise ErrorCode.MESSAGE_TOO_LARGE.of(self.name, f"{_size(record)} bytes")
+        if record.key is None and "compact" in config["cleanup.policy"]:
+            raise ErrorCode.INVALID_RECORD.of(self.name)
+        if record.timestamp_ms is None or config["message.timestamp.type"] == "LogAppendTime":
+            return now_ms
+        before, after = (int(config[f"message.timestamp.{side}.max.ms"]) for side in ("before", "after"))
+        if not now_ms - before <= record.timestamp_ms <= now_ms + after:
+            raise ErrorCode.INVALID_TIMESTAMP.of(self.name, f"{record.timestamp_ms} is too far from now")
+        return record.timestamp_ms
+
+
+def _size(record: Record) -> int:
+    headers = sum(2 + len(name.encode()) + len(value or b"") for name, value in record.headers)
+    return _BYTES_AROUND_A_RECORD + len(record.key or b"") + len(record.value or b"") + headers

@@ -1,0 +1,1 @@
+"""The requests that elman sends, with one module for each Kafka noun."""

@@ -1,0 +1,1 @@
+"""The checks of `elman doctor`. They change nothing."""

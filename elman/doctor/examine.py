@@ -1,0 +1,115 @@
+"""Examines what elman depends on, and changes none of it: no topic, no group and no file."""
+
+from collections.abc import AsyncIterator, Iterator, Mapping
+
+from elman.cluster.errors import KafkaError
+from elman.cluster.kafka import KafkaAdmin
+from elman.cluster.model import Cluster
+from elman.cluster.protocol import wire
+from elman.cluster.requests.probes import HEARTBEAT
+from elman.config.connection import Connection
+from elman.config.model import Config
+from elman.doctor import acls, folder, topics
+from elman.doctor.findings import Finding, Level
+from elman.state.store import STATE_TOPIC
+from elman.storage.compacted_topic import CompactedTopic
+from elman.storage.folder import StateError
+from elman.text import count
+from elman.workspace.workspace import Workspace, os_user
+
+NODES_TOPIC = "_elman.nodes"
+
+_NEEDED = (
+    *(wire.METADATA, wire.DESCRIBE_CONFIGS, wire.INCREMENTAL_ALTER_CONFIGS, wire.LIST_OFFSETS),
+    *(wire.LIST_GROUPS, wire.DESCRIBE_GROUPS, wire.OFFSET_FETCH, wire.FIND_COORDINATOR, HEARTBEAT),
+    *(wire.CREATE_TOPICS, wire.FETCH, wire.PRODUCE),
+)
+_WELCOME = (wire.DESCRIBE_LOG_DIRS, wire.CREATE_PARTITIONS, wire.DELETE_RECORDS)
+_UPGRADE = "elman needs Apache Kafka 3.5 or newer; upgrade the broker, or check any proxy before it"
+
+Versions = Mapping[int, tuple[int, int]]
+
+
+async def examine(admin: KafkaAdmin, config: Config) -> list[Finding]:
+    """Every finding, in the order in which to mend them. A wrong or absent cluster is not asked further."""
+    workspace = Workspace(admin, config, principal=os_user())
+    findings = [Finding("config", Level.WARNING, warning) for warning in config.warnings]
+    try:
+        async for finding in _examine_cluster(admin, workspace):
+            findings.append(finding)
+    except KafkaError as error:
+        findings.append(Finding("connection", Level.ERROR, str(error), "Kafka was not checked further"))
+    except StateError as error:
+        return [*findings, Finding(folder.CHECK, Level.ERROR, str(error))]
+    return [*findings, folder.check_folder(config)]
+
+
+async def _examine_cluster(admin: KafkaAdmin, workspace: Workspace) -> AsyncIterator[Finding]:
+    config = workspace.config
+    cluster = await admin.describe_cluster()
+    yield _connected(config.connection, cluster)
+    try:
+        workspace.recognise(cluster)
+    except KafkaError as error:
+        remedy = "Check bootstrap_servers. Change cluster_id only if this is the cluster that you mean"
+        yield Finding("cluster id", Level.ERROR, str(error), remedy)
+        return
+    pinned = (
+        "as cluster_id asks" if config.elman.cluster_id else "set cluster_id in [elman] to refuse any other"
+    )
+    yield Finding("cluster id", Level.OK, f"{cluster.id}; {pinned}")
+    for finding in check_versions(await admin.api_versions()):
+        yield finding
+
+    listed = (await admin.list_topics()).topics
+    managed = {topic: rule for topic in listed if (rule := config.policy.rule_for(topic))}
+    own = [
+        *(CompactedTopic(admin, name, "").topic for name in (STATE_TOPIC, NODES_TOPIC)),
+        workspace.shipper.topic,
+    ]
+    await workspace.store.refresh(cluster.id)  # raises for a damaged file in the state folder
+    permissions = acls.Permissions(admin, config, workspace.offset_tracker.remembered_groups())
+    async for finding in permissions.check(managed, own):
+        yield finding
+    for finding in topics.check_matches(config, listed, managed):
+        yield finding
+    async for finding in topics.check_own_topics(workspace, own):
+        yield finding
+    async for finding in topics.check_defaults(workspace, cluster):
+        yield finding
+    for warning in workspace.state_warnings():
+        yield Finding("shared state", Level.WARNING, warning.removesuffix("."))
+
+
+def _connected(connection: Connection, cluster: Cluster) -> Finding:
+    how = connection.security_protocol
+    if how.startswith("SASL"):
+        how += f" with {connection.sasl_mechanism}"
+        how += f" as {connection.sasl_username}" if connection.sasl_username else ""
+    message = f"{count(len(cluster.brokers), 'broker')}, over {how}"
+    if connection.security_protocol == "SASL_PLAINTEXT" and not connection.sasl_mechanism.startswith("SCRAM"):
+        message += "; the secret crosses the network unencrypted"
+        return Finding("connection", Level.WARNING, message, "Use a SASL_SSL listener")
+    return Finding("connection", Level.OK, message)
+
+
+def check_versions(by_broker: Mapping[int, Versions | KafkaError]) -> Iterator[Finding]:
+    for broker, offered in sorted(by_broker.items()):
+        if isinstance(offered, KafkaError):
+            remedy = "elman needs every broker; check that it is up, and its advertised.listeners"
+            yield Finding("api versions", Level.ERROR, f"Broker {broker}: {offered}", remedy)
+        elif lacking := _lacking(_NEEDED, offered):
+            yield Finding("api versions", Level.ERROR, f"Broker {broker} lacks {lacking}", _UPGRADE)
+        elif lacking := _lacking(_WELCOME, offered):
+            message = f"Broker {broker} lacks {lacking}; topics are corrected all the same"
+            yield Finding("api versions", Level.WARNING, message, _UPGRADE)
+        else:
+            yield Finding("api versions", Level.OK, f"Broker {broker} has all that elman needs")
+
+
+def _lacking(apis: tuple[wire.Api, ...], offered: Versions) -> str:
+    def usable(api: wire.Api) -> bool:
+        oldest, newest = offered.get(api.key, (0, -1))
+        return any(oldest <= version <= newest for version in api.versions)
+
+    return ", ".join(f"{api.name} v{api.versions[0]}" for api in apis if not usable(api))

@@ -1,0 +1,1 @@
+"""Putting an edited configuration in force while the daemon runs."""

@@ -1,0 +1,1 @@
+"""What all nodes remember together: each topic's history, the exemptions and consumer groups' offsets."""

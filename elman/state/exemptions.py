@@ -1,0 +1,44 @@
+"""The stored exemptions."""
+
+from elman.policy.exemptions import Exemption, KnownExemptions, UnreadableExemption
+from elman.policy.unknown import Unknown
+from elman.state.entries import EXEMPTION, exemption_of
+from elman.state.store import SharedStore
+
+
+class ExemptionStore:
+    def __init__(self, store: SharedStore) -> None:
+        self._store = store
+
+    def all(self) -> list[Exemption]:
+        """The longest-lived first, and those that have run out until a sweep has recorded their end."""
+        found = [one for one in self._entries() if isinstance(one, Exemption)]
+        return sorted(found, key=lambda exemption: (-exemption.expires_at_ms, exemption.id))
+
+    def active(self, now_ms: int) -> tuple[Exemption, ...]:
+        return tuple(exemption for exemption in self.all() if exemption.expires_at_ms > now_ms)
+
+    def unreadable(self) -> tuple[UnreadableExemption, ...]:
+        return tuple(one for one in self._entries() if isinstance(one, UnreadableExemption))
+
+    def known(self, now_ms: int) -> KnownExemptions:
+        error = self._store.error
+        return KnownExemptions(self.active(now_ms), self.unreadable(), Unknown(error) if error else None)
+
+    def warnings(self) -> list[str]:
+        return [
+            f"Exemption {one.id} is of a version or shape that this elman does not know: every cut of "
+            f"{'any topic' if one.pattern == '*' else one.pattern} is held. Upgrade this node, or end it "
+            "with `elman exempt remove` and that id."
+            for one in self.unreadable()
+        ]
+
+    def put(self, exemption: Exemption) -> None:
+        self._store.put(EXEMPTION, exemption.id, exemption.to_json())
+
+    def drop(self, exemption: Exemption | UnreadableExemption) -> None:
+        self._store.put(EXEMPTION, exemption.id, None)
+
+    def _entries(self) -> list[Exemption | UnreadableExemption]:
+        names = sorted(self._store.names(EXEMPTION))
+        return [exemption_of(name, self._store.get(EXEMPTION, name) or {}) for name in names]

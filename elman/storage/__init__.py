@@ -1,0 +1,1 @@
+"""The places where elman keeps data: the state folder and its own Kafka topics."""

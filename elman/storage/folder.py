@@ -1,0 +1,118 @@
+"""The state folder, which the daemon and the command line share under one lock."""
+
+import asyncio
+import fcntl
+import os
+import stat
+import time
+from collections.abc import AsyncIterator, Iterable, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
+from pathlib import Path
+from typing import IO
+
+LOCK_WAIT_S = 60.0
+
+
+class StateError(Exception):
+    """The state folder cannot be used. While that lasts elman changes nothing."""
+
+
+class StateFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._turn = asyncio.Lock()
+        self._holder: asyncio.Task[object] | None = None
+
+    @contextmanager
+    def explained(self, verb: str, name: str) -> Iterator[None]:
+        """Turn the system's error into one that names the file and the way out."""
+        try:
+            yield
+        except OSError as error:
+            raise StateError(
+                f"cannot {verb} {self.path / name}: {error.strerror or error}. Mend that, or use another "
+                "folder with state_dir in [elman] or ELMAN_ELMAN__STATE_DIR"
+            ) from error
+
+    def open(self, name: str, flags: int) -> IO[bytes]:
+        """Open for writing, creating what is missing.
+
+        A new file takes the folder's owner, so that `sudo elman` does not lock the daemon out. Links are
+        refused for the same case: root must not write wherever the folder's owner points it.
+        """
+        self.path.mkdir(mode=0o750, parents=True, exist_ok=True)
+        flags |= os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW | os.O_NONBLOCK
+        descriptor = os.open(self.path / name, flags, 0o640)
+        try:
+            status, folder = os.fstat(descriptor), self.path.stat()
+            if not stat.S_ISREG(status.st_mode):
+                raise OSError(0, "it is not a regular file")
+            if os.geteuid() == 0 and status.st_uid != folder.st_uid and status.st_nlink == 1:
+                with suppress(PermissionError):  # some volumes have one fixed owner
+                    os.fchown(descriptor, folder.st_uid, folder.st_gid)
+        except OSError:
+            os.close(descriptor)
+            raise
+        return os.fdopen(descriptor, "r+b")
+
+    def read(self, name: str) -> bytes:
+        """The file's content. A missing file is an empty one."""
+        with self.explained("read", name):
+            try:
+                return (self.path / name).read_bytes()
+            except (FileNotFoundError, NotADirectoryError):
+                return b""
+
+    def replace(self, name: str, content: bytes) -> None:
+        """Swap in new content durably: a crash leaves the old or the new. Hold the lock for it."""
+        self.replace_in_pieces(name, [content])
+
+    def replace_in_pieces(self, name: str, pieces: Iterable[bytes]) -> None:
+        """The same, for content that is too large to hold in memory for the purpose."""
+        with self.explained("write", name):
+            with self.open(f"{name}.new", os.O_TRUNC) as file:
+                file.writelines(pieces)
+                file.flush()
+                os.fsync(file.fileno())
+            (self.path / f"{name}.new").replace(self.path / name)
+            self.sync()
+
+    def sync(self) -> None:
+        """Make new names in the folder durable."""
+        descriptor = os.open(self.path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+    @asynccontextmanager
+    async def lock(self) -> AsyncIterator[None]:
+        """Keep out other processes and other tasks. The task that holds the lock may take it again."""
+        if self._holder is asyncio.current_task():
+            yield
+            return
+        async with self._turn:
+            with self.explained("write", "lock"):
+                file = self.open("lock", 0)
+            with file:
+                await self._wait_for(file)
+                self._holder = asyncio.current_task()
+                try:
+                    yield
+                finally:
+                    self._holder = None
+
+    def between_batches(self) -> asyncio.Lock:
+        """Hold this to know that no task of this process is in the middle of a write."""
+        return self._turn
+
+    async def _wait_for(self, file: IO[bytes]) -> None:
+        deadline = time.monotonic() + LOCK_WAIT_S
+        while time.monotonic() < deadline:
+            with self.explained("lock", "lock"), suppress(BlockingIOError):
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                return
+            await asyncio.sleep(0.005)
+        raise StateError(
+            f"another elman has held {self.path / 'lock'} for {LOCK_WAIT_S:.0f} s; see whether it is frozen"
+        )

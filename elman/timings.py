@@ -1,0 +1,61 @@
+"""The waits and periods that a test would otherwise have to sit out, in seconds.
+
+Read them as `timings.NAME` when they are needed, and never copy one at import, so that tests can scale them.
+"""
+
+# Kafka's connections
+
+HEDGE_AFTER_S = 2.0
+"""A read that one broker has not answered after this long is also sent to the next."""
+BRIEF_RETRIES_S = 2.0
+"""How long a request is tried again while a leader or a coordinator moves."""
+COORDINATOR_TIMEOUT_S = 3.0
+"""How long a group coordinator may take over a request that it has no reason to hold back."""
+SECOND_OPINION_S = 2.0
+"""How long the other brokers get to confirm that one of elman's topics does not exist."""
+CHECK_TOPIC_EVERY_S = 300.0
+"""How often elman checks the config of its own topics, and tries one again that ACLs have denied."""
+
+# The election
+
+SESSION_S = 10.0
+"""The coordinator drops a member that is silent for this long. Only then can the lease move."""
+LEASE_MARGIN_S = 3.0
+"""A lease ends this much before its session, so that a leader's last write lands before the next one's."""
+NO_COORDINATOR_S = 30.0
+"""When the group has had no coordinator for this long, every node lengthens retentions by itself."""
+HEARTBEAT_S = 1.0
+LOGIN_RETRY_S = 5.0
+ALONE_RETRY_S = 60.0
+"""How often a node that may not join its group tries again."""
+CHECK_ROLE_EVERY_S = 0.5
+LEAVE_TIMEOUT_S = 2.0
+"""How long a stopping node tries to leave its group and the list of nodes."""
+READ_NODES_EVERY_S = 5.0
+NODES_FRESH_S = 1.0
+"""Callers that ask for the list of nodes within this time share one read of it."""
+
+# Sweeps and writes
+
+READ_BACK_S = 5.0
+"""How long elman waits for a broker to show a change."""
+STRAGGLER_WAIT_S = 1.0
+"""The wait once a broker shows part of a batch. The rest is then close behind, or was changed back."""
+OTHER_ELMAN_S = 0.5
+"""How long another elman gets to record a change as its own, before it is audited as someone else's."""
+URGENT_MEASURE_S = 2.0
+"""How long undoing a cut waits for its measurement. The broker may expire segments at any moment."""
+MEASUREMENT_FRESH_S = 10.0
+"""A measurement that is older than this is taken again before it is used."""
+
+# Reloading and stopping
+
+RELOAD_POLL_S = 0.5
+FILES_AT_REST_S = 1.0
+"""How long config files must stay the same before they are loaded. Half a file is often a valid file."""
+STOP_WAIT_S = 8.0
+"""How long a stop waits for the batch in flight. Intents that are still open then stay in the journal."""
+LAST_SHARE_S = 2.0
+"""How long a stopping node tries to send its last state and audit lines to Kafka."""
+DEMO_PAUSE_S = 6.0
+"""The pause before each mistake that the demo makes."""

@@ -1,0 +1,1 @@
+"""Operations that change topics. Each is checked against the policy, and audited."""

@@ -1,0 +1,1 @@
+"""Setting and resetting topics' configs."""

@@ -1,0 +1,179 @@
+"""Creating topics, audited. A topic that exists is kept as it is."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from elman.audit.record import Action, AuditRecord
+from elman.cluster.codes import TOPIC_EXISTS
+from elman.cluster.errors import KafkaError, UnknownTopic
+from elman.cluster.model import NewTopic
+from elman.tasks import batched
+from elman.topics.change.configs.model import scrubbed
+from elman.topics.change.exempt import exemption_stays, take_back
+from elman.topics.change.policy_check import ExemptionRequest, PolicyChecker, grant
+from elman.topics.errors import Conflict, Invalid
+from elman.topics.targets import Failure, off_limits, writable
+from elman.topics.values import HIDDEN, looks_secret, normal_config
+from elman.workspace.workspace import Workspace
+from elman.workspace.write import WRITE_BATCH
+
+MAX_PARTITIONS = 2**31 - 1
+MAX_REPLICAS = 2**15 - 1
+
+
+@dataclass(frozen=True, slots=True)
+class Creation:
+    topic: str
+    partitions: int | None
+    """As asked for. None is the broker's default, as it is for the replication factor."""
+    replication_factor: int | None
+    config: Mapping[str, str]
+    existed: bool = False
+    exempts: bool = False
+    notes: tuple[str, ...] = ()
+    error: Failure | None = None
+    audit_id: str | None = None
+
+    @property
+    def created(self) -> bool:
+        """Or, in a preview, would be."""
+        return not (self.existed or self.error)
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "topic": self.topic,
+            "created": self.created,
+            "existed": self.existed,
+            "partitions": None if self.existed else self.partitions,
+            "replicationFactor": None if self.existed else self.replication_factor,
+            "config": {} if self.existed else dict(self.config),
+            "exempted": self.exempts,
+            "notes": list(self.notes),
+            "error": self.error and str(self.error),
+            "auditId": self.audit_id,
+        }
+
+
+def checked_name(name: str) -> str:
+    if name in (".", "..") or not re.fullmatch(r"[A-Za-z0-9._-]{1,249}", name):
+        raise Invalid(
+            f"{name[:260]!r} is no topic name; use 1 to 249 ASCII letters, digits, '.', '_' and '-'"
+        )
+    return name
+
+
+def normal_topic(topic: NewTopic) -> NewTopic:
+    """With its config in the broker's form. Raises Invalid."""
+    if topic.partitions is not None and not 1 <= topic.partitions <= MAX_PARTITIONS:
+        raise Invalid(f"a topic cannot have {topic.partitions} partitions; it needs at least 1")
+    if topic.replication_factor is not None and not 1 <= topic.replication_factor <= MAX_REPLICAS:
+        raise Invalid(f"a topic cannot have {topic.replication_factor} replicas; it needs at least 1")
+    return replace(topic, name=checked_name(topic.name), config=normal_config(topic.config))
+
+
+async def create_topic(
+    workspace: Workspace,
+    topic: NewTopic,
+    *,
+    exemption_request: ExemptionRequest | None = None,
+    principal: str | None = None,
+) -> Creation:
+    """Raises Conflict if it exists, or if the daemon would undo its retention."""
+    (result,) = await create_topics(
+        workspace, [topic], exemption_request=exemption_request, principal=principal
+    )
+    if result.existed:
+        raise Conflict(f"TOPIC_ALREADY_EXISTS: there is a topic {topic.name}; choose another name")
+    if result.error:
+        raise result.error
+    return result
+
+
+async def preview_creation(
+    workspace: Workspace, topics: Sequence[NewTopic], exemption_request: ExemptionRequest | None
+) -> dict[str, Creation]:
+    """Holds normal topics to the policy, and has the broker validate them."""
+    if not topics:
+        return {}
+    layouts = await workspace.admin.describe_topics([topic.name for topic in topics])
+    absent = [one for one in topics if isinstance(layouts[one.name], UnknownTopic)]
+    errors = await workspace.admin.create_topics(absent, validate_only=True) if absent else {}
+    check, results = PolicyChecker(workspace, exemption_request), {}
+    for topic in topics:
+        shown = {key: HIDDEN if looks_secret(key) else value for key, value in topic.config.items()}
+        result = Creation(topic.name, topic.partitions, topic.replication_factor, shown)
+        error = errors.get(topic.name, layouts[topic.name])
+        if refusal := off_limits(topic.name):
+            result = replace(result, error=refusal)
+        elif isinstance(error, tuple):
+            result = replace(result, existed=True)
+        elif error:
+            result = _concluded(result, scrubbed(error, _secrets(topic)))
+        elif "retention.ms" in topic.config:
+            standing = check.standing(topic.name, topic.config)
+            result = replace(result, error=standing.refusal, exempts=standing.exempts, notes=standing.notes)
+        results[topic.name] = result
+    return results
+
+
+async def create_topics(
+    workspace: Workspace,
+    topics: Sequence[NewTopic],
+    *,
+    exemption_request: ExemptionRequest | None = None,
+    principal: str | None = None,
+) -> list[Creation]:
+    normal = [normal_topic(topic) for topic in topics]
+    await writable(workspace)
+    results: list[Creation] = []
+    for batch in batched(normal, WRITE_BATCH):
+        async with workspace.writing():
+            results += await _create_batch(workspace, batch, exemption_request, principal)
+    return results
+
+
+async def _create_batch(
+    workspace: Workspace,
+    topics: Sequence[NewTopic],
+    exemption_request: ExemptionRequest | None,
+    principal: str | None,
+) -> list[Creation]:
+    results = await preview_creation(workspace, topics, exemption_request)
+    going = [topic for topic in topics if results[topic.name].created]
+
+    async def send() -> list[KafkaError | None]:
+        errors = await workspace.admin.create_topics(going)
+        return [scrubbed(errors[topic.name], _secrets(topic)) for topic in going]
+
+    if going:
+        granted = await grant(
+            workspace, [one.name for one in going if results[one.name].exempts], exemption_request, principal
+        )
+        intents = [_intent(workspace, results[topic.name], principal) for topic in going]
+        for topic, one in zip(going, await workspace.writer.perform(intents, send), strict=True):
+            results[topic.name] = replace(_concluded(results[topic.name], one.error), audit_id=one.record.id)
+        await take_back(
+            workspace, granted, {name for name, one in results.items() if not one.exempts}, principal
+        )
+    return list(results.values())
+
+
+def _concluded(result: Creation, error: KafkaError | None) -> Creation:
+    existed = error is not None and error.code == TOPIC_EXISTS
+    if error and result.exempts and error.sent:
+        return replace(result, error=exemption_stays(error))
+    return replace(
+        result, existed=existed, exempts=result.exempts and not error, error=None if existed else error
+    )
+
+
+def _secrets(topic: NewTopic) -> list[str | None]:
+    return [value for key, value in topic.config.items() if looks_secret(key)]
+
+
+def _intent(workspace: Workspace, item: Creation, principal: str | None) -> AuditRecord:
+    shape = {"partitions": item.partitions, "replication_factor": item.replication_factor}
+    after = {key: str(value) for key, value in shape.items() if value} | dict(item.config)
+    return workspace.record(Action.TOPIC_CREATE, principal=principal, topic=item.topic, after=after)

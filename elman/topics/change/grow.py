@@ -1,0 +1,84 @@
+"""Adding partitions to a topic, audited."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from elman.audit.record import Action
+from elman.cluster.errors import KafkaError
+from elman.cluster.model import NewPartitions
+from elman.topics.errors import Invalid
+from elman.topics.targets import layout_of, off_limits, writable
+from elman.workspace.workspace import Workspace
+
+TIMEOUT_MS = 30_000
+KEYS_MOVE = (
+    "Keys will map to other partitions, so a key's new records may be read before its old ones. "
+    "Partitions cannot be removed again."
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Growth:
+    topic: str
+    before: int
+    count: int
+    validate_only: bool = False
+    audit_id: str | None = None
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "topic": self.topic,
+            "before": self.before,
+            "count": self.count,
+            "validateOnly": self.validate_only,
+            "notes": [KEYS_MOVE],
+            "auditId": self.audit_id,
+        }
+
+
+async def create_partitions(
+    workspace: Workspace,
+    topic: str,
+    wanted: NewPartitions | int,
+    *,
+    validate_only: bool = False,
+    timeout_ms: int = TIMEOUT_MS,
+    principal: str | None = None,
+) -> Growth:
+    """A number is the final count, with the controller's own assignments. `timeout_ms` is the broker's.
+
+    The request goes out even if the topic has that count already, so an earlier write whose reply was lost
+    never passes for this one's success.
+    """
+    spec = NewPartitions(wanted) if isinstance(wanted, int) else wanted
+    if not 0 < timeout_ms < 2**31:
+        raise Invalid("the broker's timeout must be above zero and at most 24d")
+    if refusal := off_limits(topic):
+        raise refusal
+
+    async def send() -> list[KafkaError | None]:
+        grow = workspace.admin.create_partitions
+        return [(await grow({topic: spec}, validate_only=validate_only, timeout_ms=timeout_ms))[topic]]
+
+    if validate_only:
+        before = len(await layout_of(workspace, topic))
+        if error := (await send())[0]:
+            raise error
+        return Growth(topic, before, spec.count, validate_only=True)
+    await writable(workspace)
+    async with workspace.writing():
+        before = len(await layout_of(workspace, topic))
+        after = {"partitions": str(spec.count)}
+        if spec.assignments is not None:
+            after["assignments"] = " ".join(",".join(map(str, brokers)) for brokers in spec.assignments)
+        intent = workspace.record(
+            Action.PARTITIONS_CREATE,
+            principal=principal,
+            topic=topic,
+            before={"partitions": str(before)},
+            after=after,
+        )
+        (written,) = await workspace.writer.perform([intent], send)
+    if written.error:
+        raise written.error
+    return Growth(topic, before, spec.count, audit_id=written.record.id)

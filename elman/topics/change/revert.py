@@ -1,0 +1,172 @@
+"""Undoing an audited change of a topic's config."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from elman.audit.history import AuditFilter
+from elman.audit.record import CONFIG_ACTIONS, Action, AuditRecord, Outcome, impact_json
+from elman.audit.wording import value_in_words
+from elman.clock import now_ms
+from elman.cluster.errors import KafkaError
+from elman.cluster.model import Cluster, TopicConfig
+from elman.policy.exemptions import Exemption, covering
+from elman.policy.loss import largest
+from elman.sweep.notes import lag_in_words
+from elman.tasks import batched
+from elman.text import some_of
+from elman.topics.change.before_after import LOSS_KEYS, read_before_after
+from elman.topics.change.exempt import Exempted, add_exemptions, exemption_stays, take_back
+from elman.topics.change.loss import ChangeImpact, measure_changes
+from elman.topics.change.loss_wording import losses_message
+from elman.topics.errors import Conflict, Invalid, NotFound
+from elman.workspace.verify import Seen, compare
+from elman.workspace.workspace import Workspace
+from elman.workspace.write import WRITE_BATCH
+
+MIN_ID = 4
+
+
+@dataclass(frozen=True, slots=True)
+class Reverted:
+    original: AuditRecord
+    record: AuditRecord | None = None
+    """The revert's own audit line, if it was sent."""
+    error: str | None = None
+    exemption: Exemption | None = None
+
+
+async def revert(
+    workspace: Workspace, ids: Sequence[str], for_ms: int, *, accept_loss: bool = False
+) -> list[Reverted]:
+    """Restore each change's earlier values, or their absence, and exempt the topic so that they stay."""
+    cluster = await workspace.connect()
+    results: list[Reverted] = []
+    for originals in batched(await _find(workspace, ids), WRITE_BATCH):
+        async with workspace.writing():
+            results += await _revert_batch(workspace, cluster, originals, for_ms, accept_loss)
+    return results
+
+
+async def _revert_batch(
+    workspace: Workspace, cluster: Cluster, originals: Sequence[AuditRecord], for_ms: int, accept_loss: bool
+) -> list[Reverted]:
+    by_topic = {original.topic or "": original for original in originals}
+    keys = sorted({key for original in originals for key in original.after}.union(LOSS_KEYS))
+    answers = await workspace.admin.describe_configs(list(by_topic), keys)
+    errors = {topic: _changed_since(original, answers[topic]) for topic, original in by_topic.items()}
+    configs = {t: one for t, one in answers.items() if not (errors[t] or isinstance(one, KafkaError))}
+    sides = await read_before_after(
+        workspace, configs, {topic: _way_back(by_topic[topic]) for topic in configs}
+    )
+    tolls = await measure_changes(workspace, sides)
+    if not accept_loss:
+        errors |= {topic: _needs_consent(toll) for topic, toll in tolls.items()}
+    going = [topic for topic in configs if not errors[topic]]
+    granted = {topic: await _exempt(workspace, topic, by_topic[topic], for_ms) for topic in going}
+    intents = [_intent(workspace, by_topic[topic], configs[topic], tolls[topic]) for topic in going]
+    written = await workspace.writer.change_configs(intents, cluster)
+    results = {topic: Reverted(original, error=errors[topic]) for topic, original in by_topic.items()}
+    for topic, one in written.items():
+        error = one.error
+        if error and not error.sent:
+            await take_back(workspace, granted[topic], [topic], None)
+        elif error and granted[topic].added:
+            error = exemption_stays(error)
+        exemption = covering(workspace.exemptions.active(now_ms()), topic)
+        results[topic] = Reverted(by_topic[topic], one.record, str(error) if error else None, exemption)
+    return list(results.values())
+
+
+async def _find(workspace: Workspace, ids: Sequence[str]) -> list[AuditRecord]:
+    if short := [one for one in ids if len(one) < MIN_ID]:
+        raise Invalid(f"{short[0]!r} is too short for an audit id; `elman audit list` shows them")
+    history = await workspace.history(AuditFilter(ids=tuple(ids)))
+    found: dict[str, AuditRecord] = {}
+    for wanted in ids:
+        matches = [record for record in history.records if record.id.startswith(wanted)]
+        if not matches:
+            raise history.error or NotFound(
+                f"no audit line has the id {wanted}; `elman audit list` shows them"
+            )
+        if len(matches) > 1:
+            raise Invalid(f"{wanted} begins several audit ids: {some_of([record.id for record in matches])}")
+        record = matches[0]
+        if record.action not in (*CONFIG_ACTIONS, Action.OBSERVED) or record.outcome == Outcome.FAILED:
+            what = (
+                "a change that failed"
+                if record.outcome == Outcome.FAILED
+                else f"a line of action {record.action}"
+            )
+            raise Conflict(f"{wanted} is {what}; only a change to a topic's config can be reverted")
+        if not _is_sound(record):
+            raise Conflict(f"the audit line {wanted} does not say what to go back to")
+        if found.setdefault(record.topic or "", record) != record:
+            raise Invalid(
+                f"two of the ids are about {record.topic}; revert them one by one, the newest first"
+            )
+    return list(found.values())
+
+
+def _is_sound(record: AuditRecord) -> bool:
+    """Anyone who may write `_elman.audit` can put a line into the history."""
+    limits = [
+        side.get(key) for side in (record.before, record.after) for key in ("retention.ms", "retention.bytes")
+    ]
+    numbers = all(limit is None or re.fullmatch(r"-?[0-9]{1,19}", limit) for limit in limits)
+    return bool(record.topic and record.after and record.after.keys() <= record.before.keys() and numbers)
+
+
+def _changed_since(original: AuditRecord, config: TopicConfig | KafkaError) -> str | None:
+    if isinstance(config, KafkaError):
+        return str(config)
+    if missing := [key for key in original.after if key not in config]:
+        return f"the broker does not know {some_of(missing)}"
+    # An observed line tells the value in force, and not whether it was inherited.
+    observed = original.action == Action.OBSERVED and {key: config[key].value for key in original.after}
+    if compare(original, config) is Seen.AFTER or observed == original.after:
+        return None
+    now = (f"{key} is {value_in_words(key, config[key].value)}" for key in original.after)
+    return f"the topic has changed since ({', '.join(now)}), so it is left as it is"
+
+
+def _way_back(original: AuditRecord) -> dict[str, str | None]:
+    return {
+        key: None if key in original.inherited_keys else original.before.get(key) for key in original.after
+    }
+
+
+def _needs_consent(toll: ChangeImpact) -> str | None:
+    """A cut also waits for consumers, as it does in a sweep."""
+    if toll.losses:
+        return f"going back, {losses_message(toll.losses)}; --accept-loss goes ahead"
+    if toll.cut and toll.cut.other_lags:
+        return f"going back is a cut of unknown impact ({toll.cut.other_lags}); --accept-loss goes ahead"
+    if toll.cut and toll.cut.unread_groups:
+        groups = some_of([lag_in_words(lag) for lag in toll.cut.unread_groups])
+        return f"going back is a cut, and consumers are behind: {groups}; --accept-loss goes ahead"
+    return None
+
+
+async def _exempt(workspace: Workspace, topic: str, original: AuditRecord, for_ms: int) -> Exempted:
+    """Never cut short an exemption that already lasts longer."""
+    if workspace.config.policy.rule_for(topic) or original.action == Action.CORRECT:
+        current = covering(workspace.exemptions.active(now_ms()), topic)
+        if current is None or current.expires_at_ms < now_ms() + for_ms:
+            return await add_exemptions(workspace, [topic], for_ms, f"revert of {original.id}")
+    return Exempted()
+
+
+def _intent(
+    workspace: Workspace, original: AuditRecord, config: TopicConfig, toll: ChangeImpact
+) -> AuditRecord:
+    accepted = f" Accepted: {losses_message(toll.losses)}" if toll.losses else ""
+    return workspace.record(
+        Action.REVERT,
+        topic=original.topic,
+        before={key: config[key].value for key in original.after},
+        after=_way_back(original),
+        inherited_keys=tuple(key for key in original.after if config[key].inherited),
+        impact=impact_json(largest(toll.losses) or toll.cut),
+        note=f"Reverts {original.id}.{accepted}",
+    )

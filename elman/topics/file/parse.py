@@ -1,0 +1,145 @@
+"""Reading topics.yaml. Every problem is reported at once, with its line."""
+
+import re
+from collections.abc import Callable, Collection
+from pathlib import Path
+from typing import TypeVar
+
+from elman.cluster.model import NewTopic
+from elman.config.limits import MAX_PROBLEMS
+from elman.config.names import nearest
+from elman.config.problems import ConfigError, Unreadable
+from elman.config.sizes import MIB
+from elman.config.sources.text import UNDECODED, read_text
+from elman.config.sources.yaml_tree import Items, Node, Pairs, Scalar, is_null, load_yaml
+from elman.topics.change.create import MAX_PARTITIONS, MAX_REPLICAS, checked_name
+from elman.topics.errors import Invalid
+from elman.topics.targets import off_limits
+from elman.topics.values import checked_key, normal_value
+
+T = TypeVar("T")
+
+FORMAT_VERSION = 1
+MAX_TOPICS_FILE_BYTES = 16 * MIB
+MAX_NODES = 1_000_000
+
+_FIELDS = ("name", "partitions", "replication_factor", "config")
+
+
+def read_topics(path: Path) -> list[NewTopic]:
+    """The file's topics, with their configs in the broker's form. Raises ConfigError."""
+    try:
+        root = load_yaml(read_text(path, MAX_TOPICS_FILE_BYTES), MAX_NODES)
+    except Unreadable as error:
+        raise ConfigError(f"{error.origin(str(path))}: {error.cause}") from None
+    reader = _Reader()
+    topics = reader.document(root)
+    if reader.problems:
+        lines = [f"{path}:{line}: {words}" for line, words in sorted(set(reader.problems))]
+        more = ["and more; mend these first"] * (len(lines) > MAX_PROBLEMS)
+        raise ConfigError(lines[:MAX_PROBLEMS] + more)
+    return topics
+
+
+class _Reader:
+    def __init__(self) -> None:
+        self.problems: list[tuple[int, str]] = []
+        self._first_lines: dict[str, int] = {}
+
+    def document(self, root: Node | None) -> list[NewTopic]:
+        fields = self._fields(root, ("version", "topics")) if isinstance(root, Pairs) else {}
+        if "version" in fields:
+            self._value(fields["version"], "version", _version)
+        entries = fields.get("topics")
+        if not isinstance(entries, Items):
+            line = (entries or root or Scalar(1, "")).line
+            self.problems.append((line, "expected `topics:` with a list below it, each `- name: ...`"))
+            return []
+        return [topic for entry in entries.items if (topic := self._topic(entry))]
+
+    def _topic(self, entry: Node) -> NewTopic | None:
+        if not isinstance(entry, Pairs):
+            self.problems.append((entry.line, "a topic is a mapping with name and partitions"))
+            return None
+        fields = self._fields(entry, _FIELDS)
+        name, partitions, replicas = (fields.get(key, Scalar(entry.line, "")) for key in _FIELDS[:3])
+        topic = self._value(name, "name", _name)
+        if topic and topic in self._first_lines:
+            self.problems.append((name.line, f"{topic} is already on line {self._first_lines[topic]}"))
+        self._first_lines.setdefault(topic or "", name.line)
+        return NewTopic(
+            topic or "",
+            self._value(partitions, "partitions", _count("partitions", MAX_PARTITIONS)),
+            None
+            if is_null(replicas)
+            else self._value(replicas, "replication_factor", _count("replication_factor", MAX_REPLICAS)),
+            self._config(fields.get("config")),
+        )
+
+    def _config(self, node: Node | None) -> dict[str, str]:
+        if node is None or is_null(node):
+            return {}
+        if not isinstance(node, Pairs):
+            self.problems.append((node.line, "config is a mapping, with lines like `retention.ms: 3d`"))
+            return {}
+        values = {key: self._setting(key, value) for key, value in self._fields(node, None).items()}
+        return {key: value for key, value in values.items() if value is not None}
+
+    def _setting(self, key: str, node: Node) -> str | None:
+        is_list = key.endswith((".policy", ".replicas")) and key != "min.insync.replicas"
+        if is_list and isinstance(node, Items):
+            words = [self._value(item, key, str) for item in node.items]
+            node = Scalar(node.line, f"[{','.join(filter(None, words))}]")
+        return self._value(node, key, lambda text: normal_value(checked_key(key), text))
+
+    def _fields(self, node: Pairs, known: Collection[str] | None) -> dict[str, Node]:
+        fields: dict[str, Node] = {}
+        for key, value in node.pairs:
+            if key.text in fields:
+                self.problems.append((key.line, f"{key.text} is given twice; is a `-` missing?"))
+            elif known is None or key.text in known:
+                # The parser puts an empty value on the line of whatever follows it.
+                fields[key.text] = Scalar(key.line, "") if is_null(value) else value
+            elif not key.text.startswith("x-"):  # a place for anchors, as in Compose files
+                is_setting = "." in key.text and "config" in known
+                near = nearest(key.text, known, cutoff=0.85 if is_setting else 0.6)
+                hint = "indent it under config" if is_setting else f"expected {', '.join(known)}"
+                hint = f"did you mean {near}?" if near else hint
+                self.problems.append((key.line, f"unknown key {key.text[:60]!r}; {hint}"))
+                if near:  # so that it is not reported as missing too
+                    fields.setdefault(near, value)
+        return fields
+
+    def _value(self, node: Node, key: str, read: Callable[[str], T]) -> T | None:
+        try:
+            if not isinstance(node, Scalar):
+                raise Invalid(f"{key} takes one value; write a dotted key on one line, as retention.ms: 3d")
+            if node.tag or UNDECODED in node.text:
+                raise Invalid(f"{key} has a YAML tag or is not UTF-8; write the plain value")
+            if not node.text.strip():
+                raise Invalid(f"{key} needs a value")
+            return read(node.text.strip())
+        except Invalid as error:
+            self.problems.append((node.line, str(error)))
+            return None
+
+
+def _name(text: str) -> str:
+    if refusal := off_limits(text):
+        raise Invalid(str(refusal))
+    return checked_name(text)
+
+
+def _version(text: str) -> None:
+    if text not in (str(FORMAT_VERSION), f"{FORMAT_VERSION}.0"):
+        raise Invalid(f"this elman reads version {FORMAT_VERSION} of the format, not {text[:20]!r}")
+
+
+def _count(key: str, most: int) -> Callable[[str], int]:
+    def read(text: str) -> int:
+        match = re.fullmatch(r"\+?([0-9]{1,10})(\.0{1,2})?", text)
+        if not match or not 1 <= int(match[1]) <= most:
+            raise Invalid(f"{key} is {text[:20]!r}; it must be a whole number from 1 to {most:,}")
+        return int(match[1])
+
+    return read

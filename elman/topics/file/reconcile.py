@@ -1,0 +1,167 @@
+"""Bringing topics to what a file declares: create, grow and set. Nothing else is touched."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from elman.cluster.errors import KafkaError, UnknownTopic
+from elman.cluster.model import NewPartitions, NewTopic, Partition
+from elman.policy.loss import Loss
+from elman.topics.change.configs.model import ConfigChange, ConfigChanges, ConfigPlan
+from elman.topics.change.configs.preview import preview_changes
+from elman.topics.change.configs.write import Ask, ask_again, change_configs
+from elman.topics.change.create import Creation, create_topics, normal_topic, preview_creation
+from elman.topics.change.grow import KEYS_MOVE, Growth, create_partitions
+from elman.topics.change.loss_wording import losses_message
+from elman.topics.change.policy_check import ExemptionRequest
+from elman.topics.errors import Conflict, Invalid
+from elman.topics.targets import Failure
+from elman.workspace.workspace import Workspace
+
+
+@dataclass(frozen=True, slots=True)
+class Difference:
+    """What one topic needs, or afterwards what was done to it."""
+
+    topic: str
+    create: Creation | None = None
+    grow: Growth | None = None
+    configure: ConfigChange | None = None
+    notes: tuple[str, ...] = ()
+    error: Failure | None = None
+
+    @property
+    def losses(self) -> tuple[Loss, ...]:
+        return self.configure.losses if self.configure else ()
+
+    @property
+    def differs(self) -> bool:
+        return bool(self.create or self.grow or (self.configure and self.configure.edits))
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "topic": self.topic,
+            "create": self.create and self.create.to_json(),
+            "grow": self.grow and {"before": self.grow.before, "count": self.grow.count},
+            "configure": self.configure and self.configure.to_json(),
+            "notes": list(self.notes),
+            "error": self.error and str(self.error),
+        }
+
+
+@dataclass(frozen=True, slots=True)
+class Differences:
+    items: tuple[Difference, ...]
+
+    @property
+    def summary(self) -> dict[str, int]:
+        return {
+            "created": sum(bool(item.create) for item in self.items),
+            "grown": sum(bool(item.grow) for item in self.items),
+            "configured": sum(bool(item.configure and item.configure.changed) for item in self.items),
+            "unchanged": sum(not (item.differs or item.error) for item in self.items),
+            "failed": sum(bool(item.error) for item in self.items),
+        }
+
+    def to_json(self) -> dict[str, Any]:
+        return {"items": [item.to_json() for item in self.items], "summary": self.summary}
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class TopicsPlan:
+    preview: Differences
+    wanted: tuple[NewTopic, ...]
+    exemption_request: ExemptionRequest | None = None
+
+
+async def preview_topics(
+    workspace: Workspace, topics: Sequence[NewTopic], *, exemption_request: ExemptionRequest | None = None
+) -> TopicsPlan:
+    """A topic of which any part is refused has that error, and no part of it is to be done."""
+    wanted = {topic.name: normal_topic(topic) for topic in topics}
+    if len(wanted) < len(topics):
+        raise Invalid("a topic is declared twice")
+    await workspace.connect()
+    layouts = await workspace.admin.describe_topics(list(wanted))
+    absent = [topic for name, topic in wanted.items() if isinstance(layouts[name], UnknownTopic)]
+    items = {name: _shape(topic, layouts[name]) for name, topic in wanted.items()}
+    for name, creation in (await preview_creation(workspace, absent, exemption_request)).items():
+        items[name] = _created(creation)
+    growing = {name: NewPartitions(item.grow.count) for name, item in items.items() if item.grow}
+    for name, error in (await workspace.admin.create_partitions(growing, validate_only=True)).items():
+        items[name] = Difference(name, error=error) if error else items[name]
+    configs = {
+        name: wanted[name].config
+        for name, item in items.items()
+        if wanted[name].config and not (item.create or item.error)
+    }
+    for name, change in (await preview_changes(workspace, configs, exemption_request)).items():
+        done = replace(items[name], configure=change, notes=items[name].notes + change.notes)
+        items[name] = Difference(name, error=change.error) if change.error else done
+    return TopicsPlan(Differences(tuple(items.values())), tuple(wanted.values()), exemption_request)
+
+
+async def apply_topics(
+    workspace: Workspace,
+    plan: TopicsPlan,
+    *,
+    accept_loss: bool = False,
+    principal: str | None = None,
+    ask: Ask | None = None,
+) -> Differences:
+    """Does what the preview showed. A topic with a loss that is not accepted is left whole.
+
+    `ask` is called where a loss is no longer the one that was shown.
+    """
+    items = {item.topic: item for item in plan.preview.items}
+    for name, item in items.items():
+        if item.losses and not accept_loss:
+            why = f"{name}: {losses_message(item.losses)}. Accept the loss to go ahead"
+            items[name] = Difference(name, error=Conflict(why))
+    absent = [topic for topic in plan.wanted if items[topic.name].create]
+    for creation in await create_topics(
+        workspace, absent, exemption_request=plan.exemption_request, principal=principal
+    ):
+        items[creation.topic] = _created(creation)
+    for name, item in items.items():
+        if item.grow:
+            try:
+                grown = await create_partitions(workspace, name, item.grow.count, principal=principal)
+                items[name] = replace(item, grow=grown)
+            except KafkaError as error:
+                items[name] = Difference(name, error=error)
+    due = ConfigChanges(tuple(item.configure for item in items.values() if item.configure))
+    configs = ConfigPlan(due, {topic.name: topic.config for topic in plan.wanted}, plan.exemption_request)
+    changes = await change_configs(
+        workspace, configs, accept_loss=accept_loss, asked=bool(ask), principal=principal
+    )
+    if ask:
+        changes = await ask_again(workspace, configs, changes, ask)
+    for change in changes.items:
+        items[change.topic] = replace(items[change.topic], configure=change, error=change.error)
+    return Differences(tuple(items.values()))
+
+
+def _created(creation: Creation) -> Difference:
+    name = creation.topic
+    if creation.existed:
+        return Difference(name, error=Conflict(f"{name} was created by someone else meanwhile. Try again"))
+    return Difference(name, None if creation.error else creation, notes=creation.notes, error=creation.error)
+
+
+def _shape(topic: NewTopic, layout: tuple[Partition, ...] | KafkaError) -> Difference:
+    name = topic.name
+    if isinstance(layout, KafkaError):
+        return Difference(name, error=layout)
+    count, replicas = topic.partitions or len(layout), min(len(one.replicas) for one in layout)
+    if count < len(layout):
+        why = f"INVALID_PARTITIONS: {name} has {len(layout)} partitions and cannot shrink to {count}"
+        return Difference(name, error=Conflict(f"{why}; write partitions: {len(layout)}"))
+    grow = Growth(name, len(layout), count) if count > len(layout) else None
+    notes = [KEYS_MOVE] if grow else []
+    if topic.replication_factor not in (None, replicas):
+        notes.append(
+            f"The replication factor stays {replicas}, not {topic.replication_factor}; "
+            "changing it takes kafka-reassign-partitions."
+        )
+    return Difference(name, grow=grow, notes=tuple(notes))

@@ -1,0 +1,1 @@
+"""Operations that only read: listings, partitions and records."""

@@ -1,0 +1,1 @@
+"""What all routes share: access, rate limits, parsing, paging and errors."""

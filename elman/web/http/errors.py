@@ -1,0 +1,89 @@
+"""Every failure as `{"error": ...}`, with the status that fits it."""
+
+import logging
+import re
+from collections.abc import Mapping
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from elman.cluster.errors import KafkaError, UnknownTopic
+from elman.storage.folder import StateError
+from elman.topics.errors import Conflict, Invalid, NotFound
+
+HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
+
+_KAFKA_STATUSES = {
+    "INVALID_CONFIG": 400,
+    "INVALID_REQUEST": 400,
+    "INVALID_REPLICA_ASSIGNMENT": 400,
+    "INVALID_REPLICATION_FACTOR": 400,
+    "INVALID_PARTITIONS": 409,
+    "INVALID_TOPIC_EXCEPTION": 409,  # the name has been checked, so it collides with another
+    "OFFSET_OUT_OF_RANGE": 409,
+    "POLICY_VIOLATION": 409,
+    "REASSIGNMENT_IN_PROGRESS": 409,
+    "TOPIC_ALREADY_EXISTS": 409,
+}
+
+log = logging.getLogger("elman")
+
+
+class HttpError(Exception):
+    def __init__(self, status: int, message: str, headers: Mapping[str, str] | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+        self.headers = headers or {}
+
+
+def http_error_for(error: Exception) -> HttpError | None:
+    """None for a fault of elman's."""
+    match error:
+        case HttpError():
+            return error
+        case Invalid():
+            return HttpError(400, str(error))
+        case NotFound() | UnknownTopic():
+            return HttpError(404, _in_api_words(str(error)))
+        case Conflict():
+            return HttpError(409, _in_api_words(str(error)))
+        case KafkaError():
+            doubt = ". The change may have been made; look before you try again" * error.sent
+            return HttpError(_KAFKA_STATUSES.get(error.name, 502), f"{error}{doubt}")
+        case StateError():
+            return HttpError(503, str(error))
+    return None
+
+
+@web.middleware
+async def errors_as_json(request: web.Request, handler: Handler) -> web.StreamResponse:
+    try:
+        return await handler(request)
+    except web.HTTPError as error:
+        refusal = _from_router(request, error)
+    except web.HTTPException:
+        raise
+    except Exception as error:
+        if (known := http_error_for(error)) is None:
+            log.exception("A fault in elman, answering %s %r", request.method, request.path[:300])
+        refusal = known or HttpError(500, "a fault in elman; this node's log has the details")
+    return web.json_response(
+        {"error": str(refusal)}, status=refusal.status, headers={**HEADERS, **refusal.headers}
+    )
+
+
+def _from_router(request: web.Request, error: web.HTTPError) -> HttpError:
+    path = request.path[:300]
+    if isinstance(error, web.HTTPMethodNotAllowed):
+        allowed = ", ".join(sorted(error.allowed_methods))
+        return HttpError(405, f"{path} takes {allowed}, not {request.method}", {"Allow": allowed})
+    if isinstance(error, web.HTTPNotFound):
+        return HttpError(404, f"there is no route {path}; /admin/openapi.json on admin_address lists them")
+    return HttpError(error.status, error.reason)
+
+
+def _in_api_words(message: str) -> str:
+    """The operations name the way out as the command line spells it."""
+    message = re.sub(r"--exempt-for \w+$", "exemptForMs", message)
+    message = re.sub(r"`elman exempt list` shows them$", "/admin/exemptions lists them", message)
+    return re.sub(r"(?<=ccept the loss) (?=to go ahead$)", " with acceptLoss ", message)

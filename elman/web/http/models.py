@@ -1,0 +1,72 @@
+"""What a request may say, in its path, query and body. Anything else is refused."""
+
+from typing import Annotated, Generic, TypeVar
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic.alias_generators import to_camel
+from pydantic_core import PydanticCustomError
+
+from elman.topics.change import exempt
+
+MAX_NEW_PARTITIONS = 10_000
+
+
+def _not_dots(name: str) -> str:
+    if name in (".", ".."):
+        raise PydanticCustomError("dots", "no topic can be called . or ..")
+    return name
+
+
+Name = Annotated[
+    str,
+    Field(pattern=r"^[A-Za-z0-9._-]+$", max_length=249, examples=["events.acme.firewall"]),
+    AfterValidator(_not_dots),
+]
+Pattern = Annotated[
+    str, Field(pattern=r"^[A-Za-z0-9._*?\[\]!-]+$", max_length=249, examples=["events.acme.*"])
+]
+Word = Annotated[str, Field(max_length=249)]
+Long = Annotated[int, Field(ge=0, le=2**63 - 1)]
+Index = Annotated[int, Field(ge=0, le=2**31 - 1)]
+PartitionCount = Annotated[int, Field(ge=1, le=MAX_NEW_PARTITIONS)]
+ReplicaCount = Annotated[int, Field(ge=1, le=2**15 - 1)]
+Span = Annotated[int, Field(ge=1, le=exempt.MAX_EXEMPTION_MS)]
+Why = Annotated[str, Field(min_length=1, max_length=exempt.MAX_REASON_LENGTH)]
+Cursor = Annotated[str | None, Field(max_length=2000, description="The `next` of the page before.")]
+Consent = Annotated[bool, Field(description="Go ahead although records would be lost.")]
+Rehearsal = Annotated[bool, Field(description="Say what would happen, and change nothing.")]
+
+
+class Model(BaseModel):
+    model_config = ConfigDict(alias_generator=to_camel, extra="forbid", frozen=True)
+
+
+class Body(Model):
+    """JSON has types, so `"acceptLoss": "no"` is refused rather than guessed at."""
+
+    model_config = ConfigDict(strict=True)
+
+
+class Nothing(Model):
+    pass
+
+
+class OfTopic(Model):
+    name: Name
+
+
+class Paging(Model):
+    limit: Annotated[int, Field(ge=1, le=1000)] = 100
+    cursor: Cursor = None
+
+
+T = TypeVar("T")
+
+
+class Error(Model):
+    error: str
+
+
+class Page(Model, Generic[T]):
+    items: list[T]
+    next: str | None = Field(description="Pass it back as `cursor`. Null on the last page.")

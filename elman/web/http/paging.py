@@ -1,0 +1,43 @@
+"""Pages and their cursors. A cursor holds the last item's key, so it stays right while items come and go."""
+
+import base64
+import json
+from bisect import bisect_right
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+from elman.topics.errors import Invalid
+from elman.web.http.models import Paging
+
+T = TypeVar("T")
+Key = tuple[Any, ...]
+
+FORMAT_VERSION = 1
+
+
+class Cursors:
+    """Those of one list. `shape` has the type of each part of a key."""
+
+    def __init__(self, name: str, *shape: type) -> None:
+        self._head, self._shape = [FORMAT_VERSION, name], shape
+
+    def write(self, key: Key) -> str:
+        text = json.dumps([*self._head, *key], separators=(",", ":"))
+        return base64.urlsafe_b64encode(text.encode()).decode().rstrip("=")
+
+    def read(self, cursor: str) -> Key:
+        try:
+            key = tuple(json.loads(base64.urlsafe_b64decode(cursor + "=="))[len(self._head) :])
+            if tuple(map(type, key)) == self._shape and self.write(key) == cursor:
+                return key
+        except (ValueError, TypeError, KeyError, RecursionError):
+            pass
+        raise Invalid("cursor: it is not from this list; pass back the `next` of the page before, unchanged")
+
+    def page(
+        self, items: Sequence[T], key: Callable[[T], Key], paging: Paging
+    ) -> tuple[Sequence[T], str | None]:
+        """One page of items that are sorted by `key`, and its `next`."""
+        start = 0 if paging.cursor is None else bisect_right(items, self.read(paging.cursor), key=key)
+        end = start + paging.limit
+        return items[start:end], self.write(key(items[end - 1])) if end < len(items) else None
