@@ -15,6 +15,7 @@ from elman.cluster.kafka import KafkaAdmin
 from elman.state.store import STATE_TOPIC
 from elman.storage.folder import StateError
 from elman.workspace.workspace import Workspace, os_user
+from elman.workspace.write import finish_writing
 
 T = TypeVar("T")
 
@@ -41,9 +42,9 @@ def writing(work: Callable[[Workspace], Awaitable[T]]) -> T:
             result = await work(workspace)
         except BaseException:
             with suppress(StateError):
-                await workspace.finish()
+                await finish_writing(workspace)
             raise
-        await workspace.finish()
+        await finish_writing(workspace)
         return result
 
     return reading(finished)

@@ -37,6 +37,10 @@ class UnknownTopic(KafkaError):
     """No such topic or partition."""
 
 
+class WrongCluster(KafkaError):
+    """The brokers that answer are not those of the cluster that elman was told to manage."""
+
+
 class Denied(KafkaError):
     """An ACL is missing."""
 

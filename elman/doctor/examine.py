@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator, Iterator, Mapping
 
-from elman.cluster.errors import KafkaError
+from elman.cluster.errors import KafkaError, WrongCluster
 from elman.cluster.kafka import KafkaAdmin
 from elman.cluster.model import Cluster
 from elman.cluster.protocol import wire
@@ -49,8 +49,8 @@ async def _examine_cluster(admin: KafkaAdmin, workspace: Workspace) -> AsyncIter
     cluster = await admin.describe_cluster()
     yield _connected(config.connection, cluster)
     try:
-        workspace.recognise(cluster)
-    except KafkaError as error:
+        await workspace.describe_cluster()
+    except WrongCluster as error:
         remedy = "Check bootstrap_servers. Change cluster_id only if this is the cluster that you mean"
         yield Finding("cluster id", Level.ERROR, str(error), remedy)
         return

@@ -7,7 +7,6 @@ from contextlib import suppress
 
 from elman import timings
 from elman.cluster.kafka import KafkaAdmin
-from elman.cluster.model import Cluster
 from elman.cluster.requests.membership import Member
 from elman.fleet.election import Election, MemberIdStore
 from elman.fleet.lease import Grant, Role
@@ -29,7 +28,7 @@ class Membership:
         member_ids: MemberIdStore | None,
     ) -> None:
         """With no `member_ids`, or on a cluster that has no groups, there is no election."""
-        self.publisher = NodePublisher(workspace.admin, facts, self._check_cluster_id)
+        self.publisher = NodePublisher(workspace.admin, facts, workspace.describe_cluster)
         self.election: Election | None = None
         self._workspace = workspace
         self._role_changed = role_changed
@@ -40,7 +39,7 @@ class Membership:
             self.election = Election(
                 member,
                 workspace.node,
-                check_cluster_id=self._check_cluster_id,
+                check_cluster_id=workspace.describe_cluster,
                 changed=self.look,
                 member_ids=member_ids,
             )
@@ -91,8 +90,3 @@ class Membership:
         await self._news.wait()
         self._news.clear()
         await self.publisher.keep_up()
-
-    async def _check_cluster_id(self) -> Cluster:
-        cluster = await self._workspace.admin.describe_cluster()
-        self._workspace.recognise(cluster)
-        return cluster

@@ -18,6 +18,7 @@ from elman.sweep.report import Report
 from elman.sweep.request import Permit, SweepRequest
 from elman.sweep.sweeper import Sweeper
 from elman.workspace.workspace import Workspace
+from elman.workspace.write import writing
 
 _PERMITS = {Role.LEADER: Permit.EVERYTHING, Role.ALONE: Permit.EVERYTHING, Role.LENGTHENER: Permit.LENGTHEN}
 _WAITING = (Role.STANDBY, Role.CANDIDATE)
@@ -156,8 +157,8 @@ class SweepLoop:
         workspace = self._workspace
         if role is Role.STANDBY:
             self.report = None
-        workspace.recognise(await workspace.admin.describe_cluster())
-        async with workspace.writing():
+        await workspace.describe_cluster()
+        async with writing(workspace):
             pass
         await workspace.share()
         # An election later on does not make a node unready: beside a broker, that would take both out.

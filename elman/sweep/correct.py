@@ -8,7 +8,6 @@ from typing import Any
 from elman.audit.record import Action, Outcome, impact_json
 from elman.clock import now_ms
 from elman.cluster.errors import KafkaError
-from elman.cluster.model import Cluster
 from elman.policy.decide import Setting, State
 from elman.policy.events import CorrectionRefused
 from elman.policy.unknown import NOT_ASKED, Unknown
@@ -19,7 +18,7 @@ from elman.sweep.report import TopicResult
 from elman.sweep.request import Permit, SweepRequest
 from elman.workspace.describe import read_ids
 from elman.workspace.workspace import Workspace
-from elman.workspace.write import NOT_SENT, WriteResult
+from elman.workspace.write import NOT_SENT, WriteResult, writing
 
 Reading = tuple[str | Unknown, Setting | KafkaError]
 """A topic's id and setting."""
@@ -42,12 +41,11 @@ def audit_fields(result: TopicResult) -> dict[str, Any]:
 class Corrector:
     """Serves one sweep. It holds that sweep's failures, and whether its writes have stalled."""
 
-    def __init__(self, workspace: Workspace, cluster: Cluster, request: SweepRequest) -> None:
+    def __init__(self, workspace: Workspace, request: SweepRequest) -> None:
         self.failures: list[KafkaError] = []
         self.stalled = False
         """A whole batch got no verdict. More batches would only queue up behind it."""
         self._workspace = workspace
-        self._cluster = cluster
         self._request = request
 
     async def correct(
@@ -55,7 +53,7 @@ class Corrector:
     ) -> tuple[list[TopicResult], dict[str, Reading]]:
         """The results of one batch, and what was read of the topics that must be measured again."""
         workspace = self._workspace
-        async with workspace.writing():
+        async with writing(workspace) as session:
             fresh = await self._read_again([case for case, _ in due])
             ready = self._still_due(due, fresh, measured)
             refused = await self._still_refused(ready)
@@ -71,8 +69,8 @@ class Corrector:
                 for one in ready
                 if one.topic not in refused
             ]
-            written = await workspace.writer.change_configs(
-                intents, self._cluster, still_allowed=lambda: self._request.permit() >= needs
+            written = await session.change_configs(
+                intents, still_allowed=lambda: self._request.permit() >= needs
             )
             results = [
                 self._failed(one, refused[one.topic])

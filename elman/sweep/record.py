@@ -30,6 +30,7 @@ from elman.sweep.scan import Selection
 from elman.tasks import batched
 from elman.workspace.describe import MEASURE_BATCH, read_settings
 from elman.workspace.workspace import Workspace
+from elman.workspace.write import WriteSession, writing
 
 Ids = Mapping[str, str | Unknown]
 
@@ -45,7 +46,7 @@ async def remember(workspace: Workspace, results: Sequence[TopicResult], ids: Id
         await asyncio.sleep(timings.OTHER_ELMAN_S)
     for batch in batched(news, MEASURE_BATCH):
         # Look again under the lock: another process may have changed the topic, or recorded this already.
-        async with workspace.writing():
+        async with writing(workspace):
             fresh = await workspace.settings([result.topic for result in batch])
             current = [result for result in batch if fresh[result.topic] == result.setting]
             await workspace.audit.write([line for one in current if (line := _line(workspace, one, ids))])
@@ -117,8 +118,9 @@ async def forget_recreated(workspace: Workspace, ids: Ids) -> None:
         await asyncio.sleep(0)
 
 
-async def end_exemptions(workspace: Workspace) -> None:
-    """Record the exemptions that have run out, and drop them. Call it inside `Workspace.writing`."""
+async def end_exemptions(session: WriteSession) -> None:
+    """Record the exemptions that have run out, and drop them."""
+    workspace = session.workspace
     ended = [one for one in workspace.exemptions.all() if one.expires_at_ms <= now_ms()]
     if ended and not workspace.store.error:
         await workspace.audit.write(

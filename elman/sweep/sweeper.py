@@ -29,7 +29,7 @@ from elman.sweep.scan import Scanner, Selection
 from elman.tasks import batched, pipelined
 from elman.workspace.describe import MEASURE_BATCH, read_settings
 from elman.workspace.workspace import Workspace
-from elman.workspace.write import WRITE_BATCH
+from elman.workspace.write import WRITE_BATCH, writing
 
 MIN_ROUND = 6
 """In sweeps. It is also how often a sweep asks for new consumer groups."""
@@ -104,8 +104,8 @@ class Sweeper:
     async def _read(self, request: SweepRequest, permit: Permit) -> _Pass:
         """The list of topics, the shared state, and the topics' settings."""
         workspace = self._workspace
-        listing = await workspace.admin.list_topics()
-        workspace.recognise(cluster := listing.cluster)
+        listing = await workspace.list_topics()
+        cluster = listing.cluster
         relisted = await self._scanner.select(listing, workspace.config.policy, request.topics)
         request.progress("Reading topics", 0, len(self._scanner.rules))
         catch_up, describe = (
@@ -123,7 +123,7 @@ class Sweeper:
             await _together(partial(describe, thorough=thorough), *sharing)
         if permit:
             await forget_recreated(workspace, self._scanner.ids)
-        measurer, corrector = Measurer(workspace, request, listing), Corrector(workspace, cluster, request)
+        measurer, corrector = Measurer(workspace, request, listing), Corrector(workspace, request)
         return _Pass(request, listing, thorough, relisted, measurer, corrector)
 
     async def _describe(self, cluster: Cluster, permit: Permit, *, thorough: bool) -> None:
@@ -137,9 +137,9 @@ class Sweeper:
         if permit is Permit.NOTHING:
             await self._workspace.store.refresh(cluster.id)
             return
-        async with self._workspace.writing():
+        async with writing(self._workspace) as session:
             if permit is Permit.EVERYTHING:
-                await end_exemptions(self._workspace)
+                await end_exemptions(session)
 
     def _starts_round(self, permit: Permit) -> bool:
         """Whether it is time for a thorough sweep, or something changed on which every result rests."""

@@ -26,6 +26,7 @@ from elman.topics.change.policy_check import ExemptionRequest
 from elman.topics.errors import Invalid
 from elman.topics.targets import writable
 from elman.workspace.workspace import Workspace, os_user
+from elman.workspace.write import finish_writing
 
 _scratch: "WeakKeyDictionary[InMemoryAdmin, tempfile.TemporaryDirectory[str]]" = WeakKeyDictionary()
 
@@ -117,9 +118,9 @@ class AuditedAdmin:
             yield self._workspace
         except Exception:
             with suppress(StateError):
-                await self._workspace.finish()
+                await finish_writing(self._workspace)
             raise
-        await self._workspace.finish()
+        await finish_writing(self._workspace)
 
 
 async def plan(

@@ -20,8 +20,7 @@ _MAX_SUGGESTIONS = 20
 
 
 async def all_topics(workspace: Workspace) -> tuple[str, ...]:
-    listing = await workspace.admin.list_topics()
-    workspace.recognise(listing.cluster)
+    listing = await workspace.list_topics()
     return listing.topics
 
 
@@ -30,7 +29,7 @@ async def select(workspace: Workspace, wanted: Sequence[str]) -> tuple[list[str]
 
     A pattern never matches Kafka's own topics or elman's.
     """
-    await _recognised(workspace)
+    await _check_cluster_once(workspace)
     candidates = await all_topics(workspace) if any(map(is_pattern, wanted)) else ()
     topics: list[str] = []
     unmatched = []
@@ -55,7 +54,7 @@ async def suggesting(workspace: Workspace, answers: Mapping[str, T]) -> dict[str
 
 async def layout_of(workspace: Workspace, topic: str) -> tuple[Partition, ...]:
     """Raises UnknownTopic with a near name."""
-    await _recognised(workspace)
+    await _check_cluster_once(workspace)
     return answered((await suggesting(workspace, await workspace.admin.describe_topics([topic])))[topic])
 
 
@@ -78,9 +77,9 @@ async def writable(workspace: Workspace) -> Cluster:
     return workspace.cluster or await workspace.connect()
 
 
-async def _recognised(workspace: Workspace) -> None:
+async def _check_cluster_once(workspace: Workspace) -> None:
     if workspace.cluster is None:
-        workspace.recognise(await workspace.admin.describe_cluster())
+        await workspace.describe_cluster()
 
 
 def out_of_range(topic: str, partition: int, offset: int, start: int, end: int) -> KafkaError:

@@ -3,8 +3,8 @@
 import getpass
 import os
 import socket
-from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from elman.audit.file import AuditFile
@@ -13,8 +13,8 @@ from elman.audit.log import AuditLog
 from elman.audit.record import Action, AuditRecord
 from elman.audit.shipping import Shipper
 from elman.cluster.admin import Admin
-from elman.cluster.errors import KafkaError
-from elman.cluster.model import Cluster
+from elman.cluster.errors import KafkaError, WrongCluster
+from elman.cluster.model import Cluster, Listing
 from elman.config.model import Config
 from elman.policy.decide import Setting
 from elman.policy.events import TopicSeen
@@ -26,7 +26,6 @@ from elman.state.topics import TopicStateStore
 from elman.storage.folder import StateFolder
 from elman.workspace.defaults import BrokerDefaults
 from elman.workspace.describe import SWEEP_KEYS
-from elman.workspace.write import Writer
 
 
 def os_user() -> str:
@@ -39,7 +38,17 @@ def os_user() -> str:
 
 
 class Workspace:
-    """Making one touches neither Kafka nor the disk, and reading through it changes neither."""
+    """The admin, the configuration, the audit log and the shared state of one process.
+
+    Making one touches neither Kafka nor the disk. It has three states:
+
+    - New: `cluster` is None.
+    - Checked: `describe_cluster` or `list_topics` has seen the right cluster id. From then on both refuse
+      any other cluster.
+    - Connected: `connect` has also read the shared state.
+
+    To change anything, pass it to `writing`.
+    """
 
     def __init__(self, admin: Admin, config: Config, *, principal: str, node: str | None = None) -> None:
         self.admin = admin
@@ -56,20 +65,26 @@ class Workspace:
         self.exemptions = ExemptionStore(self.store)
         self.offset_tracker = GroupOffsetTracker(admin, self.store)
         self.defaults = BrokerDefaults(admin)
-        self.writer = Writer(admin, self.audit, self.store, lambda: self.config.policy)
+        self.own_intents: dict[str, KafkaError | None] = {}
+        """This process's intents that have no audit line yet, by id, each with what went wrong."""
 
-    def recognise(self, cluster: Cluster) -> None:
-        """Refuse any cluster but the configured one, or the one that this process has been working on."""
-        if wanted := self.config.elman.cluster_id:
-            origin = f"cluster_id ({self.config.origin('elman', 'cluster_id')}) asks for {wanted}"
-        elif self.cluster:
-            wanted, origin = (
-                self.cluster.id,
-                f"elman started on {self.cluster.id}; restart it if that is meant",
-            )
-        if wanted and cluster.id != wanted:
-            raise KafkaError("WRONG_CLUSTER", f"Kafka's cluster id is {cluster.id}, but {origin}")
-        self.cluster = cluster
+    async def describe_cluster(self) -> Cluster:
+        """Raises WrongCluster."""
+        cluster = await self.admin.describe_cluster()
+        self._check_cluster_id(cluster)
+        return cluster
+
+    async def list_topics(self) -> Listing:
+        """Raises WrongCluster."""
+        listing = await self.admin.list_topics()
+        self._check_cluster_id(listing.cluster)
+        return listing
+
+    async def connect(self) -> Cluster:
+        """Check that this is the right cluster, and read the shared state to its end."""
+        cluster = await self.describe_cluster()
+        await self.store.refresh(cluster.id)
+        return cluster
 
     async def settings(
         self, topics: Sequence[str], *, exact: bool = False
@@ -101,26 +116,6 @@ class Workspace:
             )
         return warnings
 
-    async def connect(self) -> Cluster:
-        """Check that this is the right cluster, and read the shared state to its end."""
-        cluster = await self.admin.describe_cluster()
-        self.recognise(cluster)
-        await self.store.refresh(cluster.id)
-        return cluster
-
-    @asynccontextmanager
-    async def writing(self) -> AsyncIterator[None]:
-        """Hold the folder for one batch of changes, from its fresh describe to its audit lines.
-
-        On entry the audit log is known to be writable, the shared state is fresh, and intents that were
-        left open are settled as far as they can be.
-        """
-        cluster = self.cluster or await self.connect()
-        async with self.audit.locked():
-            await self.store.refresh(cluster.id)
-            await self.writer.settle(cluster.id)
-            yield
-
     def record(self, action: Action, *, principal: str | None = None, **fields: Any) -> AuditRecord:
         """An audit record from this node, now."""
         connection = self.config.connection
@@ -144,20 +139,24 @@ class Workspace:
             with suppress(KafkaError):
                 await self.shipper.ship(self.cluster.id)
 
-    async def finish(self) -> None:
-        """End a command that wrote. It may never run here again, so it leaves no intent of its own open."""
-        if self.cluster:
-            await self.writer.give_up(self.cluster.id)
-        await self.share()
-
     async def history(self, wanted: AuditFilter, *, local: bool = False) -> History:
         history = History(wanted)
         if not local:
             try:
-                self.recognise(cluster := await self.admin.describe_cluster())
-                history.cluster_id = cluster.id
+                history.cluster_id = (await self.describe_cluster()).id
                 await history.read_topic(self.shipper.topic)
             except KafkaError as error:
                 history.error = error
         await history.read_file(self.audit.file)
         return history
+
+    def _check_cluster_id(self, cluster: Cluster) -> None:
+        """Refuse any cluster but the configured one, or the one that this process has been working on."""
+        if wanted := self.config.elman.cluster_id:
+            reason = f"cluster_id ({self.config.origin('elman', 'cluster_id')}) asks for {wanted}"
+        elif self.cluster:
+            wanted = self.cluster.id
+            reason = f"elman started on {wanted}; restart it if that is meant"
+        if wanted and cluster.id != wanted:
+            raise WrongCluster("WRONG_CLUSTER", f"Kafka's cluster id is {cluster.id}, but {reason}")
+        self.cluster = cluster

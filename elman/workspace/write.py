@@ -1,20 +1,16 @@
 """The write and verify steps: intent on disk, request, read back, audit line."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, replace
 
-from elman.audit.log import AuditLog
 from elman.audit.record import CONFIG_ACTIONS, AuditRecord, Outcome
 from elman.clock import now_ms
-from elman.cluster.admin import Admin
 from elman.cluster.errors import KafkaError
 from elman.cluster.model import Cluster, TopicConfig
-from elman.policy.rules import Policy
-from elman.state.store import SharedStore
-from elman.state.topics import TopicStateStore
 from elman.workspace.verify import Seen, compare, read_back, wait_for_other_brokers
+from elman.workspace.workspace import Workspace
 
 WRITE_BATCH = 50
 """Changes in one request. A larger burst keeps other clients' changes waiting and ends no sooner."""
@@ -31,24 +27,19 @@ class WriteResult:
     read_back: bool = False
 
 
-class Writer:
-    """Use it inside `Workspace.writing`."""
+class WriteSession:
+    """The right to change Kafka and to append audit lines. It lasts as long as its `writing` block."""
 
-    def __init__(
-        self, admin: Admin, audit: AuditLog, store: SharedStore, policy: Callable[[], Policy]
-    ) -> None:
-        self._admin = admin
-        self._audit = audit
-        self._store = store
-        self._topic_states = TopicStateStore(store)
-        self._policy = policy
-        self._open: dict[str, KafkaError | None] = {}
-        """This process's intents that have no line yet, by id, with what went wrong."""
+    def __init__(self, workspace: Workspace, cluster: Cluster) -> None:
+        self.workspace = workspace
+        self._cluster = cluster
+        self._admin = workspace.admin
+        self._audit = workspace.audit
+        self._own_intents = workspace.own_intents
 
     async def change_configs(
         self,
         intents: Sequence[AuditRecord],
-        cluster: Cluster,
         *,
         still_allowed: Callable[[], bool] | None = None,
     ) -> dict[str, WriteResult]:
@@ -61,7 +52,7 @@ class Writer:
         sent = {topic: by_topic[topic] for topic, error in errors.items() if error is None or error.sent}
         seen = await read_back(self._admin, sent)
         if shown := [sent[topic] for topic in sent if seen[topic] is Seen.AFTER]:
-            await wait_for_other_brokers(self._admin, cluster, shown[-1])
+            await wait_for_other_brokers(self._admin, self._cluster, shown[-1])
         written = {
             topic: _conclude(intent, errors[topic], seen.get(topic, Seen.NOTHING))
             for topic, intent in by_topic.items()
@@ -90,13 +81,14 @@ class Writer:
         await self._close(written)
         return written
 
-    async def settle(self, cluster_id: str, *, final: frozenset[str] = frozenset()) -> None:
+    async def close_open_intents(self, *, final: frozenset[str] = frozenset()) -> None:
         """Give each open intent its line, if the topic now shows what became of it.
 
         One whose topic still shows the old value stays open while it may land, unless its id is in `final`.
         """
-        intents = [intent for intent in self._audit.open_intents() if intent.cluster_id == cluster_id]
-        self._open = {intent.id: self._open[intent.id] for intent in intents if intent.id in self._open}
+        intents = [intent for intent in self._audit.open_intents() if intent.cluster_id == self._cluster.id]
+        for closed_elsewhere in self._own_intents.keys() - {intent.id for intent in intents}:
+            del self._own_intents[closed_elsewhere]
         readable = [intent for intent in intents if intent.action in CONFIG_ACTIONS]
         configs: Mapping[str, TopicConfig | KafkaError] = {}
         if readable:
@@ -110,15 +102,9 @@ class Writer:
             if seen is Seen.AFTER:
                 settled.append(_conclude(intent, None, seen))
             elif seen is Seen.OTHER or overdue or intent.id in final:
-                cause = self._open.get(intent.id) or "elman stopped before Kafka answered"
+                cause = self._own_intents.get(intent.id) or "elman stopped before Kafka answered"
                 settled.append(_unknown(intent, f"{cause}; the change was not seen on the topic"))
         await self._close(settled)
-
-    async def give_up(self, cluster_id: str) -> None:
-        """The last look. It also closes what a killed process had left in flight and has landed since."""
-        if self._audit.open_intents():
-            async with self._audit.locked():
-                await self.settle(cluster_id, final=frozenset(self._open))
 
     def _adopt(self, intents: Sequence[AuditRecord]) -> list[AuditRecord]:
         """Send an open intent again under its own id: whichever request lands, the change gets one line."""
@@ -127,7 +113,7 @@ class Writer:
 
     async def _intend(self, intents: Sequence[AuditRecord]) -> None:
         await self._audit.intend(intents)
-        self._open |= dict.fromkeys(intent.id for intent in intents)
+        self._own_intents |= dict.fromkeys(intent.id for intent in intents)
 
     async def _alter(
         self, intents: Mapping[str, AuditRecord], still_allowed: Callable[[], bool] | None
@@ -145,18 +131,46 @@ class Writer:
             return dict.fromkeys(intents, error)
 
     async def _close(self, written: Sequence[WriteResult]) -> None:
+        workspace = self.workspace
         closed = [one for one in written if one.record.outcome]
         for one in written:
-            self._open[one.record.id] = one.error
+            self._own_intents[one.record.id] = one.error
         if not closed:
             return
         # Memory goes first. Were it lost after the line is written, the change would look like a stranger's.
         for one in closed:
-            self._topic_states.note_write(one.record, self._policy(), read_back=one.read_back)
-        await self._store.flush()
+            workspace.topic_states.note_write(one.record, workspace.config.policy, read_back=one.read_back)
+        await workspace.store.flush()
         await self._audit.write([one.record for one in closed])
         for one in closed:
-            self._open.pop(one.record.id, None)
+            self._own_intents.pop(one.record.id, None)
+
+
+@asynccontextmanager
+async def writing(workspace: Workspace) -> AsyncIterator[WriteSession]:
+    """Hold the state folder's lock for one batch of changes, from its fresh describe to its audit lines.
+
+    On entry the cluster id has been checked, the audit log is known to be writable, the shared state is
+    fresh, and the intents that were left open have their audit lines if their outcome can be seen.
+    """
+    cluster = workspace.cluster or await workspace.connect()
+    async with workspace.audit.locked():
+        await workspace.store.refresh(cluster.id)
+        session = WriteSession(workspace, cluster)
+        await session.close_open_intents()
+        yield session
+
+
+async def finish_writing(workspace: Workspace) -> None:
+    """End a command that wrote. It may never run here again, so it leaves no intent of its own open.
+
+    This also closes the intents of a killed process whose changes have landed since.
+    """
+    if workspace.cluster and workspace.audit.open_intents():
+        async with workspace.audit.locked():
+            session = WriteSession(workspace, workspace.cluster)
+            await session.close_open_intents(final=frozenset(workspace.own_intents))
+    await workspace.share()
 
 
 def _change(intent: AuditRecord) -> tuple[object, ...]:

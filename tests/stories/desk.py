@@ -14,6 +14,7 @@ from elman.config.load import load_config
 from elman.sweep.request import Permit, SweepRequest
 from elman.sweep.sweeper import Sweeper
 from elman.workspace.workspace import Workspace
+from elman.workspace.write import finish_writing
 
 OFFLINE, DENIED = LEADER_NOT_AVAILABLE, TOPIC_DENIED
 
@@ -94,7 +95,7 @@ class Desk:
         """As `elman apply` does it. Returns the results by topic."""
         node = self.node(name, config)
         results = await sweep(Sweeper(node), **request)
-        await node.finish()
+        await finish_writing(node)
         return results
 
     def audit(self, name="a", **fields):

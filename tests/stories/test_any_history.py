@@ -29,6 +29,7 @@ from elman.policy import events, plain_drift
 from elman.policy.topic_state import Doubt
 from elman.sweep.sweeper import MIN_ROUND, Sweeper
 from elman.topics.change.exempt import add_exemptions, remove_exemption
+from elman.workspace.write import finish_writing
 from tests.rigs.witness import DAY, HOUR
 from tests.stories import oracle
 from tests.stories.desk import OFFLINE, Cluster, Desk, sweep
@@ -157,7 +158,7 @@ class World(RuleBasedStateMachine):
             self.runner.run(remove_exemption(node, topic))
         else:
             self.runner.run(add_exemptions(node, [topic], DAY, "a replay"))
-        self.runner.run(node.finish())
+        self.runner.run(finish_writing(node))
         self.exempt ^= {topic}
         self.sweep(then)
 

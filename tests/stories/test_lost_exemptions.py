@@ -8,6 +8,7 @@ from elman import timings
 from elman.cluster.codes import UNKNOWN_TOPIC, topic_error
 from elman.sweep.sweeper import Sweeper
 from elman.topics.change.exempt import add_exemptions
+from elman.workspace.write import finish_writing
 from tests.rigs.witness import DAY, HOUR
 from tests.stories.checks import by_topic, lane
 from tests.stories.desk import desk_fixture, sweep  # noqa: F401
@@ -99,7 +100,7 @@ async def test_a_daemon_restores_an_exemption_that_only_a_command_on_its_folder_
         await sweep(daemon)
         await node.share()
     await add_exemptions(command := desk.node(), [KEPT], HOUR, "replay")
-    await command.finish()
+    await finish_writing(command)
     await desk.kafka.set(KEPT, -1)
     desk.kafka.delete_topic(STATE)
 

@@ -49,7 +49,7 @@ def status(as_json: bool) -> None:
 
 
 async def _live_nodes(workspace: Workspace) -> list[NodeFacts]:
-    workspace.recognise(await workspace.admin.describe_cluster())
+    await workspace.describe_cluster()
     registry = NodeRegistry(workspace.admin)
     await registry.refresh()
     return registry.live()

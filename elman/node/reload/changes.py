@@ -52,8 +52,7 @@ def differences(old: Config, new: Config) -> KeyChanges:
 
 async def count_moves(workspace: Workspace, policy: Policy) -> dict[Retention, int]:
     """How many topics the policy sets to each value, that the running one does not. Raises KafkaError."""
-    listing = await workspace.admin.list_topics()
-    workspace.recognise(listing.cluster)
+    listing = await workspace.list_topics()
     await workspace.store.refresh(listing.cluster.id)
     topics = [topic for topic in listing.topics if policy.rule_for(topic)]
     exemptions = workspace.exemptions.active(now_ms())

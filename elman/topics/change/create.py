@@ -17,7 +17,7 @@ from elman.topics.errors import Conflict, Invalid
 from elman.topics.targets import Failure, off_limits, writable
 from elman.topics.values import HIDDEN, looks_secret, normal_config
 from elman.workspace.workspace import Workspace
-from elman.workspace.write import WRITE_BATCH
+from elman.workspace.write import WRITE_BATCH, WriteSession, writing
 
 MAX_PARTITIONS = 2**31 - 1
 MAX_REPLICAS = 2**15 - 1
@@ -129,17 +129,18 @@ async def create_topics(
     await writable(workspace)
     results: list[Creation] = []
     for batch in batched(normal, WRITE_BATCH):
-        async with workspace.writing():
-            results += await _create_batch(workspace, batch, exemption_request, principal)
+        async with writing(workspace) as session:
+            results += await _create_batch(session, batch, exemption_request, principal)
     return results
 
 
 async def _create_batch(
-    workspace: Workspace,
+    session: WriteSession,
     topics: Sequence[NewTopic],
     exemption_request: ExemptionRequest | None,
     principal: str | None,
 ) -> list[Creation]:
+    workspace = session.workspace
     results = await preview_creation(workspace, topics, exemption_request)
     going = [topic for topic in topics if results[topic.name].created]
 
@@ -152,10 +153,10 @@ async def _create_batch(
             workspace, [one.name for one in going if results[one.name].exempts], exemption_request, principal
         )
         intents = [_intent(workspace, results[topic.name], principal) for topic in going]
-        for topic, one in zip(going, await workspace.writer.perform(intents, send), strict=True):
+        for topic, one in zip(going, await session.perform(intents, send), strict=True):
             results[topic.name] = replace(_concluded(results[topic.name], one.error), audit_id=one.record.id)
         await take_back(
-            workspace, granted, {name for name, one in results.items() if not one.exempts}, principal
+            session, granted, {name for name, one in results.items() if not one.exempts}, principal
         )
     return list(results.values())
 

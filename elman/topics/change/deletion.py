@@ -19,6 +19,7 @@ from elman.topics.errors import Conflict, Invalid, NotAsShown
 from elman.topics.targets import layout_of, no_such_partition, off_limits, out_of_range, writable
 from elman.workspace.describe import KEYS_WITH_LIMITS, limits_of, read_ids, setting_of
 from elman.workspace.workspace import Workspace
+from elman.workspace.write import WriteSession, writing
 
 
 @dataclass(frozen=True, slots=True)
@@ -126,7 +127,7 @@ async def delete_records(
         )
     if wanted := {cut.partition: cut.before_offset for cut in shown.items if cut.due}:
         await writable(workspace)
-        async with workspace.writing():
+        async with writing(workspace) as session:
             now = await preview_deletion(workspace, topic, wanted)
             instead = f" ({loss_message(now.losses[0])})" if now.losses else ""
             changed = f"{topic} or its readers changed meanwhile{instead}. Nothing was deleted"
@@ -135,7 +136,7 @@ async def delete_records(
             if not within(now.losses, shown.losses):
                 raise NotAsShown(changed)
             cuts |= {cut.partition: cut for cut in now.items}
-            cuts |= await _delete(workspace, topic, [cut for cut in now.items if cut.due], principal)
+            cuts |= await _delete(session, topic, [cut for cut in now.items if cut.due], principal)
     items = (
         cut if cut.due or cut.error else replace(cut, low_watermark=cut.earliest) for cut in cuts.values()
     )
@@ -155,7 +156,10 @@ def _went_back(now: Cut, shown: Cut) -> bool:
     return any(new is not None and old is not None and new < old for new, old in pairs)
 
 
-async def _delete(workspace: Workspace, topic: str, cuts: list[Cut], principal: str | None) -> dict[int, Cut]:
+async def _delete(
+    session: WriteSession, topic: str, cuts: list[Cut], principal: str | None
+) -> dict[int, Cut]:
+    workspace = session.workspace
     lows: dict[int, int] = {}
 
     async def send() -> list[KafkaError | None]:
@@ -174,7 +178,7 @@ async def _delete(workspace: Workspace, topic: str, cuts: list[Cut], principal: 
             impact=impact_json(cut.impact),
         )
 
-    written = await workspace.writer.perform([intent(cut) for cut in cuts], send) if cuts else []
+    written = await session.perform([intent(cut) for cut in cuts], send) if cuts else []
     return {
         cut.partition: replace(
             cut, low_watermark=lows.get(cut.partition), error=one.error, audit_id=one.record.id

@@ -11,6 +11,7 @@ from elman.policy.durations import DAY
 from elman.policy.exemptions import PATTERN, Exemption, UnreadableExemption
 from elman.topics.errors import Conflict, Invalid, NotFound
 from elman.workspace.workspace import Workspace
+from elman.workspace.write import WriteSession, writing
 
 MAX_EXEMPTION_MS = 366 * DAY
 MAX_REASON_LENGTH = 1000
@@ -61,13 +62,13 @@ async def add_exemptions(
     added = tuple(
         Exemption(uuid.uuid4().hex[:12], pattern, reason, who, now, now + for_ms) for pattern in patterns
     )
-    async with workspace.writing():
+    async with writing(workspace) as session:
         replaced = tuple(one for one in workspace.exemptions.active(now) if one.pattern in patterns)
         shortened = tuple(one for one in replaced if one.expires_at_ms > now + for_ms)
         if may_shorten is not None and any(one.id not in may_shorten for one in shortened):
             raise WouldShorten(shortened)
         intents = [_adding(workspace, one, _of_pattern(replaced, one.pattern)) for one in added]
-        await _store(workspace, intents, add=added, drop=replaced)
+        await _store(session, intents, add=added, drop=replaced)
     return Exempted(added, replaced, shortened)
 
 
@@ -76,7 +77,7 @@ async def remove_exemption(
 ) -> list[Exemption]:
     """Remove the exemption with this pattern or id. One that cannot be understood goes by its id alone, and
     is not among those returned."""
-    async with workspace.writing():
+    async with writing(workspace) as session:
         removed = [one for one in workspace.exemptions.active(now_ms()) if which in (one.pattern, one.id)]
         unreadable = [one for one in workspace.exemptions.unreadable() if one.id == which]
         if not (removed or unreadable):
@@ -89,14 +90,15 @@ async def remove_exemption(
             intents.append(
                 workspace.record(Action.EXEMPT_REMOVE, principal=principal, topic=entry.pattern, note=note)
             )
-        await _store(workspace, intents, add=[], drop=[*removed, *unreadable])
+        await _store(session, intents, add=[], drop=[*removed, *unreadable])
     return removed
 
 
 async def take_back(
-    workspace: Workspace, exempted: Exempted, topics: Container[str], principal: str | None
+    session: WriteSession, exempted: Exempted, topics: Container[str], principal: str | None
 ) -> None:
-    """Undo the exemptions of the topics whose change failed. Call it inside `Workspace.writing`."""
+    """Undo the exemptions of the topics whose change failed."""
+    workspace = session.workspace
     dropped = [one for one in exempted.added if one.pattern in topics]
     restored = [one for one in exempted.replaced if one.pattern in topics]
     intents = []
@@ -106,7 +108,7 @@ async def take_back(
             _removing(workspace, one, principal, " ".join(["The change that it was for failed.", *again]))
         )
     if intents:
-        await _store(workspace, intents, add=restored, drop=dropped)
+        await _store(session, intents, add=restored, drop=dropped)
 
 
 def exemption_stays(error: KafkaError) -> KafkaError:
@@ -139,12 +141,14 @@ def _removing(workspace: Workspace, one: Exemption, principal: str | None, note:
 
 
 async def _store(
-    workspace: Workspace,
+    session: WriteSession,
     intents: Sequence[AuditRecord],
     *,
     add: Sequence[Exemption],
     drop: Sequence[Exemption | UnreadableExemption],
 ) -> None:
+    workspace = session.workspace
+
     async def send() -> list[KafkaError | None]:
         for exemption in add:  # first, so that no reader finds the topic between two exemptions
             workspace.exemptions.put(exemption)
@@ -153,4 +157,4 @@ async def _store(
         await workspace.store.flush()
         return [None] * len(intents)
 
-    await workspace.writer.perform(intents, send)
+    await session.perform(intents, send)

@@ -9,6 +9,7 @@ from elman.cluster.model import NewPartitions
 from elman.topics.errors import Invalid
 from elman.topics.targets import layout_of, off_limits, writable
 from elman.workspace.workspace import Workspace
+from elman.workspace.write import writing
 
 TIMEOUT_MS = 30_000
 KEYS_MOVE = (
@@ -66,7 +67,7 @@ async def create_partitions(
             raise error
         return Growth(topic, before, spec.count, validate_only=True)
     await writable(workspace)
-    async with workspace.writing():
+    async with writing(workspace) as session:
         before = len(await layout_of(workspace, topic))
         after = {"partitions": str(spec.count)}
         if spec.assignments is not None:
@@ -78,7 +79,7 @@ async def create_partitions(
             before={"partitions": str(before)},
             after=after,
         )
-        (written,) = await workspace.writer.perform([intent], send)
+        (written,) = await session.perform([intent], send)
     if written.error:
         raise written.error
     return Growth(topic, before, spec.count, audit_id=written.record.id)

@@ -9,7 +9,7 @@ from elman.audit.record import CONFIG_ACTIONS, Action, AuditRecord, Outcome, imp
 from elman.audit.wording import value_in_words
 from elman.clock import now_ms
 from elman.cluster.errors import KafkaError
-from elman.cluster.model import Cluster, TopicConfig
+from elman.cluster.model import TopicConfig
 from elman.policy.exemptions import Exemption, covering
 from elman.policy.loss import largest
 from elman.sweep.notes import lag_in_words
@@ -22,7 +22,7 @@ from elman.topics.change.loss_wording import losses_message
 from elman.topics.errors import Conflict, Invalid, NotFound
 from elman.workspace.verify import Seen, compare
 from elman.workspace.workspace import Workspace
-from elman.workspace.write import WRITE_BATCH
+from elman.workspace.write import WRITE_BATCH, WriteSession, writing
 
 MIN_ID = 4
 
@@ -40,17 +40,18 @@ async def revert(
     workspace: Workspace, ids: Sequence[str], for_ms: int, *, accept_loss: bool = False
 ) -> list[Reverted]:
     """Restore each change's earlier values, or their absence, and exempt the topic so that they stay."""
-    cluster = await workspace.connect()
+    await workspace.connect()
     results: list[Reverted] = []
     for originals in batched(await _find(workspace, ids), WRITE_BATCH):
-        async with workspace.writing():
-            results += await _revert_batch(workspace, cluster, originals, for_ms, accept_loss)
+        async with writing(workspace) as session:
+            results += await _revert_batch(session, originals, for_ms, accept_loss)
     return results
 
 
 async def _revert_batch(
-    workspace: Workspace, cluster: Cluster, originals: Sequence[AuditRecord], for_ms: int, accept_loss: bool
+    session: WriteSession, originals: Sequence[AuditRecord], for_ms: int, accept_loss: bool
 ) -> list[Reverted]:
+    workspace = session.workspace
     by_topic = {original.topic or "": original for original in originals}
     keys = sorted({key for original in originals for key in original.after}.union(LOSS_KEYS))
     answers = await workspace.admin.describe_configs(list(by_topic), keys)
@@ -65,12 +66,12 @@ async def _revert_batch(
     going = [topic for topic in configs if not errors[topic]]
     granted = {topic: await _exempt(workspace, topic, by_topic[topic], for_ms) for topic in going}
     intents = [_intent(workspace, by_topic[topic], configs[topic], tolls[topic]) for topic in going]
-    written = await workspace.writer.change_configs(intents, cluster)
+    written = await session.change_configs(intents)
     results = {topic: Reverted(original, error=errors[topic]) for topic, original in by_topic.items()}
     for topic, one in written.items():
         error = one.error
         if error and not error.sent:
-            await take_back(workspace, granted[topic], [topic], None)
+            await take_back(session, granted[topic], [topic], None)
         elif error and granted[topic].added:
             error = exemption_stays(error)
         exemption = covering(workspace.exemptions.active(now_ms()), topic)

@@ -43,7 +43,7 @@ class AuditIndex:
         """The lines and any warnings. Without Kafka, this node's own lines are still given."""
         try:
             async with asyncio.timeout(KAFKA_WAIT_S):
-                self._workspace.recognise(await self._workspace.admin.describe_cluster())
+                await self._workspace.describe_cluster()
             async with self._turn:
                 return await self._find(search, await self._files.refresh() + await self._topic.refresh()), []
         except (KafkaError, TimeoutError) as error:

@@ -71,8 +71,7 @@ class Overview(Model):
 
 
 async def get_cluster(context: RequestContext) -> Json:
-    node, cluster = context.node, await context.workspace.admin.describe_cluster()
-    context.workspace.recognise(cluster)
+    node, cluster = context.node, await context.workspace.describe_cluster()
     return {
         "nodeId": node.id,
         "roles": node.roles,

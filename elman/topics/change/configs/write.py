@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from elman.audit.record import Action, AuditRecord, Outcome, impact_json
 from elman.cluster.errors import KafkaError
-from elman.cluster.model import Cluster
 from elman.policy.consent import within
 from elman.policy.loss import largest
 from elman.sweep.notes import NOT_VISIBLE_YET
@@ -19,7 +18,7 @@ from elman.topics.errors import Conflict, NotAsShown
 from elman.topics.targets import writable
 from elman.workspace import write
 from elman.workspace.workspace import Workspace
-from elman.workspace.write import WRITE_BATCH
+from elman.workspace.write import WRITE_BATCH, WriteSession, writing
 
 Ask = Callable[[Sequence[ConfigChange]], bool]
 """Shows the losses of these changes, and says whether they are accepted."""
@@ -37,7 +36,7 @@ async def change_configs(
     """A topic is left, with a Conflict as its error, if it is no longer as previewed or its loss is not
     accepted. Consent covers the losses of the preview and no others; if a person was `asked`, also no leap
     in their size."""
-    cluster = await writable(workspace)
+    await writable(workspace)
     results = {item.topic: item for item in plan.preview.items}
     due = [item for item in plan.preview.items if not item.error and (item.edits or item.exempts)]
     stalled: KafkaError | None = None
@@ -45,7 +44,7 @@ async def change_configs(
         progress("Changing", number * WRITE_BATCH, len(due))
         if not stalled:
             try:
-                results |= await _change_batch(workspace, cluster, plan, batch, accept_loss, asked, principal)
+                results |= await _change_batch(workspace, plan, batch, accept_loss, asked, principal)
                 continue
             except KafkaError as error:  # the earlier batches were made, and must be reported
                 stalled = error
@@ -71,14 +70,13 @@ async def ask_again(workspace: Workspace, plan: ConfigPlan, done: ConfigChanges,
 
 async def _change_batch(
     workspace: Workspace,
-    cluster: Cluster,
     plan: ConfigPlan,
     shown: Sequence[ConfigChange],
     accept_loss: bool,
     asked: bool,
     principal: str | None,
 ) -> dict[str, ConfigChange]:
-    async with workspace.writing():
+    async with writing(workspace) as session:
         fresh = await preview_changes(
             workspace, {i.topic: plan.wanted[i.topic] for i in shown}, plan.exemption_request
         )
@@ -90,11 +88,11 @@ async def _change_batch(
         intents = {item.topic: _intent(workspace, item, principal) for item in going if item.edits}
         secret = [item for item in going if any(edit.sensitive for edit in item.edits)]
         hidden = [intents.pop(item.topic) for item in secret]
-        written = await workspace.writer.change_configs(list(intents.values()), cluster)
+        written = await session.change_configs(list(intents.values()))
         for item, intent in zip(secret, hidden, strict=True):
-            written[item.topic] = await _write_secretly(workspace, item, intent, plan.wanted[item.topic])
+            written[item.topic] = await _write_secretly(session, item, intent, plan.wanted[item.topic])
         failed = {topic for topic, one in written.items() if one.error and not one.error.sent}
-        await take_back(workspace, granted, failed, principal)
+        await take_back(session, granted, failed, principal)
     for topic, one in written.items():
         late = topic in intents and one.record.outcome == Outcome.APPLIED and not one.read_back
         notes = results[topic].notes + (NOT_VISIBLE_YET,) * late
@@ -144,12 +142,14 @@ def _intent(workspace: Workspace, item: ConfigChange, principal: str | None) -> 
 
 
 async def _write_secretly(
-    workspace: Workspace, item: ConfigChange, intent: AuditRecord, wanted: Mapping[str, str | None]
+    session: WriteSession, item: ConfigChange, intent: AuditRecord, wanted: Mapping[str, str | None]
 ) -> write.WriteResult:
     """The journal must not hold the value, so it cannot be sent from the intent, nor read back."""
 
     async def send() -> list[KafkaError | None]:
-        errors = await workspace.admin.alter_configs({item.topic: {e.key: wanted[e.key] for e in item.edits}})
+        errors = await session.workspace.admin.alter_configs(
+            {item.topic: {e.key: wanted[e.key] for e in item.edits}}
+        )
         return [scrubbed(errors[item.topic], [wanted[e.key] for e in item.edits if e.sensitive])]
 
-    return (await workspace.writer.perform([intent], send))[0]
+    return (await session.perform([intent], send))[0]
