@@ -38,6 +38,11 @@ class TopicResult:
     """What the policy returned. None if the topic could not be read."""
 
     @property
+    def passing(self) -> bool:
+        """Another name for `transient`, which released Python callers use."""
+        return self.transient
+
+    @property
     def shortens(self) -> bool:
         return bool(self.setting and self.target and self.target < self.setting.retention)
 

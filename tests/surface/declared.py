@@ -90,6 +90,10 @@ def _fields(cls):
     return [field.name for field in dataclasses.fields(cls)] if dataclasses.is_dataclass(cls) else []
 
 
+def _attributes(cls):
+    return sorted({*_fields(cls), *(name for name in dir(cls) if not name.startswith("_"))})
+
+
 def _function(name, function, of_dataclass=False):
     signature = inspect.signature(function, eval_str=True)
     parameters = [_without_internals(one, of_dataclass) for one in signature.parameters.values()]
@@ -112,14 +116,14 @@ def _without_internals(parameter, with_fields):
 
 
 def _type(annotation, with_fields):
-    """Without module paths. A type of elman's that is not exported is shown by its fields, or else as `_`."""
+    """Without module paths. A type of elman's that is not exported is shown by its attributes, or as `_`."""
 
     def short(found):
         module, _, name = found[0].rpartition(".")
         if not module.startswith("elman.") or name in elman.__all__:
             return name
         cls = getattr(sys.modules[module], name)
-        return f"{{{', '.join(_fields(cls))}}}" if with_fields and _fields(cls) else "_"
+        return f"{{{', '.join(_attributes(cls))}}}" if with_fields and _fields(cls) else "_"
 
     if annotation is inspect.Signature.empty:
         return annotation

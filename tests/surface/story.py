@@ -391,7 +391,7 @@ def _without_wording(node):
     if not isinstance(node, dict):
         return node
     return {
-        key: _without_wording(value)
+        key: sorted(value) if key == "required" and isinstance(value, list) else _without_wording(value)
         for key, value in sorted(node.items())
         if not (key in ("description", "summary") and isinstance(value, str))
     }

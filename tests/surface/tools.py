@@ -34,13 +34,13 @@ def without_prose(text):
 
 
 def pretty(value, indent="", label=""):
-    """JSON in its own order, with each object or array on one line if it fits."""
-    line = indent + label + json.dumps(value)
+    """JSON with its keys sorted, and each object or array on one line if it fits."""
+    line = indent + label + json.dumps(value, sort_keys=True)
     if len(line) <= WIDTH or not value or not isinstance(value, dict | list):
         return line
     if isinstance(value, dict):
         opening, closing = "{}"
-        items = [pretty(item, indent + "  ", f"{json.dumps(key)}: ") for key, item in value.items()]
+        items = [pretty(item, indent + "  ", f"{json.dumps(key)}: ") for key, item in sorted(value.items())]
     else:
         opening, closing = "[]"
         items = [pretty(item, indent + "  ") for item in value]
