@@ -8,7 +8,6 @@ from enum import StrEnum
 from typing import Any
 
 from elman.clock import now_ms
-from elman.policy.guard import Impact
 
 FORMAT_VERSION = 1
 
@@ -125,20 +124,3 @@ def optional_text(value: object) -> str | None:
 
 def _settings(values: Mapping[str, object] | None) -> dict[str, str | None]:
     return {key: optional_text(value) for key, value in (values or {}).items()}
-
-
-def impact_json(impact: Impact | None) -> dict[str, Any] | None:
-    """The one JSON form of an impact: in audit lines, plans and the API."""
-    if impact is None:
-        return None
-    document = {
-        "records": impact.records,
-        "bytes": impact.bytes,
-        "unreadGroups": [lag.group for lag in impact.unread_groups],
-        "recordsWithinHour": impact.records_soon,
-        "groups": [
-            {"group": lag.group, "unread": lag.unread, "atRisk": lag.at_risk, "vanished": lag.vanished}
-            for lag in impact.lags
-        ],
-    }
-    return document | {"undatedRecords": impact.undated} if impact.undated else document

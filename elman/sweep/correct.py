@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from elman.audit.record import Action, Outcome, impact_json
+from elman.audit.record import Action, Outcome
 from elman.clock import now_ms
 from elman.cluster.errors import KafkaError
 from elman.policy.decide import Setting, State
 from elman.policy.events import CorrectionRefused
 from elman.policy.unknown import NOT_ASKED, Unknown
+from elman.shapes import impact_json
 from elman.sweep import notes
 from elman.sweep.evaluator import Evaluator, ScannedTopic
 from elman.sweep.measurer import Measurements

@@ -4,9 +4,10 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Annotated, Any
 
-from elman.audit.record import impact_json
+from pydantic import Field
+
 from elman.cluster.errors import KafkaError
 from elman.cluster.model import Listing
 from elman.policy.decide import Reason, Setting, State
@@ -14,6 +15,7 @@ from elman.policy.evaluate import Plan
 from elman.policy.guard import Hold, Impact
 from elman.policy.retention import Retention
 from elman.policy.rules import Rule
+from elman.shapes import AsText, ImpactJson, RetentionMs, Shape
 from elman.sweep.notes import ways_out
 
 
@@ -62,19 +64,41 @@ class TopicResult:
         return (*self.notes[:1], ways, *self.notes[1:])
 
     def to_json(self) -> dict[str, Any]:
-        return {
-            "topic": self.topic,
-            "state": self.state,
-            "reason": self.reason,
-            "hold": self.hold,
-            "error": self.error and str(self.error),
-            "currentMs": self.setting and self.setting.retention.to_kafka(),
-            "targetMs": self.target and self.target.to_kafka(),
-            "inherited": self.setting and self.setting.inherited,
-            "rule": self.rule.name,
-            "impact": impact_json(self.impact),
-            "notes": list(self.advice),
-        }
+        return Decision.of_result(self).to_json()
+
+
+@dataclass(frozen=True)
+class Decision(Shape):
+    """What a sweep did with one topic, or would do."""
+
+    topic: str
+    state: State
+    reason: Reason | None
+    hold: Hold | None
+    error: AsText[KafkaError] | None
+    current_ms: Annotated[RetentionMs | None, Field(description="As it was before the sweep.")]
+    target_ms: RetentionMs | None
+    inherited: bool | None
+    rule: str
+    impact: ImpactJson | None
+    notes: tuple[str, ...]
+
+    @staticmethod
+    def of_result(result: TopicResult) -> "Decision":
+        setting = result.setting
+        return Decision(
+            topic=result.topic,
+            state=result.state,
+            reason=result.reason,
+            hold=result.hold,
+            error=result.error,
+            current_ms=setting.retention if setting else None,
+            target_ms=result.target,
+            inherited=setting.inherited if setting else None,
+            rule=result.rule.name,
+            impact=ImpactJson.of(result.impact),
+            notes=result.advice,
+        )
 
 
 @dataclass(frozen=True)

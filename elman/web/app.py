@@ -5,6 +5,7 @@ import json
 import logging
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 
@@ -13,14 +14,16 @@ from aiohttp.typedefs import Handler
 from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 
 from elman.node.node import Node
+from elman.shapes import Shape
 from elman.storage.folder import StateError
 from elman.topics.targets import writable
 from elman.web.console import add_console
 from elman.web.http.access import Caller, Logins, Need, check_origin, check_route_in
 from elman.web.http.errors import HEADERS, HttpError, http_error_for
 from elman.web.http.limits import RequestLimits, Throttle
+from elman.web.http.models import Listed
 from elman.web.http.parsing import read_body, read_params
-from elman.web.http.route import Json, Route
+from elman.web.http.route import Answer, Json, Route
 from elman.web.probes import PROBES, add_probes
 from elman.web.resources.context import RequestContext, Views
 from elman.web.routes import ROUTES
@@ -46,7 +49,7 @@ class _Api:
         self._node, self._limits, self._views = node, limits, Views(node)
         self._writes = Throttle("writes", limits.writes)
         self._logins = Logins(limits.failed_logins)
-        self._writing: set[asyncio.Task[Json | bytes]] = set()
+        self._writing: set[asyncio.Task[Answer]] = set()
 
     @web.middleware
     async def door(self, request: web.Request, handler: Handler) -> web.StreamResponse:
@@ -84,7 +87,7 @@ class _Api:
         check_origin(request, self._node.config.admin)
         return self._logins.identify(request, self._node.config.admin)
 
-    async def _write(self, route: Route, work: Callable[[], Awaitable[Json | bytes]]) -> Json | bytes:
+    async def _write(self, route: Route, work: Callable[[], Awaitable[Answer]]) -> Answer:
         """In a task of its own, which goes on to its audit line if the client hangs up."""
         node = self._node
         if route.needs_ready and not node.ready and not node.config.elman.dry_run:
@@ -92,7 +95,7 @@ class _Api:
         if route.changes_kafka:
             await writable(node.workspace)
 
-        async def write() -> Json | bytes:
+        async def write() -> Answer:
             answer = await work()
             if route.changes_kafka:
                 with suppress(StateError):  # the change is made and audited; the next sweep ships its line
@@ -109,13 +112,19 @@ class _Api:
         return task.result()
 
 
-def _log_fault(task: asyncio.Task[Json | bytes]) -> None:
+def _log_fault(task: asyncio.Task[Answer]) -> None:
     error = None if task.cancelled() else task.exception()
     if isinstance(error, Exception) and http_error_for(error) is None:
         log.error("A fault in elman, in a write whose client has left", exc_info=error)
 
 
-async def _encoded(answer: Json) -> bytes:
+async def _encoded(answer: Shape | Json) -> bytes:
+    if isinstance(answer, Listed):
+        answer = replace(answer, items=iter(())).to_json() | {
+            "items": (item.to_json() for item in answer.items)
+        }
+    elif isinstance(answer, Shape):
+        answer = answer.to_json()
     encode = json.JSONEncoder(separators=(",", ":")).encode
     if not isinstance(items := answer.get("items"), Iterator):
         return encode(answer).encode()

@@ -1,10 +1,12 @@
 """The OpenAPI document, made from the table of routes and the models that validate requests."""
 
+import json
 from collections.abc import Sequence
 from typing import Any
 
+from pydantic import TypeAdapter
 from pydantic.alias_generators import to_camel
-from pydantic.json_schema import models_json_schema
+from pydantic.json_schema import JsonSchemaMode
 
 from elman.version import VERSION
 from elman.web.http.access import Need
@@ -14,7 +16,7 @@ from elman.web.probes import Readiness
 
 Schema = dict[str, Any]
 
-_REFERENCE = "#/components/schemas/{model}"
+_REFERENCE = "#/components/schemas/"
 _TEXT = {"text/plain": {"schema": {"type": "string"}}}
 _ERRORS = {
     400: "The request does not parse. In plain text if it is not HTTP, or a line of it is above 8,190 bytes",
@@ -39,11 +41,6 @@ class Document(Model):
 
 
 def document_of(routes: Sequence[Route]) -> Schema:
-    models: list[type[Model]] = [Error, Readiness]
-    models += (one for route in routes for one in (route.body, route.answer) if one)
-    _, definitions = models_json_schema(
-        [(model, "validation") for model in dict.fromkeys(models)], ref_template=_REFERENCE
-    )
     paths = _probes()
     for route in routes:
         paths.setdefault(route.path, {})[route.method.lower()] = _operation(route)
@@ -52,7 +49,7 @@ def document_of(routes: Sequence[Route]) -> Schema:
         "info": {"title": "elman admin API", "version": VERSION},
         "paths": paths,
         "components": {
-            "schemas": definitions["$defs"],
+            "schemas": _schemas(routes),
             "responses": {
                 f"Error{status}": {
                     "description": words,
@@ -63,6 +60,22 @@ def document_of(routes: Sequence[Route]) -> Schema:
             "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
         },
     }
+
+
+def _schemas(routes: Sequence[Route]) -> Schema:
+    """The schemas of all bodies and answers, each under its title."""
+    modes: dict[type, JsonSchemaMode] = {route.body: "validation" for route in routes if route.body}
+    answers = [Error, Readiness, *(route.answer for route in routes if route.answer)]
+    modes |= dict.fromkeys(answers, "serialization")
+    _, found = TypeAdapter.json_schemas([(kind, mode, TypeAdapter(kind)) for kind, mode in modes.items()])
+    text = json.dumps(list(found["$defs"].values()))
+    for class_name, schema in found["$defs"].items():
+        text = text.replace(f'"#/$defs/{class_name}"', f'"{_REFERENCE}{schema["title"]}"')
+    schemas = {schema["title"]: schema for schema in json.loads(text)}
+    for schema in schemas.values():
+        for always_present in schema.get("required", ()):
+            schema["properties"][always_present].pop("default", None)
+    return dict(sorted(schemas.items()))
 
 
 def _operation(route: Route) -> Schema:
@@ -119,5 +132,6 @@ def _probes() -> Schema:
     }
 
 
-def _json(model: type[Model]) -> Schema:
-    return {"application/json": {"schema": {"$ref": _REFERENCE.format(model=model.__name__)}}}
+def _json(kind: type) -> Schema:
+    name = vars(kind).get("schema_name", kind.__name__)
+    return {"application/json": {"schema": {"$ref": _REFERENCE + name}}}

@@ -3,15 +3,17 @@
 import asyncio
 import contextlib
 import threading
+from functools import cache
 from urllib.parse import urlencode
 
+import jsonschema_rs
 from aiohttp import web
 
 from elman.config.load import load_config
 from elman.demo.server import HOST
 from elman.node.node import Node
 from elman.web.app import add_admin
-from elman.web.routes import ROUTES
+from elman.web.routes import ROUTES, document
 from elman.workspace.workspace import Workspace
 from tests.rigs.command import Elman
 from tests.rigs.daemon import Daemon
@@ -93,7 +95,7 @@ class Client:
         assert answer.status == route.status, said
         if route.answer is None:
             return answer.text
-        route.answer.model_validate_json(answer.text, strict=True)
+        _validator_of(route).validate(answer.json)
         return answer.json
 
     def pages(self, path, **query):
@@ -105,6 +107,14 @@ class Client:
 
     def every(self, path, field, **query):
         return [item[field] for page in self.pages(path, **query) for item in page]
+
+
+@cache
+def _validator_of(route):
+    """Checks an answer against what the OpenAPI document says of the route."""
+    answer = document()["paths"][route.path][route.method.lower()]["responses"][str(route.status)]
+    schema = answer["content"]["application/json"]["schema"]
+    return jsonschema_rs.validator_for(schema | {"components": document()["components"]})
 
 
 def node_on(admin, folder, text=""):

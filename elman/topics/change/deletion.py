@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from elman.audit.record import Action, AuditRecord, impact_json
+from elman.audit.record import Action, AuditRecord
 from elman.cluster.errors import KafkaError
 from elman.policy.consent import within
 from elman.policy.decide import Setting
@@ -13,6 +13,7 @@ from elman.policy.loss import Cause, Loss, largest, unmeasured
 from elman.policy.measured import Needs, cut_impact
 from elman.policy.retention import UNLIMITED
 from elman.policy.unknown import NOT_ASKED, Unknown
+from elman.shapes import impact_json
 from elman.topics.change.loss import measure_now, with_unseen
 from elman.topics.change.loss_wording import loss_json, loss_message
 from elman.topics.errors import Conflict, Invalid, NotAsShown

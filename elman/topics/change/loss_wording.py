@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from typing import Any
 
-from elman.audit.record import impact_json
 from elman.config.sizes import format_size
 from elman.policy.loss import Cause, Loss
+from elman.shapes import impact_json
 from elman.sweep.notes import lag_in_words, loss_in_words
 from elman.text import count, some_of
 

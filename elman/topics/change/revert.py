@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from elman.audit.history import AuditFilter
-from elman.audit.record import CONFIG_ACTIONS, Action, AuditRecord, Outcome, impact_json
+from elman.audit.record import CONFIG_ACTIONS, Action, AuditRecord, Outcome
 from elman.audit.wording import value_in_words
 from elman.clock import now_ms
 from elman.cluster.errors import KafkaError
 from elman.cluster.model import TopicConfig
 from elman.policy.exemptions import Exemption, covering
 from elman.policy.loss import largest
+from elman.shapes import impact_json
 from elman.sweep.notes import lag_in_words
 from elman.tasks import batched
 from elman.text import some_of

@@ -1,11 +1,14 @@
 """What a request may say, in its path, query and body. Anything else is refused."""
 
+from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Annotated, Generic, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 from pydantic_core import PydanticCustomError
 
+from elman.shapes import Shape
 from elman.topics.change import exempt
 
 MAX_NEW_PARTITIONS = 10_000
@@ -70,3 +73,11 @@ class Error(Model):
 class Page(Model, Generic[T]):
     items: list[T]
     next: str | None = Field(description="Pass it back as `cursor`. Null on the last page.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Listed(Shape):
+    """One page of a list. A subclass gives `items` its type. They are encoded a few at a time."""
+
+    items: Iterable[Shape]
+    next: Annotated[str | None, Field(description="Pass it back as `cursor`. Null on the last page.")] = None

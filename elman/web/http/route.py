@@ -5,23 +5,27 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, get_type_hints
 
+from elman.shapes import Shape
 from elman.web.http.access import Need
 from elman.web.http.models import Model, Nothing
 
 Json = Mapping[str, Any]
 """`items` may be an iterator. It is then encoded in batches, between which other work runs."""
 
+Answer = Shape | Json | bytes
+"""Bytes are sent as plain text."""
+
 
 @dataclass(frozen=True)
 class Route:
     method: str
     path: str
-    handler: Callable[..., Awaitable[Json | bytes]]
-    """It takes a `Call`, and perhaps `params` and `body`, whose annotations are the request's models."""
-    answer: type[Model] | None
-    """None is plain text."""
+    handler: Callable[..., Awaitable[Answer]]
+    """It takes a `RequestContext`, and perhaps `params` and `body`. Its annotations declare the request's
+    models and the answer's shape."""
     summary: str
     status: int = 200
+    described_by: type[Model] | None = None
     shows_records: bool = False
     needs_ready: bool = True
     """Of a write. Those that help an admin out of trouble are tried all the same."""
@@ -46,3 +50,9 @@ class Route:
     @property
     def body(self) -> type[Model] | None:
         return self.takes.get("body")
+
+    @cached_property
+    def answer(self) -> type | None:
+        """None is plain text."""
+        returned: type = get_type_hints(self.handler)["return"]
+        return None if returned is bytes else self.described_by or returned

@@ -10,7 +10,7 @@ from elman.policy.decide import Reason
 from elman.policy.guard import Hold
 from elman.web.http.models import Long, Model, Page, Paging, Pattern
 from elman.web.http.paging import Cursors
-from elman.web.http.route import Json
+from elman.web.http.route import Json, Route
 from elman.web.resources.audit_index import Search
 from elman.web.resources.context import RequestContext
 
@@ -65,3 +65,6 @@ async def list_audit(context: RequestContext, params: AuditQuery) -> Json:
     page = found[: params.limit]
     cursor = cursors.write((page[-1].at_ms, page[-1].id)) if len(found) > len(page) else None
     return {"items": (record.to_json() for record in page), "next": cursor, "warnings": warnings}
+
+
+ROUTES = (Route("GET", "/admin/audit", list_audit, "The history of all nodes", described_by=Audit),)

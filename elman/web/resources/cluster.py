@@ -7,7 +7,7 @@ from pydantic import Field
 
 from elman.version import VERSION
 from elman.web.http.models import Model
-from elman.web.http.route import Json
+from elman.web.http.route import Json, Route
 from elman.web.resources.context import RequestContext
 from elman.web.resources.plan import Summary
 
@@ -86,3 +86,9 @@ async def get_cluster(context: RequestContext) -> Json:
 
 async def get_overview(context: RequestContext) -> Json:
     return await context.views.overview.current()
+
+
+ROUTES = (
+    Route("GET", "/admin/cluster", get_cluster, "This node, Kafka and the caller", described_by=Cluster),
+    Route("GET", "/admin/overview", get_overview, "Sums, and what stands out", described_by=Overview),
+)

@@ -7,7 +7,7 @@ from elman.topics.change import exempt
 from elman.topics.errors import Invalid
 from elman.web.http.models import Body, Model, Page, Paging, Pattern, Span, Why, Word
 from elman.web.http.paging import Cursors
-from elman.web.http.route import Json
+from elman.web.http.route import Json, Route
 from elman.web.resources.context import RequestContext
 
 
@@ -83,3 +83,25 @@ def _store_warnings(context: RequestContext) -> list[str]:
     stale = [f"These are from this node's own copy: {store.error}"] if store.error else []
     restored = [store.recovery] if store.recovery else []
     return stale + restored + context.workspace.exemptions.warnings() + [NOT_SHARED] * (not store.shared)
+
+
+ROUTES = (
+    Route("GET", "/admin/exemptions", list_exemptions, "The exemptions in force", described_by=Exemptions),
+    Route(
+        "POST",
+        "/admin/exemptions",
+        add_exemption,
+        "Exempt topics for a while",
+        201,
+        needs_ready=False,
+        described_by=AddedExemption,
+    ),
+    Route(
+        "DELETE",
+        "/admin/exemptions",
+        remove_exemption,
+        "End an exemption",
+        needs_ready=False,
+        described_by=Exemptions,
+    ),
+)

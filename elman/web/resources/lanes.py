@@ -10,7 +10,7 @@ from elman.topics.errors import Conflict
 from elman.web.http.errors import HttpError, http_error_for
 from elman.web.http.models import Body, Model, Page, Paging, PartitionCount, ReplicaCount, Word
 from elman.web.http.paging import Cursors
-from elman.web.http.route import Json
+from elman.web.http.route import Json, Route
 from elman.web.resources.context import RequestContext, touching, until_shown
 from elman.web.resources.topics import Creation
 
@@ -73,3 +73,9 @@ async def create_lane(context: RequestContext, body: NewLane) -> Json:
     if not made:
         raise Conflict(f"tenant {body.tenant} has the lane {body.stream} already, with all three topics")
     return lane.to_json()
+
+
+ROUTES = (
+    Route("GET", "/admin/lanes", list_lanes, "The lanes, by tenant and stream", described_by=Lanes),
+    Route("POST", "/admin/lanes", create_lane, "Create a lane", 201, described_by=LaneCreation),
+)

@@ -13,7 +13,7 @@ from elman.topics.errors import NotFound
 from elman.web.http.errors import HttpError
 from elman.web.http.models import Body, Model, Page, Paging, Word
 from elman.web.http.paging import Cursors
-from elman.web.http.route import Json
+from elman.web.http.route import Json, Route
 from elman.web.resources.context import RequestContext
 
 
@@ -169,3 +169,20 @@ def _cause(error: Exception) -> str:
     if isinstance(error, aiohttp.ClientConnectorError):
         return "the connection failed"
     return "its answer is not whole HTTP" if isinstance(error, aiohttp.ClientError) else str(error)
+
+
+ROUTES = (
+    Route("GET", "/admin/nodes", list_nodes, "The live nodes", described_by=Nodes),
+    Route("GET", "/admin/nodes/{id}", get_node, "A node with its settings", described_by=NodeDetail),
+    Route("GET", "/admin/nodes/{id}/metrics", get_node_metrics, "A node's metrics"),
+    Route("GET", "/admin/leases", list_leases, "Who leads each group", described_by=Leases),
+    Route(
+        "POST",
+        "/admin/reload",
+        reload,
+        "Read this node's configuration again",
+        needs_ready=False,
+        changes_kafka=False,
+        described_by=Reload,
+    ),
+)

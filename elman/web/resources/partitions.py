@@ -10,7 +10,7 @@ from elman.topics.errors import Invalid
 from elman.topics.read import partitions
 from elman.web.http.models import Body, Index, Model, OfTopic, Page, Paging, PartitionCount, Rehearsal
 from elman.web.http.paging import Cursors
-from elman.web.http.route import Json
+from elman.web.http.route import Json, Route
 from elman.web.resources.context import RequestContext, until_shown
 
 
@@ -84,3 +84,15 @@ async def add_partitions(context: RequestContext, params: OfTopic, body: Expansi
     if not body.validate_only:
         await until_shown(context, {params.name: body.count})
     return growth.to_json()
+
+
+ROUTES = (
+    Route(
+        "GET",
+        "/admin/topics/{name}/partitions",
+        list_partitions,
+        "Offsets, sizes and lag",
+        described_by=Partitions,
+    ),
+    Route("POST", "/admin/topics/{name}/partitions", add_partitions, "Add partitions", described_by=Growth),
+)

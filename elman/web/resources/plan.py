@@ -1,24 +1,24 @@
 """`/admin/plan` and `/admin/sweeps`: what a sweep would do, and running one now."""
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Annotated
 
 from pydantic import ConfigDict, Field
 
-from elman.policy import guard
 from elman.policy.consent import ReviewedCut
-from elman.policy.decide import Reason, State
-from elman.policy.guard import GroupLag, Hold
-from elman.policy.lanes import parse_lane_topic
+from elman.policy.guard import GroupLag, Hold, Impact
 from elman.policy.retention import Retention
 from elman.policy.rules import is_pattern
+from elman.shapes import BoundsJson, LaneParts, Shape
 from elman.sweep.explain import why_managed
-from elman.sweep.report import Report, TopicResult
+from elman.sweep.report import Decision, Report, TopicResult
 from elman.sweep.request import Permit, SweepRequest
 from elman.topics.errors import Invalid
-from elman.web.http.models import Body, Long, Model, Page, Pattern
+from elman.web.http.models import Body, Listed, Long, Pattern
 from elman.web.http.paging import Cursors
-from elman.web.http.route import Json
+from elman.web.http.route import Route
 from elman.web.resources.context import RequestContext
 from elman.web.resources.views import TopicQuery, matching
 from elman.workspace.lookup import no_such_topic
@@ -63,23 +63,8 @@ class SweepOrder(Body):
     )
 
 
-class GroupImpact(Model):
-    group: str
-    unread: int
-    at_risk: int
-    vanished: bool
-
-
-class Impact(Model):
-    records: int
-    bytes: int | None
-    unread_groups: list[str]
-    records_within_hour: int
-    groups: list[GroupImpact]
-    undated_records: int = Field(0, description="Of unknown age, behind a future stamp. Left out when 0.")
-
-
-class Summary(Model):
+@dataclass(frozen=True)
+class Summary(Shape):
     ok: int
     drift: int
     corrected: int
@@ -88,41 +73,17 @@ class Summary(Model):
     failed: int
 
 
-class Bounds(Model):
-    min_ms: int
-    optimal_ms: int | None
-    max_ms: int = Field(description="Unlimited is -1, as for every retention.")
-
-
-class Placed(Model):
-    topic: str
-    lane: str | None
-    tenant: str | None
-    stream: str | None
-
-
-class Decision(Model):
-    topic: str
-    state: State
-    reason: Reason | None
-    hold: Hold | None
-    error: str | None
-    current_ms: int | None = Field(description="As it was before the sweep.")
-    target_ms: int | None
-    inherited: bool | None
-    rule: str
-    impact: Impact | None
-    notes: list[str]
-
-
-class PlanItem(Bounds, Placed, Decision):
+@dataclass(frozen=True)
+class PlanItem(BoundsJson, LaneParts, Decision):
     pass
 
 
-class Plan(Page[PlanItem]):
-    total: int = Field(description="Items on all pages.")
-    summary: Summary = Field(description="Of the whole sweep, whatever the filters.")
-    warnings: list[str]
+@dataclass(frozen=True, kw_only=True)
+class Plan(Listed):
+    items: Iterable[PlanItem]
+    total: Annotated[int, Field(description="Items on all pages.")]
+    summary: Annotated[Summary, Field(description="Of the whole sweep, whatever the filters.")]
+    warnings: Sequence[str]
     swept_at_ms: int
 
 
@@ -131,14 +92,14 @@ MAX_PATTERNS = 20
 _PLAN = Cursors("plan", str)
 
 
-async def get_plan(context: RequestContext, params: TopicQuery) -> Json:
+async def get_plan(context: RequestContext, params: TopicQuery) -> Plan:
     report = await context.views.plan.current()
     names = await matching(list(report.results), params, report)
     page, cursor = _PLAN.page(names, lambda name: (name,), params)
-    return _plan(report, page) | {"next": cursor, "total": len(names)}
+    return replace(_plan(report, page), next=cursor, total=len(names))
 
 
-async def sweep(context: RequestContext, body: SweepOrder) -> Json:
+async def sweep(context: RequestContext, body: SweepOrder) -> Plan:
     names = [topic for topic in body.topics if not is_pattern(topic)]
     if body.accept_loss and (not names or names != body.topics):
         raise Invalid("acceptLoss needs topics, each by its name and none by a pattern")
@@ -167,7 +128,7 @@ async def sweep(context: RequestContext, body: SweepOrder) -> Json:
     warnings = [*report.warnings, *left]
     if topics and not report.results and not left:
         warnings.append("No managed topic matches.")
-    return _plan(report, report.results) | {"next": None, "total": len(report.results), "warnings": warnings}
+    return replace(_plan(report, report.results), warnings=warnings)
 
 
 def _shown(cut: ShownCut) -> ReviewedCut:
@@ -179,7 +140,7 @@ def _shown(cut: ShownCut) -> ReviewedCut:
     )
 
 
-def _impact(impact: ShownImpact) -> guard.Impact:
+def _impact(impact: ShownImpact) -> Impact:
     behind = set(impact.unread_groups)
     lags = tuple(
         GroupLag(
@@ -191,25 +152,28 @@ def _impact(impact: ShownImpact) -> guard.Impact:
         )
         for one in impact.groups
     )
-    return guard.Impact(impact.records, None, impact.records_within_hour, lags, impact.undated_records)
+    return Impact(impact.records, None, impact.records_within_hour, lags, impact.undated_records)
 
 
-def _plan(report: Report, topics: Iterable[str]) -> dict[str, object]:
-    return {
-        "items": (_item(report.results[topic]) for topic in topics),
-        "summary": report.summary,
-        "warnings": report.warnings,
-        "sweptAtMs": report.at_ms,
-    }
+def _plan(report: Report, topics: Iterable[str]) -> Plan:
+    return Plan(
+        items=(_item(report.results[topic]) for topic in topics),
+        total=len(report.results),
+        summary=Summary(**report.summary),
+        warnings=report.warnings,
+        swept_at_ms=report.at_ms,
+    )
 
 
-def _item(result: TopicResult) -> Json:
-    bounds, lane = result.rule.bounds, parse_lane_topic(result.topic)
-    return result.to_json() | {
-        "lane": lane and lane.lane,
-        "tenant": lane and lane.tenant,
-        "stream": lane and lane.stream,
-        "minMs": bounds.min.to_kafka(),
-        "optimalMs": bounds.optimal and bounds.optimal.to_kafka(),
-        "maxMs": bounds.max.to_kafka(),
-    }
+def _item(result: TopicResult) -> PlanItem:
+    return PlanItem(
+        **vars(Decision.of_result(result)),
+        **vars(LaneParts.of_topic(result.topic)),
+        **vars(BoundsJson.of_bounds(result.rule.bounds)),
+    )
+
+
+ROUTES = (
+    Route("GET", "/admin/plan", get_plan, "The state of each managed topic"),
+    Route("POST", "/admin/sweeps", sweep, "Sweep now, as `elman apply` would"),
+)

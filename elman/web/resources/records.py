@@ -4,15 +4,14 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from elman.audit.record import impact_json
+from elman.shapes import ImpactJson, impact_json
 from elman.topics.change import deletion
 from elman.topics.errors import Invalid
 from elman.topics.read import records
 from elman.web.http.models import Consent, Cursor, Index, Long, Model, OfTopic, Page
 from elman.web.http.paging import Cursors
-from elman.web.http.route import Json
+from elman.web.http.route import Json, Route
 from elman.web.resources.context import RequestContext, touching
-from elman.web.resources.plan import Impact
 
 
 class OfPartition(OfTopic):
@@ -62,7 +61,7 @@ class Cut(Model):
     before_offset: int
     records: int | None
     low_watermark: int | None
-    impact: Impact | None
+    impact: ImpactJson | None
     error: str | None
     audit_id: str | None
 
@@ -98,3 +97,22 @@ async def delete_records(context: RequestContext, params: RecordDeletion) -> Jso
     if cut.error:
         raise cut.error
     return cut.to_json() | {"topic": done.topic, "impact": impact_json(cut.impact)}
+
+
+ROUTES = (
+    Route(
+        "GET",
+        "/admin/topics/{name}/partitions/{index}/records",
+        list_records,
+        "Committed records",
+        shows_records=True,
+        described_by=Records,
+    ),
+    Route(
+        "DELETE",
+        "/admin/topics/{name}/partitions/{index}/records",
+        delete_records,
+        "Delete the oldest records",
+        described_by=Cut,
+    ),
+)

@@ -5,7 +5,9 @@ from pydantic import Field
 from elman.cluster.model import NewTopic
 from elman.policy.decide import State
 from elman.policy.loss import Cause
+from elman.shapes import BoundsJson, ImpactJson
 from elman.sweep.explain import why_managed
+from elman.sweep.report import Decision
 from elman.topics.change import create
 from elman.topics.change.configs import preview, write
 from elman.topics.change.policy_check import ExemptionRequest
@@ -25,10 +27,9 @@ from elman.web.http.models import (
     Why,
 )
 from elman.web.http.paging import Cursors
-from elman.web.http.route import Json
+from elman.web.http.route import Json, Route
 from elman.web.resources.context import RequestContext, touching, until_shown
 from elman.web.resources.partitions import Partition
-from elman.web.resources.plan import Bounds, Decision, Impact, Placed
 from elman.web.resources.views import TopicQuery, matching
 
 Value = str | int | float | bool
@@ -54,7 +55,11 @@ class ConfigPatch(Exempting):
     validate_only: Rehearsal = False
 
 
-class Topic(Placed):
+class Topic(Model):
+    topic: str
+    lane: str | None
+    tenant: str | None
+    stream: str | None
     state: State | None = Field(description="Null for a topic that is not managed, or not yet swept.")
     rule: str | None
     partitions: int | None
@@ -80,7 +85,7 @@ class ConfigEntry(Model):
 
 class TopicDetail(Topic):
     why: str = Field(description="Why this rule applies, or why none does.")
-    bounds: Bounds | None
+    bounds: BoundsJson | None
     decision: Decision | None
     configs: list[ConfigEntry]
     partition_states: list[Partition]
@@ -114,7 +119,7 @@ class Edit(Model):
 
 class Loss(Model):
     cause: Cause
-    impact: Impact | None
+    impact: ImpactJson | None
     at_most: bool
     message: str
 
@@ -122,7 +127,7 @@ class Loss(Model):
 class ConfigChange(Outcome):
     changed: int
     edits: list[Edit]
-    impact: Impact | None
+    impact: ImpactJson | None
     losses: list[Loss]
 
 
@@ -193,3 +198,17 @@ def _exemption_request(body: Exempting) -> ExemptionRequest | None:
         if body.reason
         else ExemptionRequest(body.exempt_for_ms)
     )
+
+
+ROUTES = (
+    Route("GET", "/admin/topics", list_topics, "The topics, by name", described_by=Topics),
+    Route("POST", "/admin/topics", create_topic, "Create a topic", 201, described_by=Creation),
+    Route(
+        "GET",
+        "/admin/topics/{name}",
+        get_topic,
+        "A topic with its rule and decision",
+        described_by=TopicDetail,
+    ),
+    Route("PATCH", "/admin/topics/{name}", change_configs, "Set or reset configs", described_by=ConfigChange),
+)

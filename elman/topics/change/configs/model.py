@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from elman.audit.record import impact_json
 from elman.cluster.errors import KafkaError
 from elman.policy.loss import Loss, largest
+from elman.shapes import impact_json
 from elman.topics.change.loss_wording import loss_json
 from elman.topics.change.policy_check import ExemptionRequest
 from elman.topics.targets import Failure

@@ -3,10 +3,11 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
-from elman.audit.record import Action, AuditRecord, Outcome, impact_json
+from elman.audit.record import Action, AuditRecord, Outcome
 from elman.cluster.errors import KafkaError
 from elman.policy.consent import within
 from elman.policy.loss import largest
+from elman.shapes import impact_json
 from elman.sweep.notes import NOT_VISIBLE_YET
 from elman.tasks import batched
 from elman.topics.change.configs.model import ConfigChange, ConfigChanges, ConfigPlan, Edit, scrubbed
