@@ -118,23 +118,25 @@ class LeaseFacts:
 
 class NodeRegistry:
     def __init__(self, admin: Admin) -> None:
-        self.mirror = CompactedTopic(admin, NODES_TOPIC, "other nodes and `elman status` do not see this one")
+        self.compacted_topic = CompactedTopic(
+            admin, NODES_TOPIC, "other nodes and `elman status` do not see this one"
+        )
         self.entries: dict[str, NodeFacts] = {}
         """By id, in the order in which they were last written."""
 
     async def refresh(self) -> None:
         """Raises KafkaError. Creates nothing."""
-        await self.mirror.read(self._receive, self.entries.clear)
+        await self.compacted_topic.read(self._receive, self.entries.clear)
 
     async def publish(self, facts: NodeFacts) -> None:
         """Also clears away the nodes that died long ago."""
         dead = [
             name for name, one in self.entries.items() if one.seen_at_ms < now_ms() - FORGET_NODE_AFTER_MS
         ]
-        await self.mirror.write({**dict.fromkeys(dead), facts.id: facts.to_entry()})
+        await self.compacted_topic.write({**dict.fromkeys(dead), facts.id: facts.to_entry()})
 
     async def withdraw(self, node: str) -> None:
-        await self.mirror.write({node: None})
+        await self.compacted_topic.write({node: None})
 
     def live(self) -> list[NodeFacts]:
         """By id. A node is gone when it has long been silent, or as soon as its group has dropped it."""

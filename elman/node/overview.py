@@ -26,7 +26,7 @@ FRESH_S = 60.0
 TOP = 10
 
 
-class Overviews:
+class OverviewCache:
     """Computed on demand and at most once a minute. A failure is not kept."""
 
     def __init__(self, node: Node, clock: Callable[[], float] = time.monotonic) -> None:

@@ -17,15 +17,16 @@ from elman.node.node import Node
 from elman.shapes import Shape
 from elman.storage.folder import StateError
 from elman.topics.targets import writable
+from elman.web.caches import Caches
 from elman.web.console import add_console
-from elman.web.http.access import Caller, Logins, Need, check_origin, check_route_in
+from elman.web.context import RequestContext
+from elman.web.http.access import Authenticator, Caller, Permission, check_origin, check_peer_and_host
 from elman.web.http.errors import HEADERS, HttpError, http_error_for
 from elman.web.http.limits import RequestLimits, Throttle
 from elman.web.http.models import Listed
 from elman.web.http.parsing import read_body, read_params
 from elman.web.http.route import Answer, Json, Route
 from elman.web.probes import PROBES, add_probes
-from elman.web.resources.context import RequestContext, Views
 from elman.web.routes import ROUTES
 
 ENCODE_BATCH = 50
@@ -46,15 +47,15 @@ def add_admin(app: web.Application, node: Node, limits: RequestLimits | None = N
 
 class _Api:
     def __init__(self, node: Node, limits: RequestLimits) -> None:
-        self._node, self._limits, self._views = node, limits, Views(node)
+        self._node, self._limits, self._caches = node, limits, Caches(node)
         self._writes = Throttle("writes", limits.writes)
-        self._logins = Logins(limits.failed_logins)
+        self._logins = Authenticator(limits.failed_logins)
         self._writing: set[asyncio.Task[Answer]] = set()
 
     @web.middleware
     async def door(self, request: web.Request, handler: Handler) -> web.StreamResponse:
         if request.path not in PROBES:
-            check_route_in(request, self._node.config.admin)
+            check_peer_and_host(request, self._node.config.admin)
             if request.match_info.http_exception and request.path.startswith("/admin"):
                 self._caller(request)  # so that no answer under /admin comes without the token it needs
         return await handler(request)
@@ -62,16 +63,16 @@ class _Api:
     async def serve(self, route: Route, request: web.Request) -> web.Response:
         caller = self._caller(request)
         caller.check(route.need, self._node.config.admin)
-        if route.need is Need.WRITE:
+        if route.need is Permission.WRITE:
             self._writes.count(caller.name or "")
         given = {"params": read_params(request, route.params)}
         if route.body:
             given["body"] = await read_body(request, route.body, self._limits.body_bytes)
-        elif route.need is Need.WRITE and request.body_exists:
+        elif route.need is Permission.WRITE and request.body_exists:
             raise HttpError(400, "this route takes no body; its parameters go in the query")
-        context = RequestContext(self._node, self._views, caller)
+        context = RequestContext(self._node, self._caches, caller)
         work = partial(route.handler, context, **{name: given[name] for name in route.takes})
-        is_write = route.need is Need.WRITE and not getattr(given.get("body"), "validate_only", False)
+        is_write = route.need is Permission.WRITE and not getattr(given.get("body"), "validate_only", False)
         answer = await (self._write(route, work) if is_write else work())
         if isinstance(answer, bytes):
             return web.Response(body=answer, headers=HEADERS | {"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
@@ -81,7 +82,7 @@ class _Api:
     async def close(self, app: web.Application) -> None:
         if self._writing:
             await asyncio.wait(self._writing, timeout=LAST_WRITES_S)
-        await self._views.close()
+        await self._caches.close()
 
     def _caller(self, request: web.Request) -> Caller:
         check_origin(request, self._node.config.admin)

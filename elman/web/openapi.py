@@ -9,7 +9,7 @@ from pydantic.alias_generators import to_camel
 from pydantic.json_schema import JsonSchemaMode
 
 from elman.version import VERSION
-from elman.web.http.access import Need
+from elman.web.http.access import Permission
 from elman.web.http.models import Error, Model
 from elman.web.http.route import Route
 from elman.web.probes import Readiness
@@ -85,7 +85,7 @@ def _operation(route: Route) -> Schema:
     operation: Schema = {
         "operationId": to_camel(route.handler.__name__),
         "summary": route.summary,
-        "security": [{"token": []}, *[{}] * (route.need is Need.READ)],
+        "security": [{"token": []}, *[{}] * (route.need is Permission.READ)],
         "x-needs": route.need.value,
         "parameters": _parameters(route),
         "responses": {str(route.status): answer, **errors},

@@ -3,10 +3,10 @@
 import asyncio
 from functools import cache
 
+from elman.web.context import RequestContext
 from elman.web.http.route import Json, Route
 from elman.web.openapi import Document, document_of
 from elman.web.resources import audit, cluster, exemptions, lanes, nodes, partitions, plan, records, topics
-from elman.web.resources.context import RequestContext
 
 
 @cache

@@ -4,7 +4,7 @@ import pytest
 from aiohttp.test_utils import make_mocked_request
 
 from elman.config.model import AdminSettings, Token
-from elman.web.http.access import Logins, check_route_in
+from elman.web.http.access import Authenticator, check_peer_and_host
 from elman.web.http.errors import HttpError
 from elman.web.http.limits import MAX_CLIENTS, Rate, RequestLimits, Throttle
 from elman.web.routes import ROUTES
@@ -128,16 +128,16 @@ def test_tokens_and_admin_remote_follow_the_configuration(elman, kafka, witness,
 )
 def test_only_loopback_gets_in_unless_admin_remote_is_on(peer, allowed):
     request = request_from(peer, {"Host": "localhost", "X-Forwarded-For": "127.0.0.1"})
-    check_route_in(request, AdminSettings(admin_remote=True))
+    check_peer_and_host(request, AdminSettings(admin_remote=True))
     if allowed:
-        check_route_in(request, AdminSettings())
+        check_peer_and_host(request, AdminSettings())
     else:
         with pytest.raises(HttpError, match="admin_remote is off"):
-            check_route_in(request, AdminSettings())
+            check_peer_and_host(request, AdminSettings())
 
 
 def test_having_known_a_tokens_old_secret_does_not_lift_the_limit_for_its_new_one():
-    logins = Logins(Rate(1, 1))
+    logins = Authenticator(Rate(1, 1))
 
     def status(given, configured):
         settings = AdminSettings(tokens=(Token("ops", "write", configured),))

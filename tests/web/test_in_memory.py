@@ -17,12 +17,13 @@ from elman.audit.record import Action, Outcome
 from elman.cluster.in_memory.admin import InMemoryAdmin
 from elman.cluster.model import NewTopic, Record
 from elman.demo.server import HOST
+from elman.web.caches import Caches
+from elman.web.context import RequestContext
 from elman.web.http.access import Caller
 from elman.web.http.errors import HttpError
 from elman.web.resources import nodes
 from elman.web.resources.audit_index import AuditIndex, Search
-from elman.web.resources.context import RequestContext, Views
-from elman.web.resources.nodes import OfNode
+from elman.web.resources.nodes import NodeParams
 from tests.rigs.waiting import wait_until
 from tests.web.rigs import SECRETS, Client, node_on, serving
 
@@ -161,5 +162,5 @@ async def test_what_is_not_another_nodes_metrics_is_not_passed_on(admin, tmp_pat
             mock.patch.object(node, "find_node", return_value=facts),
             pytest.raises(HttpError, match=words) as refusal,
         ):
-            await nodes.get_node_metrics(RequestContext(node, Views(node), Caller()), OfNode(id="peer"))
+            await nodes.get_node_metrics(RequestContext(node, Caches(node), Caller()), NodeParams(id="peer"))
     assert (refusal.value.status, asked) == (502, [] if host else [("/metrics", None)])

@@ -7,7 +7,7 @@ from elman.clock import now_ms
 from elman.cluster.errors import KafkaError
 from elman.cluster.in_memory.admin import InMemoryAdmin
 from elman.cluster.model import NewTopic, Record
-from elman.node.overview import Overviews
+from elman.node.overview import OverviewCache
 from tests.rigs.proxy import Api
 from tests.rigs.witness import DAY, HOUR
 from tests.web.rigs import APART, Client, node_on, with_tokens
@@ -52,7 +52,7 @@ def test_the_overview_has_the_sums_and_what_stands_out_and_is_kept(elman, kafka,
 async def test_it_is_computed_once_a_minute_however_many_ask_and_a_failure_is_not_kept(tmp_path):
     admin, now = InMemoryAdmin(), 0
     await admin.create_topics([NewTopic("orders")])
-    overviews = Overviews(node_on(admin, tmp_path), lambda: now)
+    overviews = OverviewCache(node_on(admin, tmp_path), lambda: now)
     with (
         mock.patch.object(admin, "list_topics", side_effect=KafkaError("DOWN", "down")),
         pytest.raises(KafkaError),
@@ -79,7 +79,7 @@ async def test_the_ten_closest_to_expiry_are_found_among_many_by_reading_only_th
         admin.commit_offsets("siem", topic, {0: 1})
 
     with mock.patch.object(admin, "read_records", wraps=admin.read_records) as read:
-        found = await Overviews(node_on(admin, tmp_path)).current()
+        found = await OverviewCache(node_on(admin, tmp_path)).current()
     closest = sorted(hours_left, key=hours_left.get)[:10]
     assert [(one["topic"], one["expiresAtMs"]) for one in found["closestToExpiry"]] == [
         (topic, now + hours_left[topic] * HOUR) for topic in closest

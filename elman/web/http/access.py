@@ -18,7 +18,7 @@ _CHALLENGE = {"WWW-Authenticate": 'Bearer realm="elman"'}
 _HOW = "send it as `Authorization: Bearer TOKEN`"
 
 
-class Need(StrEnum):
+class Permission(StrEnum):
     READ = "read"
     RECORDS = "records"
     WRITE = "write"
@@ -33,17 +33,19 @@ class Caller:
     def to_json(self) -> dict[str, Any]:
         return {"token": self.name, "role": self.role, "records": self.name is not None}
 
-    def check(self, need: Need, settings: AdminSettings) -> None:
-        if need is Need.WRITE and self.name and self.role != "write":
+    def check(self, need: Permission, settings: AdminSettings) -> None:
+        if need is Permission.WRITE and self.name and self.role != "write":
             raise HttpError(403, f"the token {self.name} may only read; this needs one with role=write")
-        if need in (Need.WRITE, Need.RECORDS) and not self.name:
-            what = "a change needs a write token" if need is Need.WRITE else "record contents need a token"
+        if need in (Permission.WRITE, Permission.RECORDS) and not self.name:
+            what = (
+                "a change needs a write token" if need is Permission.WRITE else "record contents need a token"
+            )
             if settings.tokens:
                 raise HttpError(401, f"{what}; {_HOW}", _CHALLENGE)
             raise HttpError(403, f"{what}, and none is configured; add [token:NAME] with role and file")
 
 
-class Logins:
+class Authenticator:
     """An address with too many failures is refused even a right token, or it could go on guessing.
 
     A secret that it has used before still works: behind a proxy, the admin shares the address of a flood.
@@ -73,7 +75,7 @@ class Logins:
         return Caller(token.name, token.role)
 
 
-def check_route_in(request: web.Request, settings: AdminSettings) -> None:
+def check_peer_and_host(request: web.Request, settings: AdminSettings) -> None:
     """The peer, and the Host header, which gives away a page whose name was re-pointed at this host."""
     # The listener outlives a reload that turns admin_remote off.
     if not settings.admin_remote and not _is_loopback(request.remote or ""):

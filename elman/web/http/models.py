@@ -28,16 +28,16 @@ Name = Annotated[
 Pattern = Annotated[
     str, Field(pattern=r"^[A-Za-z0-9._*?\[\]!-]+$", max_length=249, examples=["events.acme.*"])
 ]
-Word = Annotated[str, Field(max_length=249)]
+ShortText = Annotated[str, Field(max_length=249)]
 Long = Annotated[int, Field(ge=0, le=2**63 - 1)]
 Index = Annotated[int, Field(ge=0, le=2**31 - 1)]
 PartitionCount = Annotated[int, Field(ge=1, le=MAX_NEW_PARTITIONS)]
 ReplicaCount = Annotated[int, Field(ge=1, le=2**15 - 1)]
-Span = Annotated[int, Field(ge=1, le=exempt.MAX_EXEMPTION_MS)]
-Why = Annotated[str, Field(min_length=1, max_length=exempt.MAX_REASON_LENGTH)]
+ExemptionMs = Annotated[int, Field(ge=1, le=exempt.MAX_EXEMPTION_MS)]
+ExemptionReason = Annotated[str, Field(min_length=1, max_length=exempt.MAX_REASON_LENGTH)]
 Cursor = Annotated[str | None, Field(max_length=2000, description="The `next` of the page before.")]
-Consent = Annotated[bool, Field(description="Go ahead although records would be lost.")]
-Rehearsal = Annotated[bool, Field(description="Say what would happen, and change nothing.")]
+AcceptLoss = Annotated[bool, Field(description="Go ahead although records would be lost.")]
+ValidateOnly = Annotated[bool, Field(description="Say what would happen, and change nothing.")]
 
 
 class Model(BaseModel):
@@ -50,11 +50,11 @@ class Body(Model):
     model_config = ConfigDict(strict=True)
 
 
-class Nothing(Model):
+class NoParams(Model):
     pass
 
 
-class OfTopic(Model):
+class TopicParams(Model):
     name: Name
 
 

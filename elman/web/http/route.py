@@ -6,8 +6,8 @@ from functools import cached_property
 from typing import Any, get_type_hints
 
 from elman.shapes import Shape
-from elman.web.http.access import Need
-from elman.web.http.models import Model, Nothing
+from elman.web.http.access import Permission
+from elman.web.http.models import Model, NoParams
 
 Json = Mapping[str, Any]
 """`items` may be an iterator. It is then encoded in batches, between which other work runs."""
@@ -33,10 +33,10 @@ class Route:
     """Of a write. A dry run refuses those that do."""
 
     @property
-    def need(self) -> Need:
+    def need(self) -> Permission:
         if self.method != "GET":
-            return Need.WRITE
-        return Need.RECORDS if self.shows_records else Need.READ
+            return Permission.WRITE
+        return Permission.RECORDS if self.shows_records else Permission.READ
 
     @cached_property
     def takes(self) -> dict[str, type[Model]]:
@@ -45,7 +45,7 @@ class Route:
 
     @property
     def params(self) -> type[Model]:
-        return self.takes.get("params", Nothing)
+        return self.takes.get("params", NoParams)
 
     @property
     def body(self) -> type[Model] | None:

@@ -8,11 +8,11 @@ from elman.audit.history import AuditFilter
 from elman.audit.record import Action
 from elman.policy.decide import Reason
 from elman.policy.guard import Hold
+from elman.web.context import RequestContext
 from elman.web.http.models import Long, Model, Page, Paging, Pattern
 from elman.web.http.paging import Cursors
 from elman.web.http.route import Json, Route
 from elman.web.resources.audit_index import Search
-from elman.web.resources.context import RequestContext
 
 
 class AuditQuery(Paging):
@@ -61,7 +61,7 @@ async def list_audit(context: RequestContext, params: AuditQuery) -> Json:
     wanted = AuditFilter(only(params.topic), params.since, only(params.reason), only(params.action))
     after = None if params.cursor is None else cursors.read(params.cursor)
     search = Search(wanted, params.order == "desc", after, params.limit + 1)
-    found, warnings = await context.views.audit.find(search)
+    found, warnings = await context.caches.audit.find(search)
     page = found[: params.limit]
     cursor = cursors.write((page[-1].at_ms, page[-1].id)) if len(found) > len(page) else None
     return {"items": (record.to_json() for record in page), "next": cursor, "warnings": warnings}

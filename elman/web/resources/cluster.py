@@ -6,9 +6,9 @@ from typing import Literal
 from pydantic import Field
 
 from elman.version import VERSION
+from elman.web.context import RequestContext
 from elman.web.http.models import Model
 from elman.web.http.route import Json, Route
-from elman.web.resources.context import RequestContext
 from elman.web.resources.plan import Summary
 
 
@@ -85,7 +85,7 @@ async def get_cluster(context: RequestContext) -> Json:
 
 
 async def get_overview(context: RequestContext) -> Json:
-    return await context.views.overview.current()
+    return await context.caches.overview.current()
 
 
 ROUTES = (

@@ -5,22 +5,22 @@ from pydantic import Field
 from elman.clock import now_ms
 from elman.topics.change import exempt
 from elman.topics.errors import Invalid
-from elman.web.http.models import Body, Model, Page, Paging, Pattern, Span, Why, Word
+from elman.web.context import RequestContext
+from elman.web.http.models import Body, ExemptionMs, ExemptionReason, Model, Page, Paging, Pattern, ShortText
 from elman.web.http.paging import Cursors
 from elman.web.http.route import Json, Route
-from elman.web.resources.context import RequestContext
 
 
 class ExemptionRemoval(Model):
-    id: Word | None = Field(None, description="Give this or `pattern`.")
+    id: ShortText | None = Field(None, description="Give this or `pattern`.")
     pattern: Pattern | None = None
 
 
 class NewExemption(Body):
     pattern: Pattern
-    for_ms: Span
-    reason: Why
-    may_shorten: list[Word] | None = Field(
+    for_ms: ExemptionMs
+    reason: ExemptionReason
+    may_shorten: list[ShortText] | None = Field(
         None,
         max_length=100,
         description="Ids. With this, a longer exemption of the pattern that is not among them answers 409.",
@@ -65,7 +65,7 @@ async def add_exemption(context: RequestContext, body: NewExemption) -> Json:
         may_shorten=body.may_shorten,
     )
     (added,) = exempted.added
-    context.views.touch(added.pattern)
+    context.caches.invalidate(added.pattern)
     shortened = [f"This has shortened {exempt.exemption_in_words(one)}." for one in exempted.shortened]
     return {**added.to_json(), "warnings": shortened + _store_warnings(context)}
 
@@ -74,7 +74,7 @@ async def remove_exemption(context: RequestContext, params: ExemptionRemoval) ->
     if not (which := params.id or params.pattern) or (params.id and params.pattern):
         raise Invalid("give either id or pattern, to say which exemption to remove")
     removed = await exempt.remove_exemption(context.workspace, which, principal=context.caller.name)
-    context.views.touch(*(one.pattern for one in removed))
+    context.caches.invalidate(*(one.pattern for one in removed))
     return {"items": [one.to_json() for one in removed], "next": None, "warnings": _store_warnings(context)}
 
 

@@ -7,17 +7,17 @@ from pydantic import Field
 from elman.policy.lanes import lane_topics
 from elman.topics import lanes
 from elman.topics.errors import Conflict
+from elman.web.context import RequestContext, invalidating, wait_for_partitions
 from elman.web.http.errors import HttpError, http_error_for
-from elman.web.http.models import Body, Model, Page, Paging, PartitionCount, ReplicaCount, Word
+from elman.web.http.models import Body, Model, Page, Paging, PartitionCount, ReplicaCount, ShortText
 from elman.web.http.paging import Cursors
 from elman.web.http.route import Json, Route
-from elman.web.resources.context import RequestContext, touching, until_shown
 from elman.web.resources.topics import Creation
 
 
 class LaneQuery(Paging):
-    tenant: Word | None = None
-    stream: Word | None = None
+    tenant: ShortText | None = None
+    stream: ShortText | None = None
 
 
 class NewLane(Body):
@@ -55,7 +55,7 @@ async def list_lanes(context: RequestContext, params: LaneQuery) -> Json:
 
 
 async def create_lane(context: RequestContext, body: NewLane) -> Json:
-    with touching(context, *lane_topics(body.tenant, body.stream)):
+    with invalidating(context, *lane_topics(body.tenant, body.stream)):
         lane = await lanes.create_lane(
             context.workspace,
             body.tenant,
@@ -65,7 +65,7 @@ async def create_lane(context: RequestContext, body: NewLane) -> Json:
             principal=context.caller.name,
         )
         made = [item.topic for item in lane.items if item.created]
-        await until_shown(context, dict.fromkeys(made, 1))
+        await wait_for_partitions(context, dict.fromkeys(made, 1))
     if error := next((item.error for item in lane.items if item.error), None):
         if made and (refusal := http_error_for(error)):
             raise HttpError(refusal.status, f"{refusal}. Created so far: {', '.join(made)}")

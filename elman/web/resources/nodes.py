@@ -10,19 +10,19 @@ from elman.config.address import Address
 from elman.config.sizes import MIB, format_size
 from elman.fleet.nodes import NodeFacts, disagreement
 from elman.topics.errors import NotFound
+from elman.web.context import RequestContext
 from elman.web.http.errors import HttpError
-from elman.web.http.models import Body, Model, Page, Paging, Word
+from elman.web.http.models import Body, Model, Page, Paging, ShortText
 from elman.web.http.paging import Cursors
 from elman.web.http.route import Json, Route
-from elman.web.resources.context import RequestContext
 
 
-class OfNode(Model):
+class NodeParams(Model):
     id: Annotated[str, Field(min_length=1, max_length=249)]
 
 
 class LeaseQuery(Paging):
-    node: Word | None = Field(None, description="Only the leases that this node holds.")
+    node: ShortText | None = Field(None, description="Only the leases that this node holds.")
 
 
 class LastSweep(Model):
@@ -100,11 +100,11 @@ async def list_nodes(context: RequestContext, params: Paging) -> Json:
     return {"items": items, "next": cursor, "warnings": [warning for warning in warnings if warning]}
 
 
-async def get_node(context: RequestContext, params: OfNode) -> Json:
+async def get_node(context: RequestContext, params: NodeParams) -> Json:
     return (await _live(context, params.id)).to_json()
 
 
-async def get_node_metrics(context: RequestContext, params: OfNode) -> bytes:
+async def get_node_metrics(context: RequestContext, params: NodeParams) -> bytes:
     if params.id == context.node.id:
         return context.node.metrics.render()
     facts = await _live(context, params.id)

@@ -8,13 +8,13 @@ from elman.cluster.model import NewPartitions
 from elman.topics.change import grow
 from elman.topics.errors import Invalid
 from elman.topics.read import partitions
-from elman.web.http.models import Body, Index, Model, OfTopic, Page, Paging, PartitionCount, Rehearsal
+from elman.web.context import RequestContext, wait_for_partitions
+from elman.web.http.models import Body, Index, Model, Page, Paging, PartitionCount, TopicParams, ValidateOnly
 from elman.web.http.paging import Cursors
 from elman.web.http.route import Json, Route
-from elman.web.resources.context import RequestContext, until_shown
 
 
-class PartitionQuery(OfTopic, Paging):
+class PartitionQuery(TopicParams, Paging):
     pass
 
 
@@ -22,7 +22,7 @@ class Expansion(Body):
     count: PartitionCount = Field(description="The final total.")
     assignments: list[list[Index]] | None = Field(None, description="Broker ids for each added partition.")
     timeout_ms: Annotated[int, Field(ge=1, le=300_000)] = grow.TIMEOUT_MS
-    validate_only: Rehearsal = False
+    validate_only: ValidateOnly = False
 
 
 class GroupProgress(Model):
@@ -68,7 +68,7 @@ async def list_partitions(context: RequestContext, params: PartitionQuery) -> Js
     return {"topic": found.topic, "items": items, "next": cursor, "warnings": found.warnings}
 
 
-async def add_partitions(context: RequestContext, params: OfTopic, body: Expansion) -> Json:
+async def add_partitions(context: RequestContext, params: TopicParams, body: Expansion) -> Json:
     try:
         wanted = NewPartitions(body.count, body.assignments)
     except ValueError as error:
@@ -82,7 +82,7 @@ async def add_partitions(context: RequestContext, params: OfTopic, body: Expansi
         principal=context.caller.name,
     )
     if not body.validate_only:
-        await until_shown(context, {params.name: body.count})
+        await wait_for_partitions(context, {params.name: body.count})
     return growth.to_json()
 
 

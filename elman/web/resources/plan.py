@@ -16,11 +16,11 @@ from elman.sweep.explain import why_managed
 from elman.sweep.report import Decision, Report, TopicResult
 from elman.sweep.request import Permit, SweepRequest
 from elman.topics.errors import Invalid
+from elman.web.context import RequestContext
 from elman.web.http.models import Body, Listed, Long, Pattern
 from elman.web.http.paging import Cursors
 from elman.web.http.route import Route
-from elman.web.resources.context import RequestContext
-from elman.web.resources.views import TopicQuery, matching
+from elman.web.http.topic_query import TopicQuery, matching
 from elman.workspace.lookup import no_such_topic
 
 MAX_TOPICS = 1000
@@ -93,7 +93,7 @@ _PLAN = Cursors("plan", str)
 
 
 async def get_plan(context: RequestContext, params: TopicQuery) -> Plan:
-    report = await context.views.plan.current()
+    report = await context.caches.plan.current()
     names = await matching(list(report.results), params, report)
     page, cursor = _PLAN.page(names, lambda name: (name,), params)
     return replace(_plan(report, page), next=cursor, total=len(names))
@@ -108,7 +108,7 @@ async def sweep(context: RequestContext, body: SweepOrder) -> Plan:
     if len(body.topics) - len(names) > MAX_PATTERNS:
         raise Invalid(f"topics: at most {MAX_PATTERNS} of them may be patterns")
     if names:
-        known = await context.views.names.all(fresh=True)
+        known = await context.caches.names.all(fresh=True)
         if missing := sorted(set(names).difference(known)):
             raise await asyncio.to_thread(no_such_topic, missing[0], known)
 
@@ -120,7 +120,7 @@ async def sweep(context: RequestContext, body: SweepOrder) -> Plan:
     report = await context.node.sweep_now(
         SweepRequest(topics, permit, body.accept_loss, context.caller.name, shown=shown)
     )
-    context.views.touch()
+    context.caches.invalidate()
     policy = context.node.config.policy
     left = [
         f"{name} is not managed: {why_managed(policy, name)}." for name in names if not policy.rule_for(name)

@@ -8,13 +8,13 @@ from elman.shapes import ImpactJson, impact_json
 from elman.topics.change import deletion
 from elman.topics.errors import Invalid
 from elman.topics.read import records
-from elman.web.http.models import Consent, Cursor, Index, Long, Model, OfTopic, Page
+from elman.web.context import RequestContext, invalidating
+from elman.web.http.models import AcceptLoss, Cursor, Index, Long, Model, Page, TopicParams
 from elman.web.http.paging import Cursors
 from elman.web.http.route import Json, Route
-from elman.web.resources.context import RequestContext, touching
 
 
-class OfPartition(OfTopic):
+class OfPartition(TopicParams):
     index: Index
 
 
@@ -27,7 +27,7 @@ class RecordQuery(OfPartition):
 
 class RecordDeletion(OfPartition):
     before_offset: Long = Field(description="The first offset to keep.")
-    accept_loss: Consent = False
+    accept_loss: AcceptLoss = False
 
 
 class Payload(Model):
@@ -89,7 +89,7 @@ async def list_records(context: RequestContext, params: RecordQuery) -> Json:
 async def delete_records(context: RequestContext, params: RecordDeletion) -> Json:
     workspace = context.workspace
     shown = await deletion.preview_deletion(workspace, params.name, {params.index: params.before_offset})
-    with touching(context, params.name):
+    with invalidating(context, params.name):
         done = await deletion.delete_records(
             workspace, shown, accept_loss=params.accept_loss, principal=context.caller.name
         )

@@ -13,31 +13,33 @@ from elman.topics.change.configs import preview, write
 from elman.topics.change.policy_check import ExemptionRequest
 from elman.topics.errors import Invalid
 from elman.topics.read import catalog
+from elman.web.context import RequestContext, invalidating, wait_for_partitions
 from elman.web.http.models import (
+    AcceptLoss,
     Body,
-    Consent,
+    ExemptionMs,
+    ExemptionReason,
     Model,
     Name,
-    OfTopic,
     Page,
     PartitionCount,
-    Rehearsal,
     ReplicaCount,
-    Span,
-    Why,
+    TopicParams,
+    ValidateOnly,
 )
 from elman.web.http.paging import Cursors
 from elman.web.http.route import Json, Route
-from elman.web.resources.context import RequestContext, touching, until_shown
+from elman.web.http.topic_query import TopicQuery, matching
 from elman.web.resources.partitions import Partition
-from elman.web.resources.views import TopicQuery, matching
 
 Value = str | int | float | bool
 
 
 class Exempting(Body):
-    exempt_for_ms: Span | None = Field(None, description="Keep a retention outside the bounds for this long.")
-    reason: Why | None = Field(None, description="Why; it goes with `exemptForMs`.")
+    exempt_for_ms: ExemptionMs | None = Field(
+        None, description="Keep a retention outside the bounds for this long."
+    )
+    reason: ExemptionReason | None = Field(None, description="Why; it goes with `exemptForMs`.")
 
 
 class TopicCreation(Exempting):
@@ -51,8 +53,8 @@ class ConfigPatch(Exempting):
     configs: dict[str, Value | None] = Field(
         min_length=1, max_length=100, description="`null` resets a key.", examples=[{"retention.ms": "5d"}]
     )
-    accept_loss: Consent = False
-    validate_only: Rehearsal = False
+    accept_loss: AcceptLoss = False
+    validate_only: ValidateOnly = False
 
 
 class Topic(Model):
@@ -135,8 +137,8 @@ _TOPICS = Cursors("topics", str)
 
 
 async def list_topics(context: RequestContext, params: TopicQuery) -> Json:
-    names = await context.views.names.all(fresh=params.cursor is None)
-    plan = await (context.views.plan.current() if params.state else context.views.plan.if_at_hand())
+    names = await context.caches.names.all(fresh=params.cursor is None)
+    plan = await (context.caches.plan.current() if params.state else context.caches.plan.current_or_none())
     found = await matching(names, params, plan)
     page, cursor = _TOPICS.page(found, lambda name: (name,), params)
     states = {name: plan.results[name].state for name in page if plan and name in plan.results}
@@ -145,7 +147,7 @@ async def list_topics(context: RequestContext, params: TopicQuery) -> Json:
     return {"items": items, "next": cursor, "total": len(found)}
 
 
-async def get_topic(context: RequestContext, params: OfTopic) -> Json:
+async def get_topic(context: RequestContext, params: TopicParams) -> Json:
     detail = await catalog.describe_topic(context.workspace, params.name)
     why = why_managed(context.node.config.policy, params.name)
     return detail.to_json() | {"state": detail.decision and detail.decision.state, "why": why}
@@ -157,15 +159,15 @@ async def create_topic(context: RequestContext, body: TopicCreation) -> Json:
         NewTopic(body.name, body.partitions, body.replication_factor, configs),
         _exemption_request(body),
     )
-    with touching(context, body.name):
+    with invalidating(context, body.name):
         made = await create.create_topic(
             context.workspace, topic, exemption_request=exemption_request, principal=context.caller.name
         )
-        await until_shown(context, {body.name: 1})
+        await wait_for_partitions(context, {body.name: 1})
     return made.to_json()
 
 
-async def change_configs(context: RequestContext, params: OfTopic, body: ConfigPatch) -> Json:
+async def change_configs(context: RequestContext, params: TopicParams, body: ConfigPatch) -> Json:
     workspace = context.workspace
     configs = {key: None if value is None else _text(value) for key, value in body.configs.items()}
     plan = await preview.preview_configs(
@@ -173,7 +175,7 @@ async def change_configs(context: RequestContext, params: OfTopic, body: ConfigP
     )
     (change,) = plan.preview.items
     if not (change.error or body.validate_only):
-        with touching(context, params.name):
+        with invalidating(context, params.name):
             done = await write.change_configs(
                 workspace, plan, accept_loss=body.accept_loss, principal=context.caller.name
             )

@@ -7,36 +7,17 @@ from dataclasses import dataclass
 
 from elman.cluster.errors import KafkaError
 from elman.node.node import Node
-from elman.node.overview import Overviews
+from elman.web.caches import Caches
 from elman.web.http.access import Caller
-from elman.web.resources.audit_index import AuditIndex
-from elman.web.resources.views import NameView, PlanView
 from elman.workspace.workspace import Workspace
 
 SHOW_WAIT_S = 3.0
 
 
-class Views:
-    def __init__(self, node: Node) -> None:
-        self.plan = PlanView(node)
-        self.names = NameView(node.workspace)
-        self.audit = AuditIndex(node.workspace)
-        self.overview = Overviews(node)
-
-    def touch(self, *patterns: str) -> None:
-        """These topics have just been changed, so what is kept about them is out of date."""
-        self.plan.touch(patterns)
-        self.names.forget()
-
-    async def close(self) -> None:
-        await self.plan.close()
-        await self.overview.close()
-
-
 @dataclass(frozen=True, slots=True)
 class RequestContext:
     node: Node
-    views: Views
+    caches: Caches
     caller: Caller
 
     @property
@@ -45,15 +26,15 @@ class RequestContext:
 
 
 @contextmanager
-def touching(context: RequestContext, *topics: str) -> Iterator[None]:
+def invalidating(context: RequestContext, *topics: str) -> Iterator[None]:
     """Also after a failure, since a write whose reply was lost may have been made."""
     try:
         yield
     finally:
-        context.views.touch(*topics)
+        context.caches.invalidate(*topics)
 
 
-async def until_shown(context: RequestContext, partitions: Mapping[str, int]) -> None:
+async def wait_for_partitions(context: RequestContext, partitions: Mapping[str, int]) -> None:
     """The controller answers before the brokers know, and the client's next request would find no change."""
     with suppress(TimeoutError, KafkaError):
         async with asyncio.timeout(SHOW_WAIT_S):

@@ -9,34 +9,24 @@ from dataclasses import replace
 from elman.clock import now_ms
 from elman.cluster.errors import KafkaError
 from elman.node.node import Node
-from elman.policy.decide import State
-from elman.policy.lanes import parse_lane_topic
-from elman.policy.rules import is_internal
+from elman.node.overview import OverviewCache
 from elman.sweep.report import Report
 from elman.sweep.request import SweepRequest
 from elman.sweep.sweeper import Sweeper
-from elman.tasks import SingleFlight, batched
+from elman.tasks import SingleFlight
 from elman.topics.targets import all_topics
 from elman.web.http.errors import HttpError
-from elman.web.http.models import Paging, Word
+from elman.web.resources.audit_index import AuditIndex
 from elman.workspace.workspace import Workspace
-
-
-class TopicQuery(Paging):
-    prefix: Word = ""
-    tenant: Word | None = None
-    state: State | None = None
-
 
 PLAN_WAIT_S = 20.0
 GLANCE_WAIT_S = 3.0
 NAMES_FRESH_S = 10.0
 MAX_TOUCHED = 8
 """Above this many patterns, matching them costs more than looking at every topic again."""
-MATCH_BATCH = 2000
 
 
-class PlanView:
+class PlanCache:
     """The node's plan, with a fresh look at the topics that were changed through the API since."""
 
     def __init__(self, node: Node) -> None:
@@ -48,7 +38,7 @@ class PlanView:
         self._base: Report | None = None
         self._shown: Report | None = None
 
-    def touch(self, patterns: Iterable[str]) -> None:
+    def invalidate(self, patterns: Iterable[str]) -> None:
         self._touched |= dict.fromkeys(patterns, now_ms())
         if len(self._touched) > MAX_TOUCHED:
             self._touched = {"*": now_ms()}
@@ -66,7 +56,7 @@ class PlanView:
             message = f"the plan is not ready: {self._node.problem or 'a sweep is under way'}"
             raise HttpError(503, message, {"Retry-After": "5"}) from None
 
-    async def if_at_hand(self) -> Report | None:
+    async def current_or_none(self) -> Report | None:
         """For a list that is of use without the states, and should not wait for a long sweep."""
         with suppress(HttpError, KafkaError):
             return await self.current(GLANCE_WAIT_S)
@@ -93,7 +83,7 @@ class PlanView:
         return shown
 
 
-class NameView:
+class TopicNameCache:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
         self._kept: tuple[Sequence[str], float] | None = None
@@ -108,18 +98,18 @@ class NameView:
         return self._kept[0]
 
 
-async def matching(names: Sequence[str], query: TopicQuery, plan: Report | None) -> list[str]:
-    """Kafka's own topics and elman's are there only if the prefix asks for them."""
-    prefix, results = query.prefix, plan.results if plan else {}
-    found: list[str] = []
-    for batch in batched(names, MATCH_BATCH):
-        found += [
-            name
-            for name in batch
-            if name.startswith(prefix)
-            and (prefix.startswith("_") or not is_internal(name))
-            and (query.state is None or ((one := results.get(name)) and one.state is query.state))
-            and (query.tenant is None or ((lane := parse_lane_topic(name)) and lane.tenant == query.tenant))
-        ]
-        await asyncio.sleep(0)
-    return found
+class Caches:
+    def __init__(self, node: Node) -> None:
+        self.plan = PlanCache(node)
+        self.names = TopicNameCache(node.workspace)
+        self.audit = AuditIndex(node.workspace)
+        self.overview = OverviewCache(node)
+
+    def invalidate(self, *patterns: str) -> None:
+        """These topics have just been changed, so what is kept about them is out of date."""
+        self.plan.invalidate(patterns)
+        self.names.forget()
+
+    async def close(self) -> None:
+        await self.plan.close()
+        await self.overview.close()
