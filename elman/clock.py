@@ -9,7 +9,7 @@ def now_ms() -> int:
 
 
 def format_time(at_ms: int) -> str:
-    """In UTC, so that it reads the same on every node."""
+    """The time in UTC, so that it reads the same on every node."""
     try:
         return datetime.fromtimestamp(at_ms // 1000, UTC).strftime("%Y-%m-%d %H:%M:%SZ")
     except (OverflowError, OSError, ValueError):

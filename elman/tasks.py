@@ -18,12 +18,18 @@ log = logging.getLogger("elman")
 
 
 class Pacer:
-    """A time budget for each turn of the event loop, shared so that many short tasks do not add up."""
+    """Keeps CPU-heavy tasks from stalling the event loop.
+
+    All tasks that share a pacer share one time budget for each turn of the loop, so that many short pieces
+    of work do not add up to a long stall. The pacer holds the time at which the present turn's work began,
+    or None between turns.
+    """
 
     def __init__(self) -> None:
         self._turn_began: float | None = None
 
     async def breathe(self) -> None:
+        """Return at once while this turn has budget left, and otherwise in a later turn."""
         while self._turn_began is not None and time.monotonic() - self._turn_began > _TURN_SECONDS:
             await asyncio.sleep(0)
         if self._turn_began is None:
@@ -31,7 +37,7 @@ class Pacer:
             asyncio.get_running_loop().call_soon(self._end_turn)
 
     async def collect(self, items: Iterable[T]) -> list[T]:
-        """Like `list`, for items that take work to produce."""
+        """Like `list`, but it lets other tasks run while it draws items that take work to produce."""
         source = iter(items)
         collected: list[T] = []
         while True:
@@ -50,14 +56,14 @@ def batched(items: Sequence[T], size: int = DEFAULT_BATCH) -> list[list[T]]:
 
 
 def batched_by_weight(
-    items: Iterable[T], weight: Callable[[T], int], most: int, size: int = DEFAULT_BATCH
+    items: Iterable[T], weight: Callable[[T], int], max_weight: int, size: int = DEFAULT_BATCH
 ) -> Iterator[list[T]]:
-    """Batches of at most `size` items and `most` weight. An item that is heavier still goes alone."""
+    """Batches of at most `size` items and `max_weight`. An item above that weight gets its own batch."""
     batch: list[T] = []
     total = 0
     for item in items:
         load = weight(item)
-        if batch and (len(batch) == size or total + load > most):
+        if batch and (len(batch) == size or total + load > max_weight):
             yield batch
             batch, total = [], 0
         batch.append(item)
@@ -67,7 +73,7 @@ def batched_by_weight(
 
 
 async def pipelined(items: Iterable[T], work: Callable[[T], Awaitable[R]], width: int = 4) -> list[R]:
-    """Results in order, with `width` items under way at a time. The first failure stops the rest.
+    """Run `work` on `width` items at a time, and return the results in order. A failure stops the rest.
 
     A broker answers a connection's requests one by one, so a few in flight keep it busy while the client
     decodes, and another caller's request queues behind no more than those few.
@@ -98,12 +104,17 @@ def mark_exception_seen(task: "asyncio.Future[Any]") -> None:
 
 
 class SingleFlight(Generic[T]):
+    """Shares one run of a costly read among all callers who ask while it lasts.
+
+    It is either idle or running. A result is not kept, so the first caller after a run starts another.
+    """
+
     def __init__(self, work: Callable[[], Coroutine[Any, Any, T]]) -> None:
         self._work = work
         self._task: asyncio.Task[T] | None = None
 
     async def join(self) -> T:
-        """A caller who gives up does not end it for the others."""
+        """Wait for the result. Cancelling one caller does not cancel the run for the others."""
         if self._task is None or self._task.done():
             self._task = asyncio.create_task(self._work())
             self._task.add_done_callback(mark_exception_seen)
@@ -128,13 +139,13 @@ async def off_loop(work: Callable[[], T]) -> T:
 
 
 async def forever(work: Callable[[], Awaitable[None]]) -> None:
-    """Call it again and again. A fault must not end a part of the daemon while the rest looks well."""
-    last = None
+    """Call `work` in a loop. A bug in it is logged, and does not end that part of the daemon unnoticed."""
+    last_error = None
     while True:
         try:
             await work()
         except Exception as error:
-            if repr(error) != last:
+            if repr(error) != last_error:
                 log.exception("A fault in elman; trying again")
-            last = repr(error)
+            last_error = repr(error)
             await asyncio.sleep(1)

@@ -1,4 +1,4 @@
-"""Text that is safe to put on a terminal or in a log line, whoever wrote it."""
+"""Small pieces of messages: text that is safe for a terminal or a log line, counts, and short lists."""
 
 
 def printable(text: str) -> str:
@@ -13,7 +13,7 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}" + ("" if number == 1 else "s")
 
 
-def some_of(names: list[str], most: int = 3) -> str:
-    """`a, b, c and 40 more`, so that a line stays a line."""
-    rest = len(names) - most
-    return ", ".join(names[:most]) + (f" and {rest:,} more" if rest > 0 else "")
+def some_of(names: list[str], max_names: int = 3) -> str:
+    """`a, b, c and 40 more`, so that a long list does not flood a message."""
+    rest = len(names) - max_names
+    return ", ".join(names[:max_names]) + (f" and {rest:,} more" if rest > 0 else "")
