@@ -1,146 +1,170 @@
-"""Kafka's error codes, turned into errors that say what failed, in whose words, and what to do."""
+"""Kafka's error codes, and the `KafkaError` for each, whose message says what failed and what to do."""
 
 from collections.abc import Collection
+from enum import IntEnum
+from typing import Self
 
 from elman.cluster.errors import Denied, KafkaError, UnknownTopic, Unsupported
 
-CORRUPT_MESSAGE = 2
-UNKNOWN_TOPIC = 3
-LEADER_NOT_AVAILABLE = 5
-NOT_LEADER = 6
-REQUEST_TIMED_OUT = 7
-MESSAGE_TOO_LARGE = 10
-COORDINATOR_LOADING = 14
-COORDINATOR_NOT_AVAILABLE = 15
-NOT_COORDINATOR = 16
-INVALID_TOPIC = 17
-RECORD_LIST_TOO_LARGE = 18
-NOT_ENOUGH_REPLICAS_AFTER_APPEND = 20
-TOPIC_DENIED = 29
-GROUP_DENIED = 30
-CLUSTER_DENIED = 31
-UNSUPPORTED_VERSION = 35
-TOPIC_EXISTS = 36
-INVALID_PARTITIONS = 37
-INVALID_CONFIG = 40
-NOT_CONTROLLER = 41
-INVALID_REQUEST = 42
-GROUP_NOT_FOUND = 69
-THROTTLED = 89
-
-MAX_TOPIC_NAME = 249
-
+_MAX_TOPIC_NAME = 249
+_MAX_PEER_TEXT = 1000
+_TEMPORARY = True
 _LEADER_MOVED = "leadership is moving; try again"
 _TOO_FEW_REPLICAS = "bring brokers back until min.insync.replicas are in sync"
 
-_TEMPORARY = {
-    5: ("LEADER_NOT_AVAILABLE", "a partition has no leader; check that the brokers with its replicas are up"),
-    6: ("NOT_LEADER_OR_FOLLOWER", _LEADER_MOVED),
-    7: ("REQUEST_TIMED_OUT", "the broker gave up waiting; a change may still take effect, so look first"),
-    8: ("BROKER_NOT_AVAILABLE", "check that the broker is up"),
-    9: ("REPLICA_NOT_AVAILABLE", _LEADER_MOVED),
-    13: ("NETWORK_EXCEPTION", "the broker lost a connection of its own; try again"),
-    14: ("COORDINATOR_LOAD_IN_PROGRESS", "the group coordinator is still loading; try again"),
-    15: ("COORDINATOR_NOT_AVAILABLE", "a group coordinator is down; check the brokers of __consumer_offsets"),
-    16: ("NOT_COORDINATOR", "the group is moving to another broker; try again"),
-    19: ("NOT_ENOUGH_REPLICAS", _TOO_FEW_REPLICAS),
-    20: ("NOT_ENOUGH_REPLICAS_AFTER_APPEND", _TOO_FEW_REPLICAS),
-    22: ("ILLEGAL_GENERATION", "the group has moved on; join it again"),
-    25: ("UNKNOWN_MEMBER_ID", "the group has dropped this member; join it again"),
-    27: ("REBALANCE_IN_PROGRESS", "the group is rebalancing; join it again"),
-    41: ("NOT_CONTROLLER", "the controller is moving; try again"),
-    56: ("KAFKA_STORAGE_ERROR", "check the broker's disks"),
-    60: ("REASSIGNMENT_IN_PROGRESS", "wait for the reassignment to end"),
-    72: ("LISTENER_NOT_FOUND", "the leader lacks the listener that elman uses; check its listeners"),
-    74: ("FENCED_LEADER_EPOCH", _LEADER_MOVED),
-    75: ("UNKNOWN_LEADER_EPOCH", _LEADER_MOVED),
-    78: ("OFFSET_NOT_AVAILABLE", _LEADER_MOVED),
-    79: ("MEMBER_ID_REQUIRED", "join again with the id given"),
-    88: ("UNSTABLE_OFFSET_COMMIT", "a transaction is committing offsets; try again"),
-    89: ("THROTTLING_QUOTA_EXCEEDED", "a quota is used up; try again later, or raise it"),
-}
-_LASTING = {
-    -1: ("UNKNOWN_SERVER_ERROR", "see the broker's log"),
-    1: ("OFFSET_OUT_OF_RANGE", "choose an offset between the partition's earliest and latest"),
-    2: ("CORRUPT_MESSAGE", "a record is damaged, or lacks the key that a compacted topic needs"),
-    3: ("UNKNOWN_TOPIC_OR_PARTITION", "it does not exist; check the name"),
-    10: ("MESSAGE_TOO_LARGE", "raise the topic's max.message.bytes"),
-    17: ("INVALID_TOPIC_EXCEPTION", "a name is 1 to 249 ASCII letters, digits, '.', '_' and '-'"),
-    18: ("RECORD_LIST_TOO_LARGE", "raise the topic's segment.bytes"),
-    23: ("INCONSISTENT_GROUP_PROTOCOL", "another program uses this group; choose another name"),
-    24: ("INVALID_GROUP_ID", "check the group's name"),
-    26: ("INVALID_SESSION_TIMEOUT", "check group.min.session.timeout.ms and group.max.session.timeout.ms"),
-    29: ("TOPIC_AUTHORIZATION_FAILED", ""),
-    30: ("GROUP_AUTHORIZATION_FAILED", ""),
-    31: ("CLUSTER_AUTHORIZATION_FAILED", ""),
-    32: ("INVALID_TIMESTAMP", "check this host's clock and the topic's message.timestamp settings"),
-    35: ("UNSUPPORTED_VERSION", "elman needs Kafka 3.5 or newer"),
-    36: ("TOPIC_ALREADY_EXISTS", "use the topic as it is, or choose another name"),
-    37: ("INVALID_PARTITIONS", "the count is the final total, is at least 1, and can only grow"),
-    38: ("INVALID_REPLICATION_FACTOR", "choose between 1 and the number of live brokers"),
-    39: (
-        "INVALID_REPLICA_ASSIGNMENT",
+
+class ErrorCode(IntEnum):
+    """The codes that elman knows, by Kafka's names, each with the advice that ends its message."""
+
+    remedy: str
+    temporary: bool
+
+    def __new__(cls, number: int, remedy: str = "", temporary: bool = False) -> Self:
+        code = int.__new__(cls, number)
+        code._value_, code.remedy, code.temporary = number, remedy, temporary
+        return code
+
+    UNKNOWN_SERVER_ERROR = -1, "see the broker's log"
+    OFFSET_OUT_OF_RANGE = 1, "choose an offset between the partition's earliest and latest"
+    CORRUPT_MESSAGE = 2, "a record is damaged, or lacks the key that a compacted topic needs"
+    UNKNOWN_TOPIC_OR_PARTITION = 3, "it does not exist; check the name"
+    MESSAGE_TOO_LARGE = 10, "raise the topic's max.message.bytes"
+    INVALID_TOPIC_EXCEPTION = 17, "a name is 1 to 249 ASCII letters, digits, '.', '_' and '-'"
+    RECORD_LIST_TOO_LARGE = 18, "raise the topic's segment.bytes"
+    INCONSISTENT_GROUP_PROTOCOL = 23, "another program uses this group; choose another name"
+    INVALID_GROUP_ID = 24, "check the group's name"
+    INVALID_SESSION_TIMEOUT = 26, "check group.min.session.timeout.ms and group.max.session.timeout.ms"
+    TOPIC_AUTHORIZATION_FAILED = 29
+    GROUP_AUTHORIZATION_FAILED = 30
+    CLUSTER_AUTHORIZATION_FAILED = 31
+    INVALID_TIMESTAMP = 32, "check this host's clock and the topic's message.timestamp settings"
+    UNSUPPORTED_VERSION = 35, "elman needs Kafka 3.5 or newer"
+    TOPIC_ALREADY_EXISTS = 36, "use the topic as it is, or choose another name"
+    INVALID_PARTITIONS = 37, "the count is the final total, is at least 1, and can only grow"
+    INVALID_REPLICATION_FACTOR = 38, "choose between 1 and the number of live brokers"
+    INVALID_REPLICA_ASSIGNMENT = (
+        39,
         "give each added partition one list of existing brokers, as long as the topic's replication factor",
-    ),
-    40: ("INVALID_CONFIG", "check the key's name and value"),
-    42: ("INVALID_REQUEST", "check the values given; the broker's log may say more"),
-    43: ("UNSUPPORTED_FOR_MESSAGE_FORMAT", "the topic's message.format.version is too old for this"),
-    44: ("POLICY_VIOLATION", "the cluster's policy, or the topic's cleanup.policy, forbids this"),
-    69: ("GROUP_ID_NOT_FOUND", "check the group's name"),
-    76: ("UNSUPPORTED_COMPRESSION_TYPE", "check the topic's compression.type"),
-    81: ("GROUP_MAX_SIZE_REACHED", "raise the broker's group.max.size"),
-    87: ("INVALID_RECORD", "the topic refuses this record; a compacted topic needs a key"),
+    )
+    INVALID_CONFIG = 40, "check the key's name and value"
+    INVALID_REQUEST = 42, "check the values given; the broker's log may say more"
+    UNSUPPORTED_FOR_MESSAGE_FORMAT = 43, "the topic's message.format.version is too old for this"
+    POLICY_VIOLATION = 44, "the cluster's policy, or the topic's cleanup.policy, forbids this"
+    GROUP_ID_NOT_FOUND = 69, "check the group's name"
+    UNSUPPORTED_COMPRESSION_TYPE = 76, "check the topic's compression.type"
+    GROUP_MAX_SIZE_REACHED = 81, "raise the broker's group.max.size"
+    INVALID_RECORD = 87, "the topic refuses this record; a compacted topic needs a key"
+
+    LEADER_NOT_AVAILABLE = (
+        5,
+        "a partition has no leader; check that the brokers with its replicas are up",
+        _TEMPORARY,
+    )
+    NOT_LEADER_OR_FOLLOWER = 6, _LEADER_MOVED, _TEMPORARY
+    REQUEST_TIMED_OUT = (
+        7,
+        "the broker gave up waiting; a change may still take effect, so look first",
+        _TEMPORARY,
+    )
+    BROKER_NOT_AVAILABLE = 8, "check that the broker is up", _TEMPORARY
+    REPLICA_NOT_AVAILABLE = 9, _LEADER_MOVED, _TEMPORARY
+    NETWORK_EXCEPTION = 13, "the broker lost a connection of its own; try again", _TEMPORARY
+    COORDINATOR_LOAD_IN_PROGRESS = 14, "the group coordinator is still loading; try again", _TEMPORARY
+    COORDINATOR_NOT_AVAILABLE = (
+        15,
+        "a group coordinator is down; check the brokers of __consumer_offsets",
+        _TEMPORARY,
+    )
+    NOT_COORDINATOR = 16, "the group is moving to another broker; try again", _TEMPORARY
+    NOT_ENOUGH_REPLICAS = 19, _TOO_FEW_REPLICAS, _TEMPORARY
+    NOT_ENOUGH_REPLICAS_AFTER_APPEND = 20, _TOO_FEW_REPLICAS, _TEMPORARY
+    ILLEGAL_GENERATION = 22, "the group has moved on; join it again", _TEMPORARY
+    UNKNOWN_MEMBER_ID = 25, "the group has dropped this member; join it again", _TEMPORARY
+    REBALANCE_IN_PROGRESS = 27, "the group is rebalancing; join it again", _TEMPORARY
+    NOT_CONTROLLER = 41, "the controller is moving; try again", _TEMPORARY
+    KAFKA_STORAGE_ERROR = 56, "check the broker's disks", _TEMPORARY
+    REASSIGNMENT_IN_PROGRESS = 60, "wait for the reassignment to end", _TEMPORARY
+    LISTENER_NOT_FOUND = 72, "the leader lacks the listener that elman uses; check its listeners", _TEMPORARY
+    FENCED_LEADER_EPOCH = 74, _LEADER_MOVED, _TEMPORARY
+    UNKNOWN_LEADER_EPOCH = 75, _LEADER_MOVED, _TEMPORARY
+    OFFSET_NOT_AVAILABLE = 78, _LEADER_MOVED, _TEMPORARY
+    MEMBER_ID_REQUIRED = 79, "join again with the id given", _TEMPORARY
+    UNSTABLE_OFFSET_COMMIT = 88, "a transaction is committing offsets; try again", _TEMPORARY
+    THROTTLING_QUOTA_EXCEEDED = 89, "a quota is used up; try again later, or raise it", _TEMPORARY
+
+
+_KNOWN: dict[int, ErrorCode] = {code.value: code for code in ErrorCode}
+_DENIALS = (
+    ErrorCode.TOPIC_AUTHORIZATION_FAILED,
+    ErrorCode.GROUP_AUTHORIZATION_FAILED,
+    ErrorCode.CLUSTER_AUTHORIZATION_FAILED,
+)
+_MAY_HAVE_LANDED = (ErrorCode.REQUEST_TIMED_OUT, ErrorCode.NOT_ENOUGH_REPLICAS_AFTER_APPEND)
+_ERROR_TYPES: dict[int, type[KafkaError]] = {
+    ErrorCode.UNKNOWN_TOPIC_OR_PARTITION: UnknownTopic,
+    ErrorCode.UNSUPPORTED_VERSION: Unsupported,
 }
-_UNLISTED = "UNKNOWN_ERROR_CODE"
-_KINDS = {UNKNOWN_TOPIC: UnknownTopic, UNSUPPORTED_VERSION: Unsupported}
 
 
-def one_line(words: str) -> str:
-    """Text from a peer, fit for a terminal or a log line."""
-    printable = "".join(letter if letter.isprintable() else " " for letter in words[:1000])
-    return " ".join(printable.split()).rstrip(".")
+def broker_error(code: int, subject: str, operation: str = "", detail: str | None = None) -> KafkaError:
+    """The error for a code in a reply.
 
-
-def broker_error(code: int, subject: str, operation: str, words: str | None = None) -> KafkaError:
-    """`subject` reads like `topic orders`, and `operation` is the ACL operation that the request needs."""
-    name, remedy = _TEMPORARY.get(code) or _LASTING.get(code) or (_UNLISTED, f"look up Kafka's error {code}")
-    if code in (TOPIC_DENIED, GROUP_DENIED, CLUSTER_DENIED):
-        resource = "the cluster" if code == CLUSTER_DENIED else one_line(subject).partition(", partition ")[0]
-        if code == TOPIC_DENIED and resource.startswith("group "):
-            resource = f"the topics of {resource}"
+    `subject` says what failed, such as `topic orders`. `operation` is the ACL operation that the request
+    needs, which only a denial mentions. `detail` is the broker's own message, or elman's.
+    """
+    code, known = int(code), _KNOWN.get(code)
+    name = known.name if known else "UNKNOWN_ERROR_CODE"
+    if code in _DENIALS:
+        resource = "the cluster" if code == ErrorCode.CLUSTER_AUTHORIZATION_FAILED else one_line(subject)
         return Denied(name, f"{name}: grant this principal the ACL {operation} on {resource}", code=code)
-    said = f" ({one_line(words)})" if words and words.strip() else ""
-    return _KINDS.get(code, KafkaError)(
+    remedy = known.remedy if known else f"look up Kafka's error {code}"
+    quoted = f" ({one_line(detail)})" if detail and detail.strip() else ""
+    return _ERROR_TYPES.get(code, KafkaError)(
         name,
-        f"{name} for {one_line(subject)}{said}: {remedy}",
+        f"{name} for {one_line(subject)}{quoted}: {remedy}",
         code=code,
-        temporary=code in _TEMPORARY,
-        sent=code in (REQUEST_TIMED_OUT, NOT_ENOUGH_REPLICAS_AFTER_APPEND),
+        temporary=known is not None and known.temporary,
+        sent=code in _MAY_HAVE_LANDED,
     )
 
 
-def topic_error(code: int, topic: str, operation: str, words: str | None = None) -> KafkaError:
-    return broker_error(code, f"topic {topic}", operation, words)
+def topic_error(code: int, topic: str, operation: str = "", detail: str | None = None) -> KafkaError:
+    return broker_error(code, f"topic {topic}", operation, detail)
 
 
 def partition_error(
-    code: int, topic: str, index: int, operation: str, words: str | None = None
+    code: int, topic: str, index: int, operation: str = "", detail: str | None = None
 ) -> KafkaError:
-    return broker_error(code, f"topic {topic}, partition {index}", operation, words)
+    if code in _DENIALS:  # An ACL is granted on the whole topic.
+        return topic_error(code, topic, operation)
+    return broker_error(code, f"topic {topic}, partition {index}", operation, detail)
+
+
+def group_error(code: int, group: str, operation: str) -> KafkaError:
+    if code == ErrorCode.TOPIC_AUTHORIZATION_FAILED:
+        return broker_error(code, f"the topics of group {group}", operation)
+    return broker_error(code, f"group {group}", operation)
 
 
 def sendable(topics: Collection[str]) -> tuple[list[str], dict[str, KafkaError]]:
-    """The distinct names that fit into a request, and an error for each that would spoil it for the rest."""
+    """The distinct names that can be sent, and an error for each name that could fail the whole request."""
     names = list(dict.fromkeys(topics))
-    if "".join(names).isascii() and max(map(len, names), default=0) <= MAX_TOPIC_NAME:
+    if "".join(names).isascii() and max(map(len, names), default=0) <= _MAX_TOPIC_NAME:
         return names, {}
     refused = {
-        name: topic_error(INVALID_TOPIC, name, "")
+        name: topic_error(ErrorCode.INVALID_TOPIC_EXCEPTION, name)
         for name in names
-        if not name.isascii() or len(name) > MAX_TOPIC_NAME
+        if not name.isascii() or len(name) > _MAX_TOPIC_NAME
     }
     return [name for name in names if name not in refused], refused
 
 
 def restated(error: KafkaError, *, sent: bool) -> KafkaError:
+    """A copy of the error with another value of `sent`."""
     return type(error)(error.name, str(error), code=error.code, temporary=error.temporary, sent=sent)
+
+
+def one_line(text: str) -> str:
+    """Makes text from a peer safe for a terminal or a log line."""
+    printable = "".join(letter if letter.isprintable() else " " for letter in text[:_MAX_PEER_TEXT])
+    return " ".join(printable.split()).rstrip(".")

@@ -48,6 +48,7 @@ class KafkaAdmin:
     ) -> None:
         if isinstance(connection, str):
             connection = Connection((connection,))
+        self.connection = connection
         self.pool = Pool(connection, request_timeout=request_timeout, connect_timeout=connect_timeout)
         self._lister = metadata.TopicLister(self.pool)
         self._configs = configs.ConfigReader(self.pool)

@@ -10,8 +10,8 @@ from elman.clock import now_ms
 from elman.cluster.admin import Admin
 from elman.cluster.in_memory.admin import InMemoryAdmin
 from elman.cluster.kafka import KafkaAdmin
+from elman.cluster.membership import commit_offsets
 from elman.cluster.model import NewTopic, Record
-from elman.cluster.requests.commits import commit_offsets
 from elman.policy.durations import DAY, HOUR, MINUTE
 
 RULES = """\
@@ -86,7 +86,7 @@ async def create_samples(admin: KafkaAdmin | InMemoryAdmin) -> None:
             if isinstance(admin, InMemoryAdmin):
                 admin.commit_offsets(group, sample.topic, offsets)
             else:
-                await commit_offsets(admin.pool, group, sample.topic, offsets)
+                await commit_offsets(admin, group, sample.topic, offsets)
 
 
 async def _fill(admin: Admin, sample: Sample) -> None:

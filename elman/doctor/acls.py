@@ -7,7 +7,7 @@ from dataclasses import replace
 from elman.cluster.errors import Denied, KafkaError, UnknownTopic
 from elman.cluster.kafka import KafkaAdmin
 from elman.cluster.model import NewTopic
-from elman.cluster.requests.probes import may_join_group, may_read_topic, may_write_topic
+from elman.cluster.probes import live_broker_count, may_join_group, may_read_topic, may_write_topic
 from elman.config.model import Config
 from elman.doctor.findings import UNKNOWN_PRINCIPAL, Finding, Level, grant_command, principal_of
 from elman.policy.rules import OWN_PREFIX, Rule, first_match
@@ -104,7 +104,7 @@ class Permissions:
                 message = f"Some consumer groups cannot be read, so every cut is held: {error}"
                 yield Finding(CHECK, Level.WARNING, message)
         group = self._config.elman.group
-        if not await may_join_group(self._admin.pool, group):
+        if not await may_join_group(self._admin, group):
             message = f"elman may not join group {group}, so no sweeper is elected and each node runs alone"
             yield self._lack(Level.WARNING, message, group, ["Read"], kind="group")
 
@@ -112,15 +112,15 @@ class Permissions:
         admin, names = self._admin, [topic.name for topic in topics]
         layouts = await admin.describe_topics(names)
         configs = await admin.describe_configs(names, ["cleanup.policy"])
-        replicas = min(3, len(admin.pool.brokers))
+        replicas = min(3, live_broker_count(admin))
         absent = [topic for topic in topics if isinstance(layouts[topic.name], UnknownTopic | Denied)]
         creations = await admin.create_topics(
             [NewTopic(topic.name, 1, replicas, topic.config) for topic in absent], validate_only=True
         )
         lacks = {
             "Create": [name for name, error in creations.items() if isinstance(error, Denied)],
-            "Read": [name for name in names if not await may_read_topic(admin.pool, name)],
-            "Write": [name for name in names if not await may_write_topic(admin.pool, name)],
+            "Read": [name for name in names if not await may_read_topic(admin, name)],
+            "Write": [name for name in names if not await may_write_topic(admin, name)],
             "DescribeConfigs": [name for name in names if isinstance(configs[name], Denied)],
         }
         if operations := [operation for operation, lacking in lacks.items() if lacking]:

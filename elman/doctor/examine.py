@@ -5,8 +5,7 @@ from collections.abc import AsyncIterator, Iterator, Mapping
 from elman.cluster.errors import KafkaError, WrongCluster
 from elman.cluster.kafka import KafkaAdmin
 from elman.cluster.model import Cluster
-from elman.cluster.protocol import wire
-from elman.cluster.requests.probes import HEARTBEAT
+from elman.cluster.probes import Versions, missing_optional_apis, missing_required_apis
 from elman.config.connection import Connection
 from elman.config.model import Config
 from elman.doctor import acls, folder, topics
@@ -19,15 +18,7 @@ from elman.workspace.workspace import Workspace, os_user
 
 NODES_TOPIC = "_elman.nodes"
 
-_NEEDED = (
-    *(wire.METADATA, wire.DESCRIBE_CONFIGS, wire.INCREMENTAL_ALTER_CONFIGS, wire.LIST_OFFSETS),
-    *(wire.LIST_GROUPS, wire.DESCRIBE_GROUPS, wire.OFFSET_FETCH, wire.FIND_COORDINATOR, HEARTBEAT),
-    *(wire.CREATE_TOPICS, wire.FETCH, wire.PRODUCE),
-)
-_WELCOME = (wire.DESCRIBE_LOG_DIRS, wire.CREATE_PARTITIONS, wire.DELETE_RECORDS)
 _UPGRADE = "elman needs Apache Kafka 3.5 or newer; upgrade the broker, or check any proxy before it"
-
-Versions = Mapping[int, tuple[int, int]]
 
 
 async def examine(admin: KafkaAdmin, config: Config) -> list[Finding]:
@@ -98,18 +89,10 @@ def check_versions(by_broker: Mapping[int, Versions | KafkaError]) -> Iterator[F
         if isinstance(offered, KafkaError):
             remedy = "elman needs every broker; check that it is up, and its advertised.listeners"
             yield Finding("api versions", Level.ERROR, f"Broker {broker}: {offered}", remedy)
-        elif lacking := _lacking(_NEEDED, offered):
+        elif lacking := missing_required_apis(offered):
             yield Finding("api versions", Level.ERROR, f"Broker {broker} lacks {lacking}", _UPGRADE)
-        elif lacking := _lacking(_WELCOME, offered):
+        elif lacking := missing_optional_apis(offered):
             message = f"Broker {broker} lacks {lacking}; topics are corrected all the same"
             yield Finding("api versions", Level.WARNING, message, _UPGRADE)
         else:
             yield Finding("api versions", Level.OK, f"Broker {broker} has all that elman needs")
-
-
-def _lacking(apis: tuple[wire.Api, ...], offered: Versions) -> str:
-    def usable(api: wire.Api) -> bool:
-        oldest, newest = offered.get(api.key, (0, -1))
-        return any(oldest <= version <= newest for version in api.versions)
-
-    return ", ".join(f"{api.name} v{api.versions[0]}" for api in apis if not usable(api))

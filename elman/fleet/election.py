@@ -8,7 +8,7 @@ from typing import Protocol
 
 from elman import timings
 from elman.cluster.errors import Denied, KafkaError, LoginFailed, Unsupported
-from elman.cluster.requests.membership import Member
+from elman.cluster.membership import Member
 from elman.fleet.lease import Claim, Grant, Lease, assign
 
 FIRST_RETRY_S = 0.05

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from elman import timings
 from elman.cluster.kafka import KafkaAdmin
-from elman.cluster.requests.membership import Member
+from elman.cluster.membership import Member
 from elman.fleet.election import Election, MemberIdStore
 from elman.fleet.lease import Grant, Role
 from elman.fleet.nodes import NodeFacts
@@ -35,7 +35,7 @@ class Membership:
         self._logger = RoleLogger(workspace.config.elman.group)
         self._news = asyncio.Event()
         if member_ids and isinstance(workspace.admin, KafkaAdmin):
-            member = Member(workspace.admin.pool, workspace.config.elman.group)
+            member = Member(workspace.admin, workspace.config.elman.group)
             self.election = Election(
                 member,
                 workspace.node,

@@ -157,7 +157,7 @@ def _config(
             _scratch[admin] = tempfile.TemporaryDirectory(prefix="elman-")
         state_dir = state_dir or _scratch[admin].name
     else:
-        config = replace(load_config(files), connection=admin.pool._settings.connection)
+        config = replace(load_config(files), connection=admin.connection)
     return replace(config, elman=replace(config.elman, state_dir=Path(state_dir))) if state_dir else config
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from elman.cluster.codes import broker_error, partition_error, sendable, topic_error
+from elman.cluster.codes import group_error, partition_error, sendable, topic_error
 from elman.cluster.errors import Denied, UnknownTopic
 from elman.cluster.model import NewPartitions
 
@@ -25,8 +25,8 @@ def test_codes_that_elman_does_not_know_share_a_name_and_keep_their_number():
     [
         (topic_error(29, "orders", "AlterConfigs"), "AlterConfigs on topic orders"),
         (partition_error(29, "orders", 3, "Read"), "Read on topic orders"),
-        (broker_error(30, "group siem", "Describe"), "Describe on group siem"),
-        (broker_error(29, "group siem", "Describe"), "Describe on the topics of group siem"),
+        (group_error(30, "siem", "Describe"), "Describe on group siem"),
+        (group_error(29, "siem", "Describe"), "Describe on the topics of group siem"),
         (topic_error(31, "orders", "Create"), "Create on the cluster"),
     ],
 )

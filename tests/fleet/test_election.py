@@ -3,7 +3,7 @@
 import pytest
 
 from elman.cluster.errors import Denied, KafkaError, Unreachable
-from elman.cluster.requests.membership import JoinResult
+from elman.cluster.membership import JoinResult
 from elman.fleet.election import Election
 from elman.fleet.lease import Lease, Role
 

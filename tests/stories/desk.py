@@ -7,7 +7,7 @@ import pytest
 
 from elman import timings
 from elman.clock import now_ms
-from elman.cluster.codes import LEADER_NOT_AVAILABLE, TOPIC_DENIED, topic_error
+from elman.cluster.codes import ErrorCode, topic_error
 from elman.cluster.in_memory.admin import InMemoryAdmin
 from elman.cluster.model import NewTopic, Record
 from elman.config.load import load_config
@@ -16,7 +16,7 @@ from elman.sweep.sweeper import Sweeper
 from elman.workspace.workspace import Workspace
 from elman.workspace.write import finish_writing
 
-OFFLINE, DENIED = LEADER_NOT_AVAILABLE, TOPIC_DENIED
+OFFLINE, DENIED = ErrorCode.LEADER_NOT_AVAILABLE, ErrorCode.TOPIC_AUTHORIZATION_FAILED
 
 
 class Cluster(InMemoryAdmin):

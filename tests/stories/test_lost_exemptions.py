@@ -5,7 +5,7 @@ import json
 import pytest
 
 from elman import timings
-from elman.cluster.codes import UNKNOWN_TOPIC, topic_error
+from elman.cluster.codes import ErrorCode, topic_error
 from elman.sweep.sweeper import Sweeper
 from elman.topics.change.exempt import add_exemptions
 from elman.workspace.write import finish_writing
@@ -85,7 +85,7 @@ async def test_one_stale_answer_that_the_state_topic_is_unknown_drops_nothing(de
 
     async def stale_once(topic, *place):
         desk.kafka.read_records = read
-        raise topic_error(UNKNOWN_TOPIC, topic, "Read")
+        raise topic_error(ErrorCode.UNKNOWN_TOPIC_OR_PARTITION, topic, "Read")
 
     for _ in range(2):
         desk.kafka.read_records = stale_once

@@ -1,6 +1,6 @@
 """The only imports from below `elman`: what nodes tell each other in an election, which needs a broker."""
 
-from elman.cluster.requests.membership import PROTOCOL, PROTOCOL_TYPE
+from elman.cluster.membership import PROTOCOL, PROTOCOL_TYPE
 from elman.fleet.lease import Claim, Grant
 
 

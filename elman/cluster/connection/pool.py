@@ -9,7 +9,7 @@ from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
 from elman import timings
-from elman.cluster.codes import broker_error
+from elman.cluster.codes import group_error
 from elman.cluster.connection.broker_connection import BrokerConnection, ConnectionSettings
 from elman.cluster.connection.diagnosis import lost, summed_up, timed_out
 from elman.cluster.connection.endpoint import Endpoint
@@ -90,7 +90,7 @@ class Pool:
         with decoding(await self.on_any(lambda endpoint: endpoint.ask(FIND_COORDINATOR, body))) as reader:
             code, _ = reader.int16(), reader.optional_string()
             if code:
-                raise broker_error(code, f"group {group}", "Describe")
+                raise group_error(code, group, "Describe")
             return Broker(reader.int32(), reader.string(), reader.int32())
 
     async def api_versions(self, broker: int) -> dict[int, tuple[int, int]]:

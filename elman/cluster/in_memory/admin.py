@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Self, TypeVar
 
+from elman.cluster.codes import ErrorCode, topic_error
 from elman.cluster.errors import KafkaError, Unreachable
 from elman.cluster.in_memory.configs import DEFAULTS, changed
-from elman.cluster.in_memory.errors import ErrorCode
 from elman.cluster.in_memory.topic import BROKER_ID, Topic
 from elman.cluster.model import (
     Broker,
@@ -147,11 +147,13 @@ class InMemoryAdmin:
 
         def create(name: str) -> None:
             if mentions[name] > 1:
-                raise ErrorCode.INVALID_REQUEST.of(name, "it is named more than once")
+                raise topic_error(ErrorCode.INVALID_REQUEST, name, detail="it is named more than once")
             if name in self._topics:
-                raise ErrorCode.TOPIC_ALREADY_EXISTS.of(name)
+                raise topic_error(ErrorCode.TOPIC_ALREADY_EXISTS, name)
             if other := lookalikes.get(name.replace(".", "_")):
-                raise ErrorCode.INVALID_TOPIC_EXCEPTION.of(name, f"it collides with existing topic {other}")
+                raise topic_error(
+                    ErrorCode.INVALID_TOPIC_EXCEPTION, name, detail=f"it collides with existing topic {other}"
+                )
             topic = Topic(wanted[name], self._defaults)
             if not validate_only:
                 self._topics[name] = topic
@@ -179,7 +181,7 @@ class InMemoryAdmin:
 
     def _topic(self, name: str) -> Topic:
         if name not in self._topics:
-            raise ErrorCode.UNKNOWN_TOPIC_OR_PARTITION.of(name)
+            raise topic_error(ErrorCode.UNKNOWN_TOPIC_OR_PARTITION, name)
         return self._topics[name]
 
     def _now_ms(self) -> int:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 
-from elman.cluster.in_memory.errors import ErrorCode
+from elman.cluster.codes import ErrorCode, topic_error
 
 _INT, _LONG = 2**31 - 1, 2**63 - 1
 
@@ -91,15 +91,17 @@ def changed(topic: str, overrides: Mapping[str, str], changes: Mapping[str, str 
         if value is None:
             result.pop(key, None)
         elif key not in _KEYS:
-            raise ErrorCode.INVALID_CONFIG.of(topic, f"Unknown topic config name: {key}")
+            raise topic_error(ErrorCode.INVALID_CONFIG, topic, detail=f"Unknown topic config name: {key}")
         else:
             try:
                 result[key] = _KEYS[key][1](value.strip())
             except ValueError as error:
-                raise ErrorCode.INVALID_CONFIG.of(
-                    topic, f"Invalid value {value} for {key}: {error}"
+                raise topic_error(
+                    ErrorCode.INVALID_CONFIG, topic, detail=f"Invalid value {value} for {key}: {error}"
                 ) from None
     in_force = {**DEFAULTS, **result}
     if int(in_force["min.compaction.lag.ms"]) > int(in_force["max.compaction.lag.ms"]):
-        raise ErrorCode.INVALID_CONFIG.of(topic, "min.compaction.lag.ms is above max.compaction.lag.ms")
+        raise topic_error(
+            ErrorCode.INVALID_CONFIG, topic, detail="min.compaction.lag.ms is above max.compaction.lag.ms"
+        )
     return result

@@ -5,8 +5,8 @@ import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from elman.cluster.codes import ErrorCode, topic_error
 from elman.cluster.in_memory.configs import changed
-from elman.cluster.in_memory.errors import ErrorCode
 from elman.cluster.model import ConfigValue, Edge, NewPartitions, NewTopic, Record, RecordPage, TopicConfig
 
 BROKER_ID = 0
@@ -47,18 +47,20 @@ class Topic:
     def __init__(self, wanted: NewTopic, defaults: Mapping[str, str]) -> None:
         """`defaults` are the broker's, which may change later."""
         if wanted.name in (".", "..") or not re.fullmatch(r"[A-Za-z0-9._-]{1,249}", wanted.name):
-            raise ErrorCode.INVALID_TOPIC_EXCEPTION.of(wanted.name)
+            raise topic_error(ErrorCode.INVALID_TOPIC_EXCEPTION, wanted.name)
         self.name = wanted.name
         self.id = uuid.uuid4().hex
         self._defaults = defaults
         self.overrides = changed(self.name, {}, wanted.config)
         if wanted.replication_factor not in (None, -1, 1):
             cause = f"one broker cannot hold {wanted.replication_factor} replicas"
-            raise ErrorCode.INVALID_REPLICATION_FACTOR.of(self.name, cause)
+            raise topic_error(ErrorCode.INVALID_REPLICATION_FACTOR, self.name, detail=cause)
         count = 1 if wanted.partitions is None or wanted.partitions == -1 else wanted.partitions
         if count < 1:
-            raise ErrorCode.INVALID_PARTITIONS.of(
-                self.name, f"a topic needs at least 1 partition, not {count}"
+            raise topic_error(
+                ErrorCode.INVALID_PARTITIONS,
+                self.name,
+                detail=f"a topic needs at least 1 partition, not {count}",
             )
         self.logs = self._new_logs(count)
 
@@ -83,27 +85,33 @@ class Topic:
         added = wanted.count - len(self.logs)
         if added < 1:
             cause = f"it has {len(self.logs)} partition(s); {wanted.count} would not be an increase"
-            raise ErrorCode.INVALID_PARTITIONS.of(self.name, cause)
+            raise topic_error(ErrorCode.INVALID_PARTITIONS, self.name, detail=cause)
         if wanted.assignments is not None and len(wanted.assignments) != added:
             cause = f"{len(wanted.assignments)} assignment(s) for {added} added partition(s)"
-            raise ErrorCode.INVALID_REPLICA_ASSIGNMENT.of(self.name, cause)
+            raise topic_error(ErrorCode.INVALID_REPLICA_ASSIGNMENT, self.name, detail=cause)
         for replicas in wanted.assignments or ():
             if list(replicas) != [BROKER_ID]:
                 cause = f"the only broker is {BROKER_ID}, so {list(replicas)} cannot hold a partition"
-                raise ErrorCode.INVALID_REPLICA_ASSIGNMENT.of(self.name, cause)
+                raise topic_error(ErrorCode.INVALID_REPLICA_ASSIGNMENT, self.name, detail=cause)
         logs = self._new_logs(added)
         if not validate_only:
             self.logs += logs
 
     def log(self, partition: int) -> Log:
         if not 0 <= partition < len(self.logs):
-            raise ErrorCode.UNKNOWN_TOPIC_OR_PARTITION.of(self.name, f"partition {partition}")
+            raise topic_error(
+                ErrorCode.UNKNOWN_TOPIC_OR_PARTITION, self.name, detail=f"partition {partition}"
+            )
         return self.logs[partition]
 
     def read(self, partition: int, offset: int, limit: int) -> RecordPage:
         log = self.log(partition)
         if not log.start <= offset <= log.end:
-            raise ErrorCode.OFFSET_OUT_OF_RANGE.of(self.name, f"{offset} is outside {log.start} to {log.end}")
+            raise topic_error(
+                ErrorCode.OFFSET_OUT_OF_RANGE,
+                self.name,
+                detail=f"{offset} is outside {log.start} to {log.end}",
+            )
         first = offset - log.start
         records = tuple(log.records[first : first + max(limit, 0)])
         return RecordPage(records, offset + len(records), log.end)
@@ -118,9 +126,11 @@ class Topic:
     def delete_before(self, partition: int, offset: int) -> int:
         log = self.log(partition)
         if self.config["cleanup.policy"] == "compact":
-            raise ErrorCode.POLICY_VIOLATION.of(self.name, "it is compacted")
+            raise topic_error(ErrorCode.POLICY_VIOLATION, self.name, detail="it is compacted")
         if offset > log.end:
-            raise ErrorCode.OFFSET_OUT_OF_RANGE.of(self.name, f"offset {offset} is past the end, {log.end}")
+            raise topic_error(
+                ErrorCode.OFFSET_OUT_OF_RANGE, self.name, detail=f"offset {offset} is past the end, {log.end}"
+            )
         log.drop_before(offset)
         return log.start
 
@@ -142,21 +152,27 @@ class Topic:
 
     def _new_logs(self, count: int) -> list[Log]:
         if count > _MAX_NEW_PARTITIONS:
-            raise ErrorCode.POLICY_VIOLATION.of(self.name, f"more than {_MAX_NEW_PARTITIONS} new partitions")
+            raise topic_error(
+                ErrorCode.POLICY_VIOLATION,
+                self.name,
+                detail=f"more than {_MAX_NEW_PARTITIONS} new partitions",
+            )
         return [Log() for _ in range(count)]
 
     def _admit(self, record: Record, now_ms: int) -> int:
         """The timestamp that the record is stored with."""
         config = self.config
         if _size(record) > int(config["max.message.bytes"]):
-            raise ErrorCode.MESSAGE_TOO_LARGE.of(self.name, f"{_size(record)} bytes")
+            raise topic_error(ErrorCode.MESSAGE_TOO_LARGE, self.name, detail=f"{_size(record)} bytes")
         if record.key is None and "compact" in config["cleanup.policy"]:
-            raise ErrorCode.INVALID_RECORD.of(self.name)
+            raise topic_error(ErrorCode.INVALID_RECORD, self.name)
         if record.timestamp_ms is None or config["message.timestamp.type"] == "LogAppendTime":
             return now_ms
         before, after = (int(config[f"message.timestamp.{side}.max.ms"]) for side in ("before", "after"))
         if not now_ms - before <= record.timestamp_ms <= now_ms + after:
-            raise ErrorCode.INVALID_TIMESTAMP.of(self.name, f"{record.timestamp_ms} is too far from now")
+            raise topic_error(
+                ErrorCode.INVALID_TIMESTAMP, self.name, detail=f"{record.timestamp_ms} is too far from now"
+            )
         return record.timestamp_ms
 
 

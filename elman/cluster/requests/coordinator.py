@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from elman.cluster.codes import GROUP_NOT_FOUND, UNSUPPORTED_VERSION, broker_error
+from elman.cluster.codes import ErrorCode, broker_error, group_error
 from elman.cluster.connection.endpoint import Endpoint
 from elman.cluster.errors import KafkaError, Unsupported
 from elman.cluster.protocol import group_codec
@@ -55,8 +55,8 @@ class Coordinator:
             topics = await self._pacer.collect(group_codec.read_commits(reader))
             code = reader.int16() or next((code for _, _, code in topics if code), 0)
             reader.end()
-        if code and code != GROUP_NOT_FOUND:
-            return broker_error(code, f"group {group}", "Describe")
+        if code and code != ErrorCode.GROUP_ID_NOT_FOUND:
+            return group_error(code, group, "Describe")
         return {topic: offsets for topic, offsets, _ in topics if offsets}
 
     async def share_offsets(self, group: str) -> ShareOffsets | KafkaError:
@@ -72,8 +72,8 @@ class Coordinator:
             answered, topics, code = group_codec.read_share_offsets(reader, reply.version)
             reader.end()
             expect([answered], [group])
-        if code and code != GROUP_NOT_FOUND:
-            return broker_error(code, f"group {group}", "Describe")
+        if code and code != ErrorCode.GROUP_ID_NOT_FOUND:
+            return group_error(code, group, "Describe")
         return topics
 
     async def members(self, groups: list[str]) -> dict[str, Members]:
@@ -100,7 +100,9 @@ class Coordinator:
                 await self._pacer.breathe()
                 groups.append(read(reader))
             reader.end()
-            groups = [group for group in groups if group.code != UNSUPPORTED_VERSION]
+            groups = [group for group in groups if group.code != ErrorCode.UNSUPPORTED_VERSION]
             if groups:
                 expect((members.group for members in groups), asked)
-        return {it.group: it for it in groups if it.code != GROUP_NOT_FOUND and (it.known or it.code)}
+        return {
+            it.group: it for it in groups if it.code != ErrorCode.GROUP_ID_NOT_FOUND and (it.known or it.code)
+        }

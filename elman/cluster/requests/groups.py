@@ -7,14 +7,7 @@ is known to exist, since it would create that topic.
 from collections import defaultdict
 from collections.abc import Awaitable, Collection
 
-from elman.cluster.codes import (
-    COORDINATOR_LOADING,
-    COORDINATOR_NOT_AVAILABLE,
-    GROUP_DENIED,
-    NOT_COORDINATOR,
-    TOPIC_DENIED,
-    broker_error,
-)
+from elman.cluster.codes import ErrorCode, broker_error, group_error
 from elman.cluster.connection.pool import Pool
 from elman.cluster.errors import Denied, KafkaError, UnknownTopic
 from elman.cluster.model import Edge, Group, GroupSurvey, Subscriptions
@@ -30,7 +23,7 @@ Groups = dict[str, Group | KafkaError]
 
 _OFFSETS_TOPIC = "__consumer_offsets"
 _READERS = ("consumer", "streams", "share", "")
-_SETTLING = (COORDINATOR_LOADING, NOT_COORDINATOR)
+_SETTLING = (ErrorCode.COORDINATOR_LOAD_IN_PROGRESS, ErrorCode.NOT_COORDINATOR)
 # Java hashes these to consecutive numbers, so one falls on each of the offsets topic's usual 50 partitions.
 # They do not begin like any group of elman's, which an ACL may allow by prefix.
 _MADE_UP = [f"0-no-such-group-{number // 31}{chr(ord('A') + number % 31)}" for number in range(50)]
@@ -64,7 +57,7 @@ class GroupSurveyor:
         pool = self._pool
         layout = (await describe_topics(pool, [_OFFSETS_TOPIC]))[_OFFSETS_TOPIC]
         hidden = await pool.on_any(lambda endpoint: _refusal(Coordinator(endpoint, pool.pacer), _MADE_UP[0]))
-        some_hidden = hidden == GROUP_DENIED
+        some_hidden = hidden == ErrorCode.GROUP_AUTHORIZATION_FAILED
         groups: Groups = {}
         listed: dict[str, Listed] = {}
         errors: dict[int, KafkaError] = {}
@@ -103,7 +96,7 @@ class GroupSurveyor:
                 codes = await pipelined(_MADE_UP, lambda name: _refusal(coordinator, name))
             except KafkaError:
                 return False  # its listing has failed too, which the survey reports
-            return None in codes or COORDINATOR_LOADING in codes
+            return None in codes or ErrorCode.COORDINATOR_LOAD_IN_PROGRESS in codes
 
         return any(await pipelined(list(self._pool.brokers), coordinates, len(self._pool.brokers)))
 
@@ -112,7 +105,7 @@ class GroupSurveyor:
         try:
             await pipelined(_MADE_UP, self._pool.find_coordinator)
         except KafkaError as error:
-            return _coordinator_down() if error.code == COORDINATOR_NOT_AVAILABLE else error
+            return _coordinator_down() if error.code == ErrorCode.COORDINATOR_NOT_AVAILABLE else error
         return None
 
     async def _read_by_name(self, names: list[str]) -> Groups:
@@ -187,11 +180,11 @@ class GroupSurveyor:
         """None for a group that reads nothing."""
         name, live = listed.name, members.live if members else listed.live
         topics, subscriptions = members.topics if members else frozenset(), Subscriptions.KNOWN
-        if members and members.code == TOPIC_DENIED:
+        if members and members.code == ErrorCode.TOPIC_AUTHORIZATION_FAILED:
             # One topic that may not be described hides all the members, but not the other topics' offsets.
             live, subscriptions = listed.live, Subscriptions.HIDDEN
         elif members and members.code:
-            return broker_error(members.code, f"group {name}", "Describe")
+            return group_error(members.code, name, "Describe")
         elif topics:
             self._last_topics[name] = topics
         elif members and members.pending:
@@ -213,4 +206,4 @@ async def _refusal(coordinator: Coordinator, group: str) -> int | None:
 
 
 def _coordinator_down() -> KafkaError:
-    return broker_error(COORDINATOR_NOT_AVAILABLE, "some consumer groups", "Describe")
+    return broker_error(ErrorCode.COORDINATOR_NOT_AVAILABLE, "some consumer groups", "Describe")

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping
 from typing import TypeVar
 
-from elman.cluster.codes import LEADER_NOT_AVAILABLE, UNKNOWN_TOPIC, partition_error
+from elman.cluster.codes import ErrorCode, partition_error
 from elman.cluster.connection.pool import Pool
 from elman.cluster.errors import KafkaError, UnknownTopic, Unreachable
 from elman.cluster.model import Partition
@@ -113,7 +113,9 @@ class Leaders:
             led: dict[int, list[int]] = {}
             for partition in layouts[topic]:
                 if partition.leader is None:
-                    results[topic] = partition_error(LEADER_NOT_AVAILABLE, topic, partition.index, "")
+                    results[topic] = partition_error(
+                        ErrorCode.LEADER_NOT_AVAILABLE, topic, partition.index, ""
+                    )
                     return
                 led.setdefault(partition.leader, []).append(partition.index)
             for leader, indexes in led.items():
@@ -136,7 +138,7 @@ class Leaders:
 
     def _may_settle(self, error: KafkaError, layout: Layout | KafkaError, tries: int) -> bool:
         if isinstance(layout, KafkaError):
-            return error.code == LEADER_NOT_AVAILABLE
+            return error.code == ErrorCode.LEADER_NOT_AVAILABLE
         if isinstance(error, Unreachable | NoSuchPartition):
             return tries == 0  # the layout may have been an old one
         offline = (
@@ -148,11 +150,11 @@ class Leaders:
 
 def leader_of(topic: str, layout: Layout, index: int) -> int:
     if not 0 <= index < len(layout):
-        error = partition_error(UNKNOWN_TOPIC, topic, index, "")
+        error = partition_error(ErrorCode.UNKNOWN_TOPIC_OR_PARTITION, topic, index, "")
         message = f"{error.name} for topic {topic}, partition {index}: it has only 0 to {len(layout) - 1}"
         raise NoSuchPartition(error.name, message, code=error.code)
     if (leader := layout[index].leader) is None:
-        raise partition_error(LEADER_NOT_AVAILABLE, topic, index, "")
+        raise partition_error(ErrorCode.LEADER_NOT_AVAILABLE, topic, index, "")
     return leader
 
 

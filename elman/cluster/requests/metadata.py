@@ -4,7 +4,7 @@ import sys
 from collections.abc import Awaitable, Callable, Collection
 from typing import TypeVar
 
-from elman.cluster.codes import LEADER_NOT_AVAILABLE, sendable, topic_error
+from elman.cluster.codes import ErrorCode, sendable, topic_error
 from elman.cluster.connection.endpoint import Endpoint
 from elman.cluster.connection.pool import Pool
 from elman.cluster.errors import KafkaError, Unsupported
@@ -102,5 +102,5 @@ async def _describe_batch(pool: Pool, endpoint: Endpoint, names: list[str]) -> L
 
 def _layout(name: str, code: int, partitions: tuple[Partition, ...]) -> tuple[Partition, ...] | KafkaError:
     if code or not partitions:
-        return topic_error(code or LEADER_NOT_AVAILABLE, name, "Describe")
+        return topic_error(code or ErrorCode.LEADER_NOT_AVAILABLE, name, "Describe")
     return partitions

@@ -4,7 +4,7 @@ import struct
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import partial
 
-from elman.cluster.codes import CLUSTER_DENIED, NOT_LEADER, broker_error, partition_error, topic_error
+from elman.cluster.codes import ErrorCode, broker_error, partition_error, topic_error
 from elman.cluster.connection.pool import Pool
 from elman.cluster.errors import KafkaError
 from elman.cluster.model import Edge
@@ -130,14 +130,14 @@ async def _ask_sizes(pool: Pool, leader: int, share: Share) -> Sizes:
     with decoding(await pool.ask(leader, DESCRIBE_LOG_DIRS, body)) as reader:
         folders = reader.items()
         if not folders:  # which is how these versions say no
-            raise broker_error(CLUSTER_DENIED, "the cluster", "Describe")
+            raise broker_error(ErrorCode.CLUSTER_AUTHORIZATION_FAILED, "the cluster", "Describe")
         await pool.pacer.collect(_read_sizes(reader, folders, found))
 
     def pick(topic: str, indexes: list[int]) -> tuple[str, dict[int, int] | KafkaError]:
         try:
             return topic, {index: found[topic][index] for index in indexes}
         except KeyError:
-            return topic, topic_error(NOT_LEADER, topic, "")
+            return topic, topic_error(ErrorCode.NOT_LEADER_OR_FOLLOWER, topic, "")
 
     return dict(await pool.pacer.collect(pick(*item) for item in share))
 

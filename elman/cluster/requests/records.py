@@ -7,15 +7,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from elman.cluster.codes import (
-    CORRUPT_MESSAGE,
-    MESSAGE_TOO_LARGE,
-    NOT_LEADER,
-    RECORD_LIST_TOO_LARGE,
-    THROTTLED,
-    partition_error,
-    restated,
-)
+from elman.cluster.codes import ErrorCode, partition_error, restated
 from elman.cluster.connection.pool import Pool
 from elman.cluster.errors import KafkaError
 from elman.cluster.model import Record, RecordPage
@@ -69,7 +61,7 @@ async def read_records(leaders: Leaders, topic: str, index: int, offset: int, li
             )
         except Exception as error:  # each codec has errors of its own
             words = f"the records from offset {offset} on cannot be decoded"
-            raise partition_error(CORRUPT_MESSAGE, topic, index, "Read", words) from error
+            raise partition_error(ErrorCode.CORRUPT_MESSAGE, topic, index, "Read", words) from error
         records += found
         room -= max(len(fetched.data), sum(map(record_batches.size_of, found)))
         stuck, offset = reached == offset, reached
@@ -98,7 +90,7 @@ async def _fetch(pool: Pool, topic: str, index: int, offset: int, leader: int) -
             fetched = _Fetched(reader.blob(), aborted, end)
             reader.end()
             return fetched
-    raise partition_error(THROTTLED, topic, index, "Read")
+    raise partition_error(ErrorCode.THROTTLING_QUOTA_EXCEEDED, topic, index, "Read")
 
 
 def _enter_partition(reader: Reader, topic: str, index: int) -> None:
@@ -125,7 +117,10 @@ async def append_records(leaders: Leaders, topic: str, index: int, records: Sequ
         try:
             await leaders.on_partition(topic, index, partial(produce, data))
         except KafkaError as error:
-            if error.code not in (MESSAGE_TOO_LARGE, RECORD_LIST_TOO_LARGE) or len(batch) == 1:
+            if (
+                error.code not in (ErrorCode.MESSAGE_TOO_LARGE, ErrorCode.RECORD_LIST_TOO_LARGE)
+                or len(batch) == 1
+            ):
                 raise restated(error, sent=doubtful) from None
             pending += [batch[len(batch) // 2 :], batch[: len(batch) // 2]]
 
@@ -155,7 +150,11 @@ async def delete_records(leaders: Leaders, topic: str, before: Mapping[int, int]
     async for _ in brief_retries():
         results |= await _delete(leaders, topic, {index: before[index] for index in pending})
         # A broker that is not the leader, or not yet, has deleted nothing.
-        pending = [i for i in pending if isinstance(it := results[i], KafkaError) and it.code == NOT_LEADER]
+        pending = [
+            i
+            for i in pending
+            if isinstance(it := results[i], KafkaError) and it.code == ErrorCode.NOT_LEADER_OR_FOLLOWER
+        ]
         if not pending:
             break
     return dict(sorted(results.items()))

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 
-from elman.cluster.codes import INVALID_PARTITIONS, INVALID_REQUEST, NOT_CONTROLLER, TOPIC_EXISTS, topic_error
+from elman.cluster.codes import ErrorCode, topic_error
 from elman.cluster.connection.broker_connection import BrokerConnection
 from elman.cluster.connection.pool import Pool
 from elman.cluster.errors import Denied, KafkaError
@@ -50,12 +50,16 @@ async def create_topics(pool: Pool, topics: Sequence[NewTopic], validate_only: b
     def weight(name: str) -> int:
         return 1 + max(by_name[name].partitions or _ASSUMED_DEFAULT_PARTITIONS, 1) + len(by_name[name].config)
 
-    encoded, outcomes = await encode_each(pool, by_name, encode, INVALID_REQUEST)
+    encoded, outcomes = await encode_each(pool, by_name, encode, ErrorCode.INVALID_REQUEST)
     for name in mentions.keys() - by_name.keys():
-        outcomes[name] = topic_error(INVALID_REQUEST, name, "Create", "it is named twice")
+        outcomes[name] = topic_error(ErrorCode.INVALID_REQUEST, name, "Create", "it is named twice")
     outcomes |= await _control(pool, CREATE_TOPICS, encoded, weight, _CREATE_TIMEOUT_MS, validate_only)
     if not validate_only:
-        there = (name for name, error in outcomes.items() if error is None or error.code == TOPIC_EXISTS)
+        there = (
+            name
+            for name, error in outcomes.items()
+            if error is None or error.code == ErrorCode.TOPIC_ALREADY_EXISTS
+        )
         await _await_visible(pool, dict.fromkeys(there, 1))
     return outcomes
 
@@ -68,7 +72,7 @@ async def create_partitions(
         assignments = None if lists is None else (array(pack("i", id_) for id_ in ids) for ids in lists)
         return string(name) + pack("i", topics[name].count) + array(assignments)
 
-    encoded, outcomes = await encode_each(pool, topics, encode, INVALID_PARTITIONS)
+    encoded, outcomes = await encode_each(pool, topics, encode, ErrorCode.INVALID_PARTITIONS)
     outcomes |= await _control(
         pool, CREATE_PARTITIONS, encoded, lambda name: max(topics[name].count, 1), timeout_ms, validate_only
     )
@@ -99,7 +103,9 @@ async def _control(
     async for _ in brief_retries():
         batches = batched_by_weight(pending, weight, MAX_METADATA_RECORDS)
         outcomes |= await write_batches(pool, batches, send, _read_verdict, operation)
-        pending = [name for name in pending if (error := outcomes[name]) and error.code == NOT_CONTROLLER]
+        pending = [
+            name for name in pending if (error := outcomes[name]) and error.code == ErrorCode.NOT_CONTROLLER
+        ]
         if not pending:
             break
     return outcomes

@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Collection, Iterable
 
-from elman.cluster.codes import INVALID_CONFIG, restated, sendable, topic_error
+from elman.cluster.codes import ErrorCode, restated, sendable, topic_error
 from elman.cluster.connection.pool import Pool
 from elman.cluster.errors import KafkaError
 from elman.cluster.protocol.wire import Reader, Reply, decoding, expect
@@ -16,7 +16,7 @@ MAX_METADATA_RECORDS = 5000
 
 
 async def encode_each(
-    pool: Pool, topics: Collection[str], encode: Callable[[str], bytes], code: int = INVALID_CONFIG
+    pool: Pool, topics: Collection[str], encode: Callable[[str], bytes], code: int = ErrorCode.INVALID_CONFIG
 ) -> tuple[dict[str, bytes], Outcomes]:
     """Each topic's part of a request. One that cannot be put on the wire fails alone, with `code`."""
     names, refused = sendable(topics)

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from elman.audit.record import Action, AuditRecord
-from elman.cluster.codes import TOPIC_EXISTS
 from elman.cluster.errors import KafkaError, UnknownTopic
 from elman.cluster.model import NewTopic
 from elman.tasks import batched
@@ -162,7 +161,7 @@ async def _create_batch(
 
 
 def _concluded(result: Creation, error: KafkaError | None) -> Creation:
-    existed = error is not None and error.code == TOPIC_EXISTS
+    existed = error is not None and error.name == "TOPIC_ALREADY_EXISTS"
     if error and result.exempts and error.sent:
         return replace(result, error=exemption_stays(error))
     return replace(

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
-from elman.cluster.codes import INVALID_CONFIG, topic_error
+from elman.cluster.codes import ErrorCode, topic_error
 from elman.cluster.errors import KafkaError
 from elman.cluster.model import ConfigValue, TopicConfig
 from elman.config.names import nearest
@@ -135,10 +135,12 @@ async def _refusals(
         secrets = [wanted[topic][e.key] for e in edits[topic] if e.sensitive]
         refusals[topic] = scrubbed(error, secrets)
         for key, value in wanted[topic].items():
-            if key not in config and (value is None or (error and error.code == INVALID_CONFIG)):
+            if key not in config and (value is None or (error and error.code == ErrorCode.INVALID_CONFIG)):
                 if known is None:
                     every = (await workspace.admin.describe_configs([topic], None))[topic]
                     known = () if isinstance(every, KafkaError) else every
                 hint = f"; did you mean {near}?" if (near := nearest(key, known)) else ""
-                refusals[topic] = topic_error(INVALID_CONFIG, topic, "", f"the broker knows no {key}{hint}")
+                refusals[topic] = topic_error(
+                    ErrorCode.INVALID_CONFIG, topic, "", f"the broker knows no {key}{hint}"
+                )
     return refusals

@@ -4,19 +4,26 @@ A consumer would fetch all metadata, create topics and hang without a coordinato
 beats and leaves, and what the members tell each other is bytes to it.
 """
 
+import asyncio
+import time
 from collections.abc import Mapping
 from typing import NamedTuple
 
 from elman import timings
-from elman.cluster.codes import broker_error
+from elman.cluster.codes import group_error
 from elman.cluster.connection.broker_connection import BrokerConnection
 from elman.cluster.connection.pool import Pool
+from elman.cluster.errors import KafkaError
+from elman.cluster.kafka import KafkaAdmin
 from elman.cluster.protocol.wire import Api, Reply, array, decoding, pack, string
 
 JOIN_GROUP = Api("JoinGroup", 11, (4,))
 HEARTBEAT = Api("Heartbeat", 12, (1, 2))
 LEAVE_GROUP = Api("LeaveGroup", 13, (1, 2))
 SYNC_GROUP = Api("SyncGroup", 14, (1, 2))
+OFFSET_COMMIT = Api("OffsetCommit", 8, (5,))
+PATIENCE_S = 30.0
+"""A new cluster has no coordinator until the first request for one has made its topic."""
 
 PROTOCOL_TYPE = "elman"
 """Not `consumer`, so that nothing looks for this group's lag or parses its members' bytes."""
@@ -34,11 +41,11 @@ class JoinResult(NamedTuple):
 class Member:
     """Each call raises KafkaError. After one that says nothing about the group, `disconnect`."""
 
-    def __init__(self, pool: Pool, group: str) -> None:
+    def __init__(self, admin: KafkaAdmin, group: str) -> None:
         self.group = group
         self.id = ""
         """Given by the coordinator. Clear it to join as a stranger."""
-        self._pool = pool
+        self._pool = admin.pool
         self._link: BrokerConnection | None = None
 
     @property
@@ -98,7 +105,31 @@ class Member:
 
     def _check(self, code: int) -> None:
         if code:
-            raise broker_error(code, f"group {self.group}", "Read")
+            raise group_error(code, self.group, "Read")
+
+
+async def commit_offsets(admin: KafkaAdmin, group: str, topic: str, offsets: Mapping[int, int]) -> None:
+    partitions = array(pack("iq", partition, offset) + string(None) for partition, offset in offsets.items())
+    body = string(group) + pack("i", -1) + string("") + array([string(topic) + partitions])
+    deadline = time.monotonic() + PATIENCE_S
+    while True:
+        try:
+            return await _commit(admin.pool, group, body)
+        except KafkaError as error:
+            if not error.temporary or time.monotonic() > deadline:
+                raise
+        await asyncio.sleep(0.1)
+
+
+async def _commit(pool: Pool, group: str, body: bytes) -> None:
+    coordinator = await pool.find_coordinator(group)
+    with decoding(await pool.ask(coordinator.id, OFFSET_COMMIT, body)) as reader:
+        for _ in reader.items():
+            reader.string()
+            for _ in reader.items():
+                reader.int32()
+                if code := reader.int16():
+                    raise group_error(code, group, "Read")
 
 
 def _blob(data: bytes) -> bytes:
