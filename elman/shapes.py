@@ -12,9 +12,8 @@ from pydantic import ConfigDict, Field, GetPydanticSchema, PlainSerializer, Type
 from pydantic.alias_generators import to_camel
 
 from elman.policy.guard import Impact
-from elman.policy.lanes import parse_lane_topic
 from elman.policy.retention import Retention
-from elman.policy.rules import Bounds
+from elman.policy.rules import Bounds, parse_lane_topic
 
 T = TypeVar("T")
 

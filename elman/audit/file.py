@@ -25,7 +25,7 @@ class AuditFile:
 
     def prepare(self) -> None:
         """Do now whatever could make the next append fail, while no change depends on it yet."""
-        with self.folder.explained("write", NAME):
+        with self.folder.translate_errors("write", NAME):
             with self.folder.open(NAME, os.O_APPEND) as file:
                 _mend_tail(file)
                 size = file.seek(0, os.SEEK_END)
@@ -36,7 +36,7 @@ class AuditFile:
 
     def append(self, records: Sequence[AuditRecord]) -> None:
         self.prepare()
-        with self.folder.explained("write", NAME), self.folder.open(NAME, os.O_APPEND) as file:
+        with self.folder.translate_errors("write", NAME), self.folder.open(NAME, os.O_APPEND) as file:
             is_new = file.seek(0, os.SEEK_END) == 0
             file.write(b"".join(record.to_line() for record in records))
             file.flush()
@@ -67,7 +67,7 @@ class AuditFile:
         They are opened newest first, the way that rotation moves them, so that a rotation by another
         process can show a file twice but never hide one.
         """
-        with self.folder.explained("read", NAME), ExitStack() as stack:
+        with self.folder.translate_errors("read", NAME), ExitStack() as stack:
             files: dict[int, IO[bytes]] = {}
             for age in range(self._oldest() + 2):
                 with suppress(FileNotFoundError, NotADirectoryError):

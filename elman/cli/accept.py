@@ -6,7 +6,7 @@ from dataclasses import replace
 from elman.cli import output
 from elman.cli.ask import CHANGED_MEANWHILE, GO_AHEAD, confirm
 from elman.policy.consent import ReviewedCut
-from elman.sweep.notes import lag_in_words, loss_in_words
+from elman.sweep.notes import format_impact, format_lag
 from elman.sweep.report import Report, TopicResult
 from elman.sweep.request import SweepRequest
 from elman.text import count, some_of
@@ -58,6 +58,6 @@ def _loss(result: TopicResult) -> str:
     impact, unknown = result.impact, result.plan and result.plan.unknown
     if impact is None:
         return f"an unknown number of records ({unknown})"
-    lags = [lag_in_words(lag) for lag in impact.lags if lag.overdue or lag.at_risk]
-    words = loss_in_words(impact) + (f"; not yet read by {some_of(lags, 5)}" if lags else "")
+    lags = [format_lag(lag) for lag in impact.lags if lag.overdue or lag.at_risk]
+    words = format_impact(impact) + (f"; not yet read by {some_of(lags, 5)}" if lags else "")
     return f"{words}; {unknown}" if unknown else words

@@ -5,7 +5,7 @@ from elman.cli.output import Cell
 from elman.config.sizes import format_size
 from elman.policy.decide import State
 from elman.policy.guard import Hold, Impact
-from elman.sweep.notes import ways_out
+from elman.sweep.notes import hold_remedies
 from elman.sweep.report import Report, TopicResult
 from elman.text import count, some_of
 
@@ -45,7 +45,7 @@ def show_report(report: Report, *, show_all: bool) -> None:
 
 
 def show_ways_out(topic: str, hold: Hold) -> None:
-    for way in ways_out(topic, hold):
+    for way in hold_remedies(topic, hold):
         output.line(way)
 
 

@@ -15,9 +15,8 @@ from elman.config.model import AdminSettings, AuditSettings, ElmanSettings, Metr
 from elman.config.sizes import KIB
 from elman.policy.durations import DAY, HOUR
 from elman.policy.guard import GuardSettings
-from elman.policy.lanes import LANES
 from elman.policy.retention import Retention
-from elman.policy.rules import DEFAULT_BOUNDS, ResetTo
+from elman.policy.rules import DEFAULT_BOUNDS, LANES, ResetTo
 
 
 def _read(parse: Callable[[str], object]) -> PlainValidator:

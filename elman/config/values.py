@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 from elman.config.address import Address
 from elman.config.sizes import format_size, parse_size
 from elman.policy.durations import format_duration, is_bare, parse_duration
-from elman.policy.lanes import LANES
 from elman.policy.retention import Retention
+from elman.policy.rules import LANES
 
 _GLOB = re.compile(r"(?:[A-Za-z0-9._*?-]|\[!?[A-Za-z0-9._-]+\])+")
 

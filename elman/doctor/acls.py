@@ -12,7 +12,7 @@ from elman.config.model import Config
 from elman.doctor.findings import UNKNOWN_PRINCIPAL, Finding, Level, grant_command, principal_of
 from elman.policy.rules import OWN_PREFIX, Rule, first_match
 from elman.state.group_offsets import blind_spots
-from elman.storage.internal_topic import InternalTopic
+from elman.storage.internal_topic import InternalTopic, replication_factor
 from elman.text import count, some_of
 
 CHECK = "permissions"
@@ -112,7 +112,7 @@ class Permissions:
         admin, names = self._admin, [topic.name for topic in topics]
         layouts = await admin.describe_topics(names)
         configs = await admin.describe_configs(names, ["cleanup.policy"])
-        replicas = min(3, live_broker_count(admin))
+        replicas = replication_factor(live_broker_count(admin))
         absent = [topic for topic in topics if isinstance(layouts[topic.name], UnknownTopic | Denied)]
         creations = await admin.create_topics(
             [NewTopic(topic.name, 1, replicas, topic.config) for topic in absent], validate_only=True

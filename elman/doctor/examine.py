@@ -59,7 +59,7 @@ async def _examine_cluster(admin: KafkaAdmin, workspace: Workspace) -> AsyncIter
         workspace.shipper.topic,
     ]
     await workspace.store.refresh(cluster.id)  # raises for a damaged file in the state folder
-    permissions = acls.Permissions(admin, config, workspace.offset_tracker.remembered_groups())
+    permissions = acls.Permissions(admin, config, workspace.offset_tracker.stored_groups())
     async for finding in permissions.check(managed, own):
         yield finding
     for finding in topics.check_matches(config, listed, managed):

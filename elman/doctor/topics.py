@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 
 from elman.cluster.errors import KafkaError, UnknownTopic
-from elman.cluster.model import Cluster, TopicConfig
+from elman.cluster.model import Cluster
 from elman.config.model import Config
 from elman.doctor.findings import Finding, Level, kafka_command
 from elman.policy.rules import Rule, first_match, is_internal
-from elman.storage.internal_topic import InternalTopic
+from elman.storage.internal_topic import InternalTopic, replication_factor
 from elman.text import count
 from elman.topics.change.before_after import BROKER_KEYS, learn_defaults
 from elman.topics.values import with_units
@@ -70,7 +70,7 @@ async def check_own_topics(workspace: Workspace, topics: Sequence[InternalTopic]
     admin, names = workspace.admin, [topic.name for topic in topics]
     configs = await admin.describe_configs(names, ["cleanup.policy", "retention.ms", "retention.bytes"])
     layouts = await admin.describe_topics(names)
-    wanted_copies = min(3, len((await admin.describe_cluster()).brokers))
+    wanted_copies = replication_factor(len((await admin.describe_cluster()).brokers))
     for topic in topics:
         name, config, layout = topic.name, configs[topic.name], layouts[topic.name]
         if isinstance(config, UnknownTopic):
@@ -78,7 +78,7 @@ async def check_own_topics(workspace: Workspace, topics: Sequence[InternalTopic]
         elif isinstance(config, KafkaError) or isinstance(layout, KafkaError):
             error = config if isinstance(config, KafkaError) else layout
             yield Finding(OWN_TOPICS, Level.WARNING, f"{name} could not be checked: {error}")
-        elif wrong := _lossy_keys(topic.config, config):
+        elif wrong := topic.lossy_keys({key: config[key].value for key in config}):
             has = ", ".join(f"{key}={config[key].value}" for key in wrong)
             fix = ",".join(f"{key}={topic.config[key]}" for key in wrong)
             arguments = "--alter", "--entity-type", "topics", "--entity-name", name, "--add-config", fix
@@ -99,16 +99,3 @@ async def check_own_topics(workspace: Workspace, topics: Sequence[InternalTopic]
             yield Finding(OWN_TOPICS, Level.WARNING, message, remedy)
         else:
             yield Finding(OWN_TOPICS, Level.OK, f"{name} has the right config")
-
-
-def _lossy_keys(wanted: Mapping[str, str], found: TopicConfig) -> list[str]:
-    """A longer retention than elman asks for loses nothing."""
-
-    def loses(key: str) -> bool:
-        value = found[key].value or ""
-        if key == "cleanup.policy":
-            return value != wanted[key]
-        has, wants = int(value or -1), int(wanted[key])
-        return has >= 0 and (wants < 0 or has < wants)
-
-    return [key for key in wanted if key in found and loses(key)]

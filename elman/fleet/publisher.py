@@ -70,7 +70,7 @@ class NodePublisher:
         try:
             await self._registry.refresh()
         except Denied as error:
-            self._registry.compacted_topic.topic.say_once(error)
+            self._registry.compacted_topic.topic.warn_unusable(error)
             self._denied_until = time.monotonic() + timings.CHECK_TOPIC_EVERY_S
         self._read_at = time.monotonic()
 

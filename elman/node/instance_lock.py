@@ -116,7 +116,7 @@ class InstanceLock:
 def live_instances(folder: StateFolder) -> list[str]:
     """The names of the seats whose daemon is alive. Raises StateError."""
     names = []
-    with folder.explained("read", ""), suppress(FileNotFoundError):
+    with folder.translate_errors("read", ""), suppress(FileNotFoundError):
         for path in sorted(folder.path.iterdir()):
             if path.match("daemon-*.json") and path.is_file():
                 with path.open("rb") as file:

@@ -9,6 +9,7 @@ from elman.cluster.errors import KafkaError
 from elman.fleet.lease import Grant, Role
 from elman.policy.decide import State
 from elman.policy.durations import format_roughly
+from elman.state.warnings import WarningText
 from elman.sweep.report import Report
 from elman.text import count, some_of
 
@@ -40,11 +41,10 @@ class SweepLogger:
             )
             self._trouble.clear()
 
-    def sweep(self, report: Report, *, dry_run: bool, logged: str | None = None) -> None:
-        """`logged` is a warning that is in the log already."""
+    def sweep(self, report: Report, *, dry_run: bool) -> None:
         remarks = dict(_remarks(report, dry_run))
         for key, remark in remarks.items():
-            if key not in self._said and remark != logged:
+            if key not in self._said:
                 log.warning("%s", remark)
         self._said = set(remarks)
         summary = report.summary
@@ -80,7 +80,10 @@ class RoleLogger:
 def _remarks(report: Report, dry_run: bool) -> Iterator[tuple[str, str]]:
     """Pairs of what makes a remark the same one, and its words."""
     for warning in report.warnings:
-        yield warning.partition(": ")[0], warning
+        if not isinstance(warning, WarningText):
+            yield warning, warning
+        elif not warning.logged:
+            yield warning.subject, warning
     if not report.results:
         listed = count(len(report.listing.topics), "topic")
         yield (

@@ -21,7 +21,7 @@ from prometheus_client.registry import Collector
 from elman.audit.record import CONFIG_ACTIONS, Action, AuditRecord, Outcome
 from elman.policy.decide import CORRECTION_REASONS, State
 from elman.policy.guard import Hold
-from elman.policy.lanes import LANES, parse_lane_topic
+from elman.policy.rules import LANES, parse_lane_topic
 from elman.sweep.report import Report
 from elman.version import VERSION
 

@@ -154,7 +154,7 @@ class Node:
         if self.problem is None and not self.config.elman.dry_run:
             with suppress(TimeoutError, StateError):
                 async with asyncio.timeout(timings.LAST_SHARE_S):
-                    await self.workspace.share()
+                    await self.workspace.publish_changes()
         if self._taking_part:
             await asyncio.wait([self._taking_part])
 

@@ -46,7 +46,7 @@ class OverviewCache:
         nodes, now = await self._node.nodes(), now_ms()
         topics = [topic for topic in report.listing.topics if not is_internal(topic)]
         group_offsets = await workspace.offset_tracker.survey(
-            workspace.config.guard.ignore_groups, remember=False
+            workspace.config.guard.ignore_groups, persist=False
         )
         tally = _Tally(workspace.admin, group_offsets)
         for batch in batched(topics, MEASURE_BATCH):

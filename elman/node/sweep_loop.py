@@ -118,7 +118,7 @@ class SweepLoop:
     async def stop(self) -> None:
         self.stopping = True
         with suppress(TimeoutError):
-            async with asyncio.timeout(timings.STOP_WAIT_S), self._workspace.folder.between_batches():
+            async with asyncio.timeout(timings.STOP_WAIT_S), self._workspace.folder.task_lock:
                 pass
         if running := self._running:
             running.cancel()
@@ -160,7 +160,7 @@ class SweepLoop:
         await workspace.describe_cluster()
         async with writing(workspace):
             pass
-        await workspace.share()
+        await workspace.publish_changes()
         # An election later on does not make a node unready: beside a broker, that would take both out.
         if self._had_role:
             self._succeed()
@@ -179,12 +179,12 @@ class SweepLoop:
         if self._membership.role not in _WAITING:
             self._metrics.topics.report, self._metrics.topics.max_topics = report, config.metrics.max_topics
         self._succeed()
-        self._logger.sweep(report, dry_run=config.elman.dry_run, logged=self._workspace.store.recovery)
+        self._logger.sweep(report, dry_run=config.elman.dry_run)
         return report
 
     async def _share(self) -> None:
         if not self._workspace.config.elman.dry_run:
-            await self._workspace.share()
+            await self._workspace.publish_changes()
 
     def _succeed(self) -> None:
         self.problem = None

@@ -40,7 +40,7 @@ class ReviewedCut:
         return is_known and not _has_outgrown(self.impact, impact)
 
 
-def within(losses: Iterable[Loss], accepted: Iterable[Loss], *, counted: bool = False) -> bool:
+def covered_by(losses: Iterable[Loss], accepted: Iterable[Loss], *, counted: bool = False) -> bool:
     """Whether consent to `accepted` covers `losses`: no other cause and no other group.
 
     `counted` says that a person read the counts, so that a leap in one is not covered either.

@@ -51,6 +51,11 @@ class Decision:
     """None when the topic is left as it is."""
 
 
+def has_cleanup_policy(value: str, word: str) -> bool:
+    """Whether a value of `cleanup.policy`, which is a comma-separated list, includes the word."""
+    return word in (item.strip() for item in value.split(","))
+
+
 def decide(
     setting: Setting,
     bounds: Bounds,

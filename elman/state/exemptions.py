@@ -4,6 +4,7 @@ from elman.policy.exemptions import Exemption, KnownExemptions, UnreadableExempt
 from elman.policy.unknown import Unknown
 from elman.state.entries import EXEMPTION, exemption_of
 from elman.state.store import SharedStore
+from elman.state.warnings import WarningText
 
 
 class ExemptionStore:
@@ -27,9 +28,12 @@ class ExemptionStore:
 
     def warnings(self) -> list[str]:
         return [
-            f"Exemption {one.id} is of a version or shape that this elman does not know: every cut of "
-            f"{'any topic' if one.pattern == '*' else one.pattern} is held. Upgrade this node, or end it "
-            "with `elman exempt remove` and that id."
+            WarningText(
+                f"Exemption {one.id} is of a version or shape that this elman does not know",
+                "every cut of "
+                f"{'any topic' if one.pattern == '*' else one.pattern} is held. Upgrade this node, or end it "
+                "with `elman exempt remove` and that id.",
+            )
             for one in self.unreadable()
         ]
 

@@ -20,6 +20,7 @@ from elman.policy.measured import CommittedOffsets
 from elman.policy.rules import first_match, is_internal
 from elman.state.entries import READER, position_entry, position_of
 from elman.state.store import SharedStore
+from elman.state.warnings import WarningText
 from elman.text import some_of
 
 FORGET_GROUP_AFTER_MS = 30 * DAY
@@ -59,7 +60,7 @@ class GroupOffsetTracker:
         """The groups with members, whose topics the last survey that remembered has learnt."""
 
     async def survey(
-        self, ignore: Collection[str], *, remember: bool, existing: Container[str] = ()
+        self, ignore: Collection[str], *, persist: bool, existing: Container[str] = ()
     ) -> GroupOffsets:
         """A subscription without commits is remembered only for the `existing` topics."""
         stored: dict[str, list[str]] = {}
@@ -72,13 +73,13 @@ class GroupOffsetTracker:
             return GroupOffsets({}, error)
         groups = {name: group for name, group in survey.groups.items() if not first_match(ignore, name)}
         by_topic: dict[str, dict[str, CommittedOffsets]] = {}
-        failure, remember = survey.error, remember and not survey.error
+        failure, persist = survey.error, persist and not survey.error
         rebalancing = []
         for name in sorted(names | groups.keys()):
             group, topics = groups.get(name, Group({})), stored.get(name, [])
             if isinstance(group, Group):
                 positions = self._positions(name, group, topics)
-                if remember:
+                if persist:
                     self._remember(name, positions, topics, existing)
                 if group.subscriptions is Subscriptions.PENDING and not topics:
                     rebalancing.append(name)
@@ -93,14 +94,14 @@ class GroupOffsetTracker:
             for topic, position in positions.items():
                 by_topic.setdefault(topic, {})[name] = position
             await asyncio.sleep(0)
-        if remember:
+        if persist:
             self._live = {
                 name for name, group in groups.items() if _is_live(group) and name not in rebalancing
             }
         denied = tuple(name for name, group in groups.items() if isinstance(group, Denied))
         return GroupOffsets(by_topic, failure, blind_spots(survey, ignore), tuple(rebalancing), denied)
 
-    def remembered_groups(self) -> list[str]:
+    def stored_groups(self) -> list[str]:
         return sorted({key.partition(":")[2] for key in self._store.names(READER)})
 
     async def has_newcomers(self, ignore: Collection[str]) -> bool:
@@ -171,20 +172,28 @@ def blind_spots(survey: GroupSurvey, ignore: Collection[str]) -> tuple[str, ...]
     spots = []
     if survey.some_hidden:
         spots.append(
-            "The unread guard is partly blind: ACLs may hide consumer groups from elman. "
-            "Grant it Describe on group '*'."
+            WarningText(
+                "The unread guard is partly blind",
+                "ACLs may hide consumer groups from elman. Grant it Describe on group '*'.",
+            )
         )
     if denied:
         consequence = "its present offsets are not known" if survey.some_hidden else "it cannot hold a cut"
         spots.append(
-            f"The unread guard is partly blind to {some_of(denied, MAX_NAMED)}: ACLs deny elman Describe on "
-            f"such a group, so {consequence}. Allow that, or add the group to ignore_groups."
+            WarningText(
+                f"The unread guard is partly blind to {some_of(denied, MAX_NAMED)}",
+                "ACLs deny elman Describe on "
+                f"such a group, so {consequence}. Allow that, or add the group to ignore_groups.",
+            )
         )
     if veiled:
         spots.append(
-            f"The unread guard sees only the commits of {some_of(veiled, MAX_NAMED)}: such a group also "
-            "uses a topic that elman may not describe, so Kafka hides where it reads without having "
-            "committed. Grant elman Describe on all of the group's topics."
+            WarningText(
+                f"The unread guard sees only the commits of {some_of(veiled, MAX_NAMED)}",
+                "such a group also "
+                "uses a topic that elman may not describe, so Kafka hides where it reads without having "
+                "committed. Grant elman Describe on all of the group's topics.",
+            )
         )
     return tuple(spots)
 

@@ -6,6 +6,7 @@ from elman.clock import now_ms
 from elman.policy.events import Restored, next_state
 from elman.policy.exemptions import Exemption
 from elman.state.entries import EXEMPTION, TOPIC, exemption_of, topic_entry, topic_state_of
+from elman.state.warnings import WarningText
 from elman.storage.compacted_topic import Entry, Origin
 from elman.text import count
 
@@ -62,10 +63,12 @@ def _doubted(entry: Entry) -> Entry | None:
 
 def recovery_in_words(topic: str, entries: Mapping[str, Entry]) -> str:
     exemptions = count(len(_exemptions_in_force(entries)), "exemption")
-    return (
-        f"{topic} was deleted or emptied: elman restores it from this node's copy, which has {exemptions}. "
+    return WarningText(
+        f"{topic} was deleted or emptied",
+        f"elman restores it from this node's copy, which has {exemptions}. "
         "Check `elman exempt list`, and renew any that the copy had missed. Cuts that would expire records "
-        "are held until their topics have been seen within bounds again."
+        "are held until their topics have been seen within bounds again.",
+        logged=True,
     )
 
 

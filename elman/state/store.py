@@ -116,7 +116,7 @@ class SharedStore:
                 self.error, self._has_content, self._is_current = None, True, True
                 self._origin = self._mirror.origin
             except Denied as error:
-                self._mirror.topic.say_once(error)
+                self._mirror.topic.warn_unusable(error)
                 self.error, self._is_current = None, False
                 self._denied_until = time.monotonic() + timings.CHECK_TOPIC_EVERY_S
             except KafkaError as error:

@@ -20,11 +20,11 @@ class StateError(Exception):
 class StateFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._turn = asyncio.Lock()
+        self.task_lock = asyncio.Lock()
         self._holder: asyncio.Task[object] | None = None
 
     @contextmanager
-    def explained(self, verb: str, name: str) -> Iterator[None]:
+    def translate_errors(self, verb: str, name: str) -> Iterator[None]:
         """Turn the system's error into one that names the file and the way out."""
         try:
             yield
@@ -57,7 +57,7 @@ class StateFolder:
 
     def read(self, name: str) -> bytes:
         """The file's content. A missing file is an empty one."""
-        with self.explained("read", name):
+        with self.translate_errors("read", name):
             try:
                 return (self.path / name).read_bytes()
             except (FileNotFoundError, NotADirectoryError):
@@ -69,7 +69,7 @@ class StateFolder:
 
     def replace_in_pieces(self, name: str, pieces: Iterable[bytes]) -> None:
         """The same, for content that is too large to hold in memory for the purpose."""
-        with self.explained("write", name):
+        with self.translate_errors("write", name):
             with self.open(f"{name}.new", os.O_TRUNC) as file:
                 file.writelines(pieces)
                 file.flush()
@@ -91,8 +91,8 @@ class StateFolder:
         if self._holder is asyncio.current_task():
             yield
             return
-        async with self._turn:
-            with self.explained("write", "lock"):
+        async with self.task_lock:
+            with self.translate_errors("write", "lock"):
                 file = self.open("lock", 0)
             with file:
                 await self._wait_for(file)
@@ -102,14 +102,10 @@ class StateFolder:
                 finally:
                     self._holder = None
 
-    def between_batches(self) -> asyncio.Lock:
-        """Hold this to know that no task of this process is in the middle of a write."""
-        return self._turn
-
     async def _wait_for(self, file: IO[bytes]) -> None:
         deadline = time.monotonic() + LOCK_WAIT_S
         while time.monotonic() < deadline:
-            with self.explained("lock", "lock"), suppress(BlockingIOError):
+            with self.translate_errors("lock", "lock"), suppress(BlockingIOError):
                 fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 return
             await asyncio.sleep(0.005)

@@ -15,6 +15,11 @@ PAGE = 1000
 log = logging.getLogger(__name__)
 
 
+def replication_factor(brokers: int) -> int:
+    """The replication factor of elman's own topics, in a cluster with this many brokers."""
+    return min(3, brokers)
+
+
 class InternalTopic:
     def __init__(self, admin: Admin, name: str, config: Mapping[str, str], without_it: str) -> None:
         """`without_it` tells the admin what follows when elman may not use the topic."""
@@ -56,9 +61,20 @@ class InternalTopic:
         except KafkaError as error:
             if not error.temporary and not isinstance(error, UnknownTopic):
                 self.refusal, self._check_at = error, time.monotonic() + timings.CHECK_TOPIC_EVERY_S
-                self.say_once(error)
+                self.warn_unusable(error)
             raise
         self.refusal = None
+
+    def lossy_keys(self, values: Mapping[str, str | None]) -> list[str]:
+        """The keys among `values` that make the topic lose records which its wanted config would keep."""
+
+        def loses_records(key: str) -> bool:
+            if key == "cleanup.policy":
+                return values[key] != self.config[key]
+            limit, wanted = int(values[key] or -1), int(self.config[key])
+            return limit >= 0 and (wanted < 0 or limit < wanted)
+
+        return [key for key in self.config if key in values and loses_records(key)]
 
     def check_soon(self) -> None:
         """The topic may have been made anew, and by a client that knows nothing of its config."""
@@ -74,7 +90,7 @@ class InternalTopic:
                     await self._mend({key: found[key].value for key in found})
                 self._check_at = time.monotonic() + timings.CHECK_TOPIC_EVERY_S
 
-    def say_once(self, error: KafkaError) -> None:
+    def warn_unusable(self, error: KafkaError) -> None:
         if not self._said:
             log.warning("Cannot use %s, so %s. %s", self.name, self._without_it, error)
         self._said = True
@@ -83,7 +99,7 @@ class InternalTopic:
         """Create the topic, or mend its config: a client that auto-creates it makes it a 7-day topic."""
         found = (await self.admin.describe_configs([self.name], list(self.config)))[self.name]
         if isinstance(found, UnknownTopic):
-            replicas = min(3, len((await self.admin.describe_cluster()).brokers))
+            replicas = replication_factor(len((await self.admin.describe_cluster()).brokers))
             error = (await self.admin.create_topics([NewTopic(self.name, 1, replicas, self.config)]))[
                 self.name
             ]
@@ -98,12 +114,8 @@ class InternalTopic:
 
     async def _mend(self, found: Mapping[str, str | None]) -> None:
         """Only what would lose records: a wrong cleanup policy, or a retention shorter than configured."""
-        wrong = {}
-        if found.get("cleanup.policy") != self.config["cleanup.policy"]:
-            wrong["cleanup.policy"] = self.config["cleanup.policy"]
-        has, wants = int(found.get("retention.ms") or -1), int(self.config.get("retention.ms", 0))
-        if has >= 0 and (wants < 0 or has < wants):
-            wrong["retention.ms"] = str(wants)
+        values = {key: found.get(key) for key in ("cleanup.policy", "retention.ms")}
+        wrong = {key: self.config[key] for key in self.lossy_keys(values)}
         if wrong:
             error = (await self.admin.alter_configs({self.name: wrong}))[self.name]
             needs = ", ".join(f"{key}={value}" for key, value in wrong.items())

@@ -10,9 +10,8 @@ from elman.cluster.errors import KafkaError
 from elman.cluster.model import Edge
 from elman.policy.durations import format_duration, format_roughly
 from elman.policy.events import TopicSeen, next_state
-from elman.policy.lanes import parse_lane_topic
 from elman.policy.retention import Retention
-from elman.policy.rules import Policy, first_match, is_internal
+from elman.policy.rules import Policy, first_match, is_internal, parse_lane_topic
 from elman.sweep.report import TopicResult
 from elman.sweep.request import SweepRequest
 from elman.sweep.sweeper import Sweeper

@@ -73,7 +73,7 @@ class Measurer:
             if self.group_offsets is None or time.monotonic() - self._surveyed_at > self._fresh_s:
                 self.group_offsets = await self._workspace.offset_tracker.survey(
                     self._workspace.config.guard.ignore_groups,
-                    remember=self._remembers,
+                    persist=self._remembers,
                     existing=set(self._listing.topics) if self._remembers else (),
                 )
                 self._surveyed_at = time.monotonic()

@@ -79,14 +79,14 @@ def _on_hold(plan: Plan, unread_age_ms: int) -> str:
     if plan.unknown or impact is None:
         cause = str(plan.unknown).removesuffix(".")
         return f"The cut to {plan.target} waits until its impact can be measured: {cause}."
-    cut = f"The cut to {plan.target} would expire {loss_in_words(impact)}"
+    cut = f"The cut to {plan.target} would expire {format_impact(impact)}"
     if plan.hold is Hold.UNCONFIRMED and plan.doubt:
         return f"{cut}, and {_DOUBTS[plan.doubt].format(last_good=plan.last_good)}."
-    groups = some_of([lag_in_words(lag) for lag in impact.unread_groups], 5)
+    groups = some_of([format_lag(lag) for lag in impact.unread_groups], 5)
     return f"{cut}. It waits for consumers more than {format_duration(unread_age_ms)} behind: {groups}."
 
 
-def loss_in_words(impact: Impact) -> str:
+def format_impact(impact: Impact) -> str:
     """What follows "would expire"."""
     parts = []
     if impact.records:
@@ -103,7 +103,7 @@ def loss_in_words(impact: Impact) -> str:
     return ", and ".join(parts) or "no record yet"
 
 
-def lag_in_words(lag: GroupLag) -> str:
+def format_lag(lag: GroupLag) -> str:
     facts = [f"{lag.unread:,} unread"]
     if lag.at_risk:
         facts.append(f"{lag.at_risk:,} of them would be lost")
@@ -114,7 +114,7 @@ def lag_in_words(lag: GroupLag) -> str:
     return f"{lag.group} ({', '.join(facts)})"
 
 
-def ways_out(topic: str, hold: Hold) -> list[str]:
+def hold_remedies(topic: str, hold: Hold) -> list[str]:
     """Sentences with no full stop, so that a command at the end of one can be copied."""
     ways = [
         f"To go ahead: elman apply --accept-loss {topic}",

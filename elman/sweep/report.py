@@ -16,7 +16,7 @@ from elman.policy.guard import Hold, Impact
 from elman.policy.retention import Retention
 from elman.policy.rules import Rule
 from elman.shapes import AsText, ImpactJson, RetentionMs, Shape
-from elman.sweep.notes import ways_out
+from elman.sweep.notes import hold_remedies
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,7 +60,7 @@ class TopicResult:
         """The notes, with the ways out of a hold. Kept for each of 10,000 holds, those would cost 5 MiB."""
         if self.hold is None:
             return self.notes
-        ways = " ".join(f"{way}." for way in ways_out(self.topic, self.hold))
+        ways = " ".join(f"{way}." for way in hold_remedies(self.topic, self.hold))
         return (*self.notes[:1], ways, *self.notes[1:])
 
     def to_json(self) -> dict[str, Any]:

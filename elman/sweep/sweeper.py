@@ -119,7 +119,7 @@ class Sweeper:
         else:
             await catch_up()
             thorough = self._starts_round(permit)
-            sharing = [workspace.share] if permit and self._unfinished else []
+            sharing = [workspace.publish_changes] if permit and self._unfinished else []
             await _together(partial(describe, thorough=thorough), *sharing)
         if permit:
             await forget_recreated(workspace, self._scanner.ids)

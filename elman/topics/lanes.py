@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from elman.cluster.model import NewTopic
-from elman.policy.lanes import lane_topics, parse_lane_topic
+from elman.policy.rules import lane_topics, parse_lane_topic
 from elman.topics.change.create import Creation, create_topics
 from elman.topics.errors import Invalid
 from elman.topics.targets import all_topics

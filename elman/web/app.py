@@ -100,7 +100,7 @@ class _Api:
             answer = await work()
             if route.changes_kafka:
                 with suppress(StateError):  # the change is made and audited; the next sweep ships its line
-                    await node.workspace.share()
+                    await node.workspace.publish_changes()
             return answer
 
         self._writing.add(task := asyncio.create_task(write()))

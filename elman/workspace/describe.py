@@ -8,7 +8,7 @@ from typing import TypeVar
 from elman.cluster.admin import Admin
 from elman.cluster.errors import KafkaError
 from elman.cluster.model import TopicConfig
-from elman.policy.decide import Setting
+from elman.policy.decide import Setting, has_cleanup_policy
 from elman.policy.retention import Retention
 from elman.policy.unknown import Unknown
 
@@ -79,7 +79,7 @@ def setting_of_replicas(configs: Sequence[TopicConfig] | KafkaError) -> Setting 
 @lru_cache(maxsize=1024)
 def _setting(retention: str, inherited: bool, cleanup: str) -> Setting:
     """Cached, so that an unchanged topic is mostly recognised by identity."""
-    deletes = "delete" in (word.strip() for word in cleanup.split(","))
+    deletes = has_cleanup_policy(cleanup, "delete")
     return Setting(Retention.from_kafka(retention), inherited, deletes)
 
 

@@ -16,24 +16,24 @@ from elman.cluster.model import Cluster, TopicConfig
 _FIRST_PAUSE_S, _MAX_PAUSE_S = 0.005, 0.04
 
 
-class Seen(Enum):
-    AFTER = auto()
-    BEFORE = auto()
-    OTHER = auto()
-    NOTHING = auto()
+class ReadBack(Enum):
+    NEW_VALUE = auto()
+    OLD_VALUE = auto()
+    OTHER_VALUE = auto()
+    UNREADABLE = auto()
 
 
-def compare(intent: AuditRecord, config: TopicConfig | KafkaError | None) -> Seen:
+def compare(intent: AuditRecord, config: TopicConfig | KafkaError | None) -> ReadBack:
     """Which side of the change the topic shows."""
     if config is None or isinstance(config, KafkaError):
-        return Seen.OTHER if isinstance(config, UnknownTopic) else Seen.NOTHING
+        return ReadBack.OTHER_VALUE if isinstance(config, UnknownTopic) else ReadBack.UNREADABLE
     own = {
         key: None if key not in config or config[key].inherited else config[key].value for key in intent.after
     }
     if own == intent.after:
-        return Seen.AFTER
+        return ReadBack.NEW_VALUE
     before = {key: None if key in intent.inherited_keys else intent.before.get(key) for key in intent.after}
-    return Seen.BEFORE if own == before else Seen.OTHER
+    return ReadBack.OLD_VALUE if own == before else ReadBack.OTHER_VALUE
 
 
 async def read_back(
@@ -42,9 +42,9 @@ async def read_back(
     *,
     broker: int | None = None,
     wait_s: float | None = None,
-) -> dict[str, Seen]:
+) -> dict[str, ReadBack]:
     """Wait until no topic shows its old value. This is also what paces one batch after the other."""
-    seen = dict.fromkeys(intents, Seen.NOTHING)
+    seen = dict.fromkeys(intents, ReadBack.UNREADABLE)
     keys = sorted({key for intent in intents.values() for key in intent.after})
     waiting, pause, deadline = (
         list(intents),
@@ -59,7 +59,7 @@ async def read_back(
             asked = waiting if len(waiting) < len(intents) else [next(scouts)]
             for topic, config in (await admin.describe_configs(asked, keys, broker=broker)).items():
                 seen[topic] = compare(intents[topic], config)
-            left = [topic for topic in waiting if topic not in asked or seen[topic] is Seen.BEFORE]
+            left = [topic for topic in waiting if topic not in asked or seen[topic] is ReadBack.OLD_VALUE]
             if len(left) < len(waiting):
                 deadline = min(deadline, time.monotonic() + timings.STRAGGLER_WAIT_S)
             elif time.monotonic() >= deadline:

@@ -23,6 +23,7 @@ from elman.state.exemptions import ExemptionStore
 from elman.state.group_offsets import GroupOffsetTracker
 from elman.state.store import SharedStore
 from elman.state.topics import TopicStateStore
+from elman.state.warnings import WarningText
 from elman.storage.folder import StateFolder
 from elman.workspace.defaults import BrokerDefaults
 from elman.workspace.describe import SWEEP_KEYS
@@ -112,7 +113,10 @@ class Workspace:
             warnings.insert(0, store.recovery)
         if store.error:
             warnings.insert(
-                0, f"The shared state could not be read, so its local copy is used: {store.error}"
+                0,
+                WarningText(
+                    "The shared state could not be read, so its local copy is used", str(store.error)
+                ),
             )
         return warnings
 
@@ -131,7 +135,7 @@ class Workspace:
             **fields,
         )
 
-    async def share(self) -> None:
+    async def publish_changes(self) -> None:
         """Pass on to other nodes what was written here. What Kafka does not take now waits in the folder."""
         if self.cluster:
             await self.store.flush()

@@ -9,7 +9,7 @@ from elman.audit.record import CONFIG_ACTIONS, AuditRecord, Outcome
 from elman.clock import now_ms
 from elman.cluster.errors import KafkaError
 from elman.cluster.model import Cluster, TopicConfig
-from elman.workspace.verify import Seen, compare, read_back, wait_for_other_brokers
+from elman.workspace.verify import ReadBack, compare, read_back, wait_for_other_brokers
 from elman.workspace.workspace import Workspace
 
 WRITE_BATCH = 50
@@ -51,10 +51,10 @@ class WriteSession:
         errors = await self._alter(by_topic, still_allowed)
         sent = {topic: by_topic[topic] for topic, error in errors.items() if error is None or error.sent}
         seen = await read_back(self._admin, sent)
-        if shown := [sent[topic] for topic in sent if seen[topic] is Seen.AFTER]:
+        if shown := [sent[topic] for topic in sent if seen[topic] is ReadBack.NEW_VALUE]:
             await wait_for_other_brokers(self._admin, self._cluster, shown[-1])
         written = {
-            topic: _conclude(intent, errors[topic], seen.get(topic, Seen.NOTHING))
+            topic: _conclude(intent, errors[topic], seen.get(topic, ReadBack.UNREADABLE))
             for topic, intent in by_topic.items()
         }
         await self._close(list(written.values()))
@@ -75,7 +75,7 @@ class WriteSession:
         written = [
             replace(_unknown(intent, str(error)), error=error)
             if error and error.sent
-            else _conclude(intent, error, Seen.NOTHING)
+            else _conclude(intent, error, ReadBack.UNREADABLE)
             for intent, error in zip(intents, errors, strict=True)
         ]
         await self._close(written)
@@ -97,11 +97,15 @@ class WriteSession:
                 configs = await self._admin.describe_configs(sorted({i.topic or "" for i in readable}), keys)
         settled = []
         for intent in intents:
-            seen = compare(intent, configs.get(intent.topic or "")) if intent in readable else Seen.OTHER
+            seen = (
+                compare(intent, configs.get(intent.topic or ""))
+                if intent in readable
+                else ReadBack.OTHER_VALUE
+            )
             overdue = abs(now_ms() - intent.at_ms) > MAY_LAND_MS and bool(configs)
-            if seen is Seen.AFTER:
+            if seen is ReadBack.NEW_VALUE:
                 settled.append(_conclude(intent, None, seen))
-            elif seen is Seen.OTHER or overdue or intent.id in final:
+            elif seen is ReadBack.OTHER_VALUE or overdue or intent.id in final:
                 cause = self._own_intents.get(intent.id) or "elman stopped before Kafka answered"
                 settled.append(_unknown(intent, f"{cause}; the change was not seen on the topic"))
         await self._close(settled)
@@ -170,17 +174,18 @@ async def finish_writing(workspace: Workspace) -> None:
         async with workspace.audit.locked():
             session = WriteSession(workspace, workspace.cluster)
             await session.close_open_intents(final=frozenset(workspace.own_intents))
-    await workspace.share()
+    await workspace.publish_changes()
 
 
 def _change(intent: AuditRecord) -> tuple[object, ...]:
     return intent.cluster_id, intent.action, intent.topic, *intent.before.items(), None, *intent.after.items()
 
 
-def _conclude(intent: AuditRecord, error: KafkaError | None, seen: Seen) -> WriteResult:
-    if error is None or seen is Seen.AFTER:
+def _conclude(intent: AuditRecord, error: KafkaError | None, seen: ReadBack) -> WriteResult:
+    if error is None or seen is ReadBack.NEW_VALUE:
         return WriteResult(
-            replace(intent, outcome=Outcome.APPLIED), read_back=seen in (Seen.AFTER, Seen.OTHER)
+            replace(intent, outcome=Outcome.APPLIED),
+            read_back=seen in (ReadBack.NEW_VALUE, ReadBack.OTHER_VALUE),
         )
     if error.sent:
         return WriteResult(intent, error)

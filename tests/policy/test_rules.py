@@ -1,8 +1,7 @@
 import pytest
 
-from elman.policy.lanes import LaneTopic, lane_topics, parse_lane_topic
 from elman.policy.retention import UNLIMITED, Retention
-from elman.policy.rules import DEFAULT_BOUNDS, Policy, Rule
+from elman.policy.rules import DEFAULT_BOUNDS, LaneTopic, Policy, Rule, lane_topics, parse_lane_topic
 
 
 @pytest.mark.parametrize(

@@ -30,7 +30,7 @@ async def remembered(desk):
     await node.connect()
     return {
         topic: list(groups)
-        for topic, groups in (await node.readers.survey((), remember=False)).by_topic.items()
+        for topic, groups in (await node.offset_tracker.survey((), persist=False)).by_topic.items()
     }
 
 
@@ -80,8 +80,8 @@ async def test_a_group_that_goes_back_is_written_at_once(desk):
     await node.connect()
     for offset in (3, 0):
         desk.kafka.commit_offsets("siem", TOPIC, {0: offset})
-        await node.readers.survey((), remember=True)
-    await node.share()
+        await node.offset_tracker.survey((), persist=True)
+    await node.publish_changes()
     desk.kafka.forget_group("siem")
     await desk.kafka.set(TOPIC, 14 * DAY)
     assert (await desk.apply("b"))[TOPIC].hold == "unread"
@@ -94,8 +94,8 @@ async def test_a_group_that_reads_thousands_of_topics_does_not_outgrow_a_record(
     await desk.kafka.create_topics([NewTopic(name) for name in names])
     for topic in names:
         desk.kafka.commit_offsets("depositor", topic, {0: 0})
-    await node.readers.survey((), remember=True)
-    await node.share()
+    await node.offset_tracker.survey((), persist=True)
+    await node.publish_changes()
     assert node.store.shared
 
 

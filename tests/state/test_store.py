@@ -22,7 +22,7 @@ async def connected(node):
 async def put(node, name, value):
     await node.connect()
     node.store.put("note", name, value and {"value": value})
-    await node.share()
+    await node.publish_changes()
 
 
 async def seen(node):
@@ -98,7 +98,7 @@ async def test_changes_wait_in_the_folder_until_the_topic_takes_them(desk, troub
     assert await seen(desk.node()) == {"added": 2}
     desk.kafka.unusable.clear()
     assert await seen(desk.node("b")) == {"dropped": 1}
-    await (await connected(node := desk.node())).share()
+    await (await connected(node := desk.node())).publish_changes()
     assert (node.store.shared, await seen(desk.node("b"))) == (True, {"added": 2})
 
 

@@ -56,5 +56,5 @@ async def test_an_entry_that_cannot_be_understood_errs_towards_holding(desk, kaf
     node = desk.node()
     await node.connect()
     node.store.put(entries.TOPIC, TOPIC, entry)
-    await node.share()
+    await node.publish_changes()
     assert await hold_of_a_raise(desk) == "unconfirmed"

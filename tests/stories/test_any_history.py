@@ -211,7 +211,7 @@ class World(RuleBasedStateMachine):
     def sweep(self, count):
         async def sweep_and_share():
             await sweep(self.sweeper)
-            await self.node.share()
+            await self.node.publish_changes()
 
         for number in range(1, count + 1):
             self._observed(sweep_and_share(), ends_round=number == MIN_ROUND)
@@ -300,7 +300,7 @@ def test_no_record_expires_without_consent_or_plain_drift_and_plain_drift_is_cor
 @pytest.mark.parametrize(
     ("module", "name", "without", "complaint"),
     [
-        pytest.param(plain_drift, "is_namesake", lambda *_: False, "condition 1", id="same-topic"),
+        pytest.param(plain_drift, "is_recreated", lambda *_: False, "condition 1", id="same-topic"),
         pytest.param(events, "_out_of_reach", lambda state, _: state, "condition 1", id="within-reach"),
         pytest.param(plain_drift, "bounds_doubt", lambda *_: None, "condition 2", id="good-in-bounds"),
         pytest.param(plain_drift, "setting_doubt", lambda *_: None, "condition 3", id="own-setting"),

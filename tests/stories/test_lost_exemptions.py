@@ -98,7 +98,7 @@ async def test_a_daemon_restores_an_exemption_that_only_a_command_on_its_folder_
     daemon = Sweeper(node := desk.node())
     for _ in range(2):
         await sweep(daemon)
-        await node.share()
+        await node.publish_changes()
     await add_exemptions(command := desk.node(), [KEPT], HOUR, "replay")
     await finish_writing(command)
     await desk.kafka.set(KEPT, -1)
@@ -117,6 +117,6 @@ async def test_a_running_daemon_restores_what_is_cut_off_the_start_of_the_state_
     await desk.kafka.alter_configs({STATE: {"cleanup.policy": "compact,delete"}})
     assert await desk.kafka.delete_records(STATE, {0: 1}) == {0: 1}
     await sweep(daemon)
-    await node.share()
+    await node.publish_changes()
 
     assert (await desk.apply("c"))[KEPT].reason == "exempt"

@@ -126,8 +126,8 @@ async def test_pages_of_history_miss_and_repeat_nothing_across_rotations_and_nod
 
     for lines in (3, 247, 1, 400):
         await write(theirs, lines)
-        await theirs.share()
-        await ours.share()
+        await theirs.publish_changes()
+        await ours.publish_changes()
         await write(ours, lines)  # not shipped yet
         for wanted in (AuditFilter(), AuditFilter(("t[12]",), written[len(written) // 2].at_ms)):
             for sign in (1, -1):

@@ -15,7 +15,7 @@ from elman.config.model import DEFAULT
 from elman.policy.decide import Reason, State
 from elman.policy.durations import format_roughly
 from elman.sweep import explain as explaining
-from elman.sweep.notes import lag_in_words, loss_in_words
+from elman.sweep.notes import format_impact, format_lag
 from elman.sweep.report import TopicResult
 
 _REASONS = {
@@ -83,6 +83,6 @@ def _facts(explanation: explaining.Explanation, result: TopicResult) -> Iterator
     if result.target:
         yield "Target", str(result.target)
     if result.impact:
-        yield "Would expire", loss_in_words(result.impact)
+        yield "Would expire", format_impact(result.impact)
         for lag in result.impact.lags:
-            yield "Behind", lag_in_words(lag)
+            yield "Behind", format_lag(lag)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from elman.cluster.errors import KafkaError
 from elman.cluster.model import TopicConfig
+from elman.policy.decide import has_cleanup_policy
 from elman.policy.loss import RetentionConfig
 from elman.policy.retention import Retention
 from elman.policy.unknown import Unknown
@@ -70,7 +71,7 @@ async def learn_defaults(workspace: Workspace, keys: Collection[str], at_hand: C
 def has_policy(values: Values, word: str) -> bool:
     """Whether `cleanup.policy` has the word, or may."""
     policy = values.get("cleanup.policy")
-    return not isinstance(policy, str) or word in listed(policy)
+    return not isinstance(policy, str) or has_cleanup_policy(policy, word)
 
 
 def retention_config(values: Values) -> RetentionConfig:
@@ -79,8 +80,8 @@ def retention_config(values: Values) -> RetentionConfig:
     return RetentionConfig(
         retention=time if isinstance(time, Unknown) else Retention.from_kafka(time),
         size=size if isinstance(size, Unknown) else _limit(size),
-        deletes=policy if isinstance(policy, Unknown) else "delete" in listed(policy),
-        compacts=policy if isinstance(policy, Unknown) else "compact" in listed(policy),
+        deletes=policy if isinstance(policy, Unknown) else has_cleanup_policy(policy, "delete"),
+        compacts=policy if isinstance(policy, Unknown) else has_cleanup_policy(policy, "compact"),
         tiered=values.get(TIERED) == "true",
     )
 

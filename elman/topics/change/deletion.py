@@ -6,7 +6,7 @@ from typing import Any
 
 from elman.audit.record import Action, AuditRecord
 from elman.cluster.errors import KafkaError
-from elman.policy.consent import within
+from elman.policy.consent import covered_by
 from elman.policy.decide import Setting
 from elman.policy.guard import Impact
 from elman.policy.loss import Cause, Loss, largest, unmeasured
@@ -134,7 +134,7 @@ async def delete_records(
             changed = f"{topic} or its readers changed meanwhile{instead}. Nothing was deleted"
             if _is_namesake(now, shown):
                 raise Conflict(changed)
-            if not within(now.losses, shown.losses):
+            if not covered_by(now.losses, shown.losses):
                 raise NotAsShown(changed)
             cuts |= {cut.partition: cut for cut in now.items}
             cuts |= await _delete(session, topic, [cut for cut in now.items if cut.due], principal)

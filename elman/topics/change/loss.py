@@ -45,7 +45,7 @@ async def measure_now(
     workspace: Workspace, needs: Mapping[str, Needs], tiered: Collection[str]
 ) -> tuple[dict[str, Measured | Unknown], GroupOffsets]:
     guard = workspace.config.guard
-    group_offsets = await workspace.offset_tracker.survey(guard.ignore_groups, remember=False)
+    group_offsets = await workspace.offset_tracker.survey(guard.ignore_groups, persist=False)
     measured = await measure(
         workspace.admin,
         needs,

@@ -6,7 +6,7 @@ from typing import Any
 from elman.config.sizes import format_size
 from elman.policy.loss import Cause, Loss
 from elman.shapes import impact_json
-from elman.sweep.notes import lag_in_words, loss_in_words
+from elman.sweep.notes import format_impact, format_lag
 from elman.text import count, some_of
 
 _SENTENCES = {
@@ -26,10 +26,10 @@ def loss_message(loss: Loss) -> str:
         size = f" (about {format_size(impact.bytes)})" if impact.bytes else ""
         amount = "up to " * loss.at_most + count(impact.records_soon + impact.undated, "record") + size
     else:
-        amount = loss_in_words(impact)
+        amount = format_impact(impact)
     words = _SENTENCES[loss.cause].format(amount)
     if loss.unread_groups:
-        words += f"; not yet read by {some_of([lag_in_words(lag) for lag in loss.unread_groups], 5)}"
+        words += f"; not yet read by {some_of([format_lag(lag) for lag in loss.unread_groups], 5)}"
     return words + (f"; {loss.doubt}" if loss.doubt else "")
 
 

@@ -13,7 +13,7 @@ from elman.cluster.model import TopicConfig
 from elman.policy.exemptions import Exemption, covering
 from elman.policy.loss import largest
 from elman.shapes import impact_json
-from elman.sweep.notes import lag_in_words
+from elman.sweep.notes import format_lag
 from elman.tasks import batched
 from elman.text import some_of
 from elman.topics.change.before_after import LOSS_KEYS, read_before_after
@@ -21,7 +21,7 @@ from elman.topics.change.exempt import Exempted, add_exemptions, exemption_stays
 from elman.topics.change.loss import ChangeImpact, measure_changes
 from elman.topics.change.loss_wording import losses_message
 from elman.topics.errors import Conflict, Invalid, NotFound
-from elman.workspace.verify import Seen, compare
+from elman.workspace.verify import ReadBack, compare
 from elman.workspace.workspace import Workspace
 from elman.workspace.write import WRITE_BATCH, WriteSession, writing
 
@@ -126,7 +126,7 @@ def _changed_since(original: AuditRecord, config: TopicConfig | KafkaError) -> s
         return f"the broker does not know {some_of(missing)}"
     # An observed line tells the value in force, and not whether it was inherited.
     observed = original.action == Action.OBSERVED and {key: config[key].value for key in original.after}
-    if compare(original, config) is Seen.AFTER or observed == original.after:
+    if compare(original, config) is ReadBack.NEW_VALUE or observed == original.after:
         return None
     now = (f"{key} is {value_in_words(key, config[key].value)}" for key in original.after)
     return f"the topic has changed since ({', '.join(now)}), so it is left as it is"
@@ -145,7 +145,7 @@ def _needs_consent(toll: ChangeImpact) -> str | None:
     if toll.cut and toll.cut.other_lags:
         return f"going back is a cut of unknown impact ({toll.cut.other_lags}); --accept-loss goes ahead"
     if toll.cut and toll.cut.unread_groups:
-        groups = some_of([lag_in_words(lag) for lag in toll.cut.unread_groups])
+        groups = some_of([format_lag(lag) for lag in toll.cut.unread_groups])
         return f"going back is a cut, and consumers are behind: {groups}; --accept-loss goes ahead"
     return None
 

@@ -7,9 +7,8 @@ from typing import Any
 
 from elman.cluster.errors import KafkaError, UnknownTopic
 from elman.cluster.model import ConfigValue, TopicConfig
-from elman.policy.lanes import parse_lane_topic
 from elman.policy.retention import Retention
-from elman.policy.rules import Rule, is_internal
+from elman.policy.rules import Rule, is_internal, parse_lane_topic
 from elman.sweep.report import TopicResult
 from elman.sweep.request import SweepRequest
 from elman.sweep.sweeper import Sweeper

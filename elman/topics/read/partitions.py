@@ -66,7 +66,7 @@ async def describe_partitions(workspace: Workspace, topic: str) -> Partitions:
     await workspace.connect()
     layout, admin = await layout_of(workspace, topic), workspace.admin
     group_offsets = await workspace.offset_tracker.survey(
-        (), remember=False
+        (), persist=False
     )  # first, so no commit is past the end
     warnings = [doubt] if (doubt := unseen_readers(group_offsets)) else []
 

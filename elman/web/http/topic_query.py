@@ -4,8 +4,7 @@ import asyncio
 from collections.abc import Sequence
 
 from elman.policy.decide import State
-from elman.policy.lanes import parse_lane_topic
-from elman.policy.rules import is_internal
+from elman.policy.rules import is_internal, parse_lane_topic
 from elman.sweep.report import Report
 from elman.tasks import batched
 from elman.web.http.models import Paging, ShortText

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from elman.policy.lanes import lane_topics
+from elman.policy.rules import lane_topics
 from elman.topics import lanes
 from elman.topics.errors import Conflict
 from elman.web.context import RequestContext, invalidating, wait_for_partitions

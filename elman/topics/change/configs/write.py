@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from elman.audit.record import Action, AuditRecord, Outcome
 from elman.cluster.errors import KafkaError
-from elman.policy.consent import within
+from elman.policy.consent import covered_by
 from elman.policy.loss import largest
 from elman.shapes import impact_json
 from elman.sweep.notes import NOT_VISIBLE_YET
@@ -113,7 +113,7 @@ def _confirmed(now: ConfigChange, shown: ConfigChange, accept_loss: bool, asked:
         why = f"it was changed meanwhile, and this would now be {', '.join(map(str, now.edits))}. Try again"
     elif now.losses and not accept_loss:
         why = f"{losses}. Accept the loss to go ahead"
-    elif not within(now.losses, shown.losses, counted=asked):
+    elif not covered_by(now.losses, shown.losses, counted=asked):
         why = f"more would be lost than was shown: {losses}. Try again"
     else:
         return now
