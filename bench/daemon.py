@@ -44,7 +44,7 @@ def _resident_mib() -> float:
 async def _take_turns(admin: Admin, node: Node, address: Address) -> None:
     stalls: list[float] = []
     watcher = None
-    while not (node.ready and node.report):
+    while not (node.ready and node.sweep_loop.report):
         await asyncio.sleep(0.05)
     while line := await asyncio.to_thread(sys.stdin.readline):
         if line.strip() == "watch":
@@ -54,12 +54,12 @@ async def _take_turns(admin: Admin, node: Node, address: Address) -> None:
             watcher = None
         requests = admin.requests.copy()
         started, cpu = time.perf_counter(), time.process_time()
-        await node.cycle()
+        await node.sweep_loop.run()
         answer = {"seconds": time.perf_counter() - started, "cpu": time.process_time() - cpu}
         assert node.ready, node.problem
         answer |= {
-            "drift": [topic for topic, result in node.report.results.items() if result.target],
-            "summary": node.report.summary,
+            "drift": [topic for topic, result in node.sweep_loop.report.results.items() if result.target],
+            "summary": node.sweep_loop.report.summary,
             "requests": admin.requests - requests,
             "stall": max(stalls, default=0),
             "mib": _resident_mib(),
@@ -73,7 +73,7 @@ async def _take_turns(admin: Admin, node: Node, address: Address) -> None:
 def main() -> None:
     config = load_config([Path(sys.argv[1])], environ={})
     admin = Admin(config.connection)
-    sys.exit(run_daemon(config, admin, companion=lambda node, address: _take_turns(admin, node, address)))
+    sys.exit(run_daemon(config, admin, side_task=lambda node, address: _take_turns(admin, node, address)))
 
 
 if __name__ == "__main__":

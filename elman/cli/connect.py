@@ -9,7 +9,7 @@ from typing import TypeVar
 import click
 
 from elman.cli import output
-from elman.cli.options import load_config
+from elman.cli.options import load_config_and_warn
 from elman.cli.output import Exit
 from elman.cluster.kafka import KafkaAdmin
 from elman.state.store import STATE_TOPIC
@@ -20,9 +20,9 @@ from elman.workspace.write import finish_writing
 T = TypeVar("T")
 
 
-def reading(work: Callable[[Workspace], Awaitable[T]]) -> T:
+def run_reading(work: Callable[[Workspace], Awaitable[T]]) -> T:
     """For work that changes nothing."""
-    config = load_config()
+    config = load_config_and_warn()
 
     async def connected() -> T:
         async with KafkaAdmin(config.connection) as admin:
@@ -31,7 +31,7 @@ def reading(work: Callable[[Workspace], Awaitable[T]]) -> T:
     return asyncio.run(connected())
 
 
-def writing(work: Callable[[Workspace], Awaitable[T]]) -> T:
+def run_writing(work: Callable[[Workspace], Awaitable[T]]) -> T:
     """For work that changes something. However it ends, its intents are settled and its lines shipped."""
 
     async def finished(workspace: Workspace) -> T:
@@ -47,7 +47,7 @@ def writing(work: Callable[[Workspace], Awaitable[T]]) -> T:
         await finish_writing(workspace)
         return result
 
-    return reading(finished)
+    return run_reading(finished)
 
 
 _UNSHARED = "elman.unshared"

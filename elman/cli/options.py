@@ -33,7 +33,7 @@ def sources() -> Sources:
     return click.get_current_context().find_root().ensure_object(Sources)
 
 
-def load_config() -> "Config":
+def load_config_and_warn() -> "Config":
     """The configuration of the running command, with its warnings shown."""
     config = sources().load()
     for warning in config.warnings:

@@ -28,14 +28,14 @@ from elman.web.app import add_admin
 from elman.web.probes import add_probes
 from elman.workspace.workspace import Workspace
 
-Companion = Callable[[Node, Address], Awaitable[None]]
+SideTask = Callable[[Node, Address], Awaitable[None]]
 """Runs beside the daemon, given the node and its admin address. The daemon stops when it returns."""
 
 log = logging.getLogger("elman")
 
 
 def run_daemon(
-    config: Config, admin: Admin, companion: Companion | None = None, *, loader: Loader | None = None
+    config: Config, admin: Admin, side_task: SideTask | None = None, *, loader: Loader | None = None
 ) -> int:
     """Run until a signal stops it, and return the exit code. asab allows one call in a process.
 
@@ -45,7 +45,7 @@ def run_daemon(
     asyncio.set_event_loop(asyncio.new_event_loop())
     # asab's watchdog reads the wall clock, and kills the process after a step forward.
     asab.Config.read_dict({"general": {"watchdog_threshold": "0"}} | asab_logging_sections(config))
-    application = _Application(config, admin, companion, loader)
+    application = _Application(config, admin, side_task, loader)
     # Modules and classes stay for good. Left out of full collections, they do not stall the event loop.
     gc.collect()
     gc.freeze()
@@ -55,7 +55,7 @@ def run_daemon(
 
 class _Application(asab.Application):
     def __init__(
-        self, config: Config, admin: Admin, companion: Companion | None, loader: Loader | None
+        self, config: Config, admin: Admin, side_task: SideTask | None, loader: Loader | None
     ) -> None:
         super().__init__(args=[])
         configure_logging(config)
@@ -65,8 +65,8 @@ class _Application(asab.Application):
         node.reloader.prepare = self._prepare
         self._notifier = Notifier()
         self._triggers = Triggers(node, instance_lock, self._notifier)
-        self._companion = companion
-        self._schedule = Schedule(node.cycle, config.elman.interval_ms)
+        self._side_task = side_task
+        self._schedule = Schedule(node.sweep_loop.run, config.elman.interval_ms)
         self._tasks: list[asyncio.Task[None]] = []
         web = WebService(self, "asab.WebService")
         routes, probes = partial(add_admin, node=node), partial(add_probes, node=node)
@@ -100,16 +100,16 @@ class _Application(asab.Application):
             self._schedule.start()
             self._notifier.ready()
             self._tasks += [asyncio.create_task(forever(work)) for work in (self._pulse, self._triggers.poll)]
-            if self._companion:
-                await self._companion(self._node, addresses[0])
+            if self._side_task:
+                await self._side_task(self._node, addresses[0])
                 self.stop()
         except Exception as error:
             log.error("%s", error, exc_info=not isinstance(error, OSError))
             self.stop(1)
 
     async def _pulse(self) -> None:
-        self._notifier.pulse(self._node)
-        await asyncio.sleep(self._notifier.pulse_s)
+        self._notifier.update(self._node)
+        await asyncio.sleep(self._notifier.update_every_s)
 
     def _prepare(self, config: Config) -> None:
         if config.logging != self._node.config.logging:

@@ -10,9 +10,9 @@ from contextlib import contextmanager
 from elman.node.node import Node
 from elman.text import count, printable
 
-WEDGED_S = 120.0
+MAX_STALL_S = 120.0
 """No step of a cycle takes this long, since each wait for Kafka or the state folder ends sooner."""
-PULSE_S = 1.0
+UPDATE_EVERY_S = 1.0
 _MAX_STATUS = 500
 
 log = logging.getLogger("elman")
@@ -31,9 +31,9 @@ class Notifier:
         self._stopping = self._said_failure = self._said_wedged = False
 
     @property
-    def pulse_s(self) -> float:
-        """How often to call `pulse`."""
-        return max(0.01, min(PULSE_S, self._watchdog_s / 3)) if self._watchdog_s else PULSE_S
+    def update_every_s(self) -> float:
+        """How often to call `update`."""
+        return max(0.01, min(UPDATE_EVERY_S, self._watchdog_s / 3)) if self._watchdog_s else UPDATE_EVERY_S
 
     def ready(self) -> None:
         if not self._stopping:
@@ -51,11 +51,11 @@ class Notifier:
         finally:
             self.ready()
 
-    def pulse(self, node: Node) -> None:
+    def update(self, node: Node) -> None:
         """Say how the node is, if that is new, and feed the watchdog unless its cycle is wedged."""
-        is_wedged = node.stalled_s > WEDGED_S
+        is_wedged = node.sweep_loop.stalled_s > MAX_STALL_S
         if is_wedged and not self._said_wedged:
-            log.error("The sweep has made no progress for %.0f s", node.stalled_s)
+            log.error("The sweep has made no progress for %.0f s", node.sweep_loop.stalled_s)
         self._said_wedged = is_wedged
         if self._watchdog_s and not is_wedged:
             self._send("WATCHDOG=1")
@@ -81,7 +81,7 @@ def _status(node: Node) -> str:
     status = ", ".join(node.roles).replace("_", " ").capitalize()
     if node.problem:
         status = f"Not ready: {node.problem}"
-    elif report := node.report:
+    elif report := node.sweep_loop.report:
         counts = ", ".join(f"{number:,} {state}" for state, number in report.summary.items() if number)
         status += f"; {count(len(report.results), 'topic')}{counts and f': {counts}'}"
     if (last := node.reloader.last) and not last.ok:

@@ -24,7 +24,7 @@ class Triggers:
     async def poll(self) -> None:
         node, instance_lock = self._node, self._instance_lock
         await asyncio.sleep(timings.RELOAD_POLL_S)
-        instance_lock.keep(dry_run=node.config.elman.dry_run)
+        instance_lock.ensure_held(dry_run=node.config.elman.dry_run)
         for request, principal in list(reload_requests.take_requests(instance_lock)):
             with self._notifier.reloading():
                 outcome = await node.reload(principal)

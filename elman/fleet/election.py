@@ -77,7 +77,8 @@ class Election:
             if not self._member.connected:
                 await self._check_cluster_id()
         except KafkaError as error:
-            self.lease.forget_misses()  # it is this node that is cut off, and the others may have a leader
+            # This node is the one that is cut off. The others may still have a coordinator and a leader.
+            self.lease.forget_coordinator_failures()
             self.error = error
             return timings.LOGIN_RETRY_S if isinstance(error, LoginFailed) else self._back_off()
         try:
@@ -145,7 +146,7 @@ class Election:
             member.disconnect()
             member.id, self._generation = "", None
             return timings.ALONE_RETRY_S
-        lease.miss()
+        lease.note_coordinator_failure()
         if error.name in _DROPPED:
             lease.lose()
             self._generation = None

@@ -147,18 +147,18 @@ class Lease:
     def renew(self, sent_at: float) -> None:
         """The coordinator has confirmed a request. Its session began no sooner than that was sent."""
         self._until = sent_at + self.session_s - timings.LEASE_MARGIN_S
-        self.forget_misses()
+        self.forget_coordinator_failures()
 
     def lose(self) -> None:
         self._grant, self._holds, self._until = None, False, -math.inf
 
-    def miss(self) -> None:
+    def note_coordinator_failure(self) -> None:
         """Kafka answers, but a request to the coordinator has failed."""
         if not self._is_missing():
             self._first_miss = self.clock()
         self._last_miss = self.clock()
 
-    def forget_misses(self) -> None:
+    def forget_coordinator_failures(self) -> None:
         self._first_miss = self._last_miss = -math.inf
 
     def _is_missing(self) -> bool:

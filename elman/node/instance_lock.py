@@ -38,7 +38,7 @@ class InstanceLock:
         self.node_id = self._choose_id()
         self.save_member_id(self.previous_member_id() or "")
 
-    def keep(self, *, dry_run: bool) -> None:
+    def ensure_held(self, *, dry_run: bool) -> None:
         """Take a seat if the folder has become usable, or was wiped."""
         with suppress(OSError):
             if self._file and os.fstat(self._file.fileno()).st_nlink:

@@ -18,8 +18,7 @@ from elman.node.reload.outcome import ReloadOutcome
 from elman.node.reload.reloader import Reloader
 from elman.node.sweep_loop import SweepLoop
 from elman.storage.folder import StateError
-from elman.sweep.report import Report
-from elman.sweep.request import Permit, SweepRequest
+from elman.sweep.request import Permit
 from elman.version import VERSION
 from elman.workspace.workspace import Workspace
 
@@ -35,11 +34,11 @@ class Node:
         self.metrics = metrics = Metrics()
         self.started_at_ms = now_ms()
         self._membership = Membership(workspace, self.facts, self._on_role, member_ids)
-        self._sweep_loop = SweepLoop(workspace, metrics, self._membership)
+        self.sweep_loop = SweepLoop(workspace, metrics, self._membership)
         self._taking_part: asyncio.Task[None] | None = None
         files = ConfigFiles(loader or (lambda: self.config), workspace.config)
-        self.reloader = Reloader(workspace, files, self._sweep_loop.sweeping, self._on_swap)
-        metrics.leader.set_function(lambda: self.permit() is Permit.EVERYTHING)
+        self.reloader = Reloader(workspace, files, self.sweep_loop.sweeping, self._on_swap)
+        metrics.leader.set_function(lambda: self.sweep_loop.permit() is Permit.EVERYTHING)
         metrics.policies_differ.set_function(lambda: self._membership.publisher.warning is not None)
         metrics.reload_ok.set_function(lambda: self.reloader.last is None or self.reloader.last.ok)
         workspace.audit.listeners.append(metrics.count_line)
@@ -54,18 +53,13 @@ class Node:
         return self.workspace.config
 
     @property
-    def report(self) -> Report | None:
-        """The last scheduled sweep that ran to its end. None on a standby; see `plan`."""
-        return self._sweep_loop.report
-
-    @property
     def problem(self) -> str | None:
         """Why the node is not ready."""
-        return self._sweep_loop.problem
+        return self.sweep_loop.problem
 
     @property
     def ready(self) -> bool:
-        return self.problem is None and not self._sweep_loop.stopping
+        return self.problem is None and not self.sweep_loop.stopping
 
     @property
     def roles(self) -> list[str]:
@@ -73,18 +67,9 @@ class Node:
         role = self._membership.role
         return [Role.LEADER.value, role.value] if role is Role.ALONE else [role.value]
 
-    @property
-    def stalled_s(self) -> float:
-        """For how long work has been due and made no progress. Failing to reach Kafka is progress."""
-        return self._sweep_loop.stalled_s
-
-    def permit(self) -> Permit:
-        """What a scheduled sweep may write at this moment."""
-        return self._sweep_loop.permit()
-
     def facts(self) -> NodeFacts:
         """What this node publishes about itself, as of now."""
-        config, report = self.config, self.report
+        config, report = self.config, self.sweep_loop.report
         admin, metrics = self._membership.publisher.addresses
         return NodeFacts(
             id=self.id,
@@ -122,24 +107,9 @@ class Node:
             leases[group] = LeaseFacts(group, grant.holder, grant.epoch, expires_at_ms)
         return [leases[name] for name in sorted(leases)]
 
-    async def plan(self) -> Report:
-        """A recent report, on any node: its own last sweep's, else that of a sweep that only reads.
-
-        The latter is kept for one interval. Raises KafkaError or StateError.
-        """
-        return await self._sweep_loop.plan()
-
-    async def sweep_now(self, request: SweepRequest) -> Report:
-        """A sweep outside the schedule, as `elman apply` would make it. It waits for the one that runs."""
-        return await self._sweep_loop.sweep_now(request)
-
     async def reload(self, principal: str | None = None) -> ReloadOutcome:
         """Read the files again and put them in force, between two sweeps. A refusal is an outcome too."""
         return await self.reloader.reload(principal, asked=True)
-
-    async def cycle(self) -> None:
-        """The work of one interval. It never raises: what went wrong is in `problem` and the log."""
-        await self._sweep_loop.run()
 
     def start(self, admin_address: Address | None = None, metrics_address: Address | None = None) -> None:
         """Stand for election and publish this node, with the addresses that it really listens on."""
@@ -148,7 +118,7 @@ class Node:
 
     async def stop(self) -> None:
         """End the batch in flight, hand on the lease, and ship what is left."""
-        await self._sweep_loop.stop()
+        await self.sweep_loop.stop()
         if self._taking_part:
             self._taking_part.cancel()
         if self.problem is None and not self.config.elman.dry_run:
@@ -159,10 +129,10 @@ class Node:
             await asyncio.wait([self._taking_part])
 
     def _on_role(self) -> None:
-        self._sweep_loop.change_role()
+        self.sweep_loop.change_role()
 
     def _on_swap(self) -> None:
-        self._sweep_loop.invalidate()
+        self.sweep_loop.invalidate()
         self._membership.look()
         if self._taking_part:
-            self._sweep_loop.trigger()
+            self.sweep_loop.trigger()

@@ -42,7 +42,7 @@ class OverviewCache:
         await self._flight.close()
 
     async def _compute(self) -> dict[str, Any]:
-        workspace, report = self._node.workspace, await self._node.plan()
+        workspace, report = self._node.workspace, await self._node.sweep_loop.plan()
         nodes, now = await self._node.nodes(), now_ms()
         topics = [topic for topic in report.listing.topics if not is_internal(topic)]
         group_offsets = await workspace.offset_tracker.survey(

@@ -66,7 +66,7 @@ class PlanCache:
         await self._flight.close()
 
     async def _update(self) -> Report:
-        changes, base = self._changes, await self._node.plan()
+        changes, base = self._changes, await self._node.sweep_loop.plan()
         if self._shown and base is self._base and changes == self._changes_shown:
             return self._shown
         if self._base and base is not self._base:

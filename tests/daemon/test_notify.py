@@ -73,20 +73,20 @@ async def test_the_watchdog_starves_while_a_sweep_makes_no_progress(desk, system
     await desk.kafka.topic("events.acme.fw", 30 * DAY)
     node, notifier, unstuck = Node(desk.node()), Notifier(systemd.env), asyncio.Event()
     desk.kafka.while_measuring = unstuck.wait
-    cycle = asyncio.create_task(node.cycle())
+    cycle = asyncio.create_task(node.sweep_loop.run())
     await eventually(lambda: desk.kafka.calls["survey_groups"])
-    notifier.pulse(node)
+    notifier.update(node)
     assert systemd.heard("WATCHDOG") == ["WATCHDOG=1"]
 
-    monkeypatch.setattr(notify, "WEDGED_S", 0.01)
-    await eventually(lambda: node.stalled_s > 0.01)
-    notifier.pulse(node)
-    notifier.pulse(node)
+    monkeypatch.setattr(notify, "MAX_STALL_S", 0.01)
+    await eventually(lambda: node.sweep_loop.stalled_s > 0.01)
+    notifier.update(node)
+    notifier.update(node)
     assert (len(systemd.heard("WATCHDOG")), caplog.text.count("made no progress")) == (1, 1)
 
     unstuck.set()
     await cycle
-    notifier.pulse(node)
+    notifier.update(node)
     assert len(systemd.heard("WATCHDOG")) == 2
     assert systemd.heard("STATUS")[-1] == "STATUS=Leader; 1 topic: 1 corrected"
 
@@ -95,7 +95,7 @@ async def test_the_watchdog_starves_while_a_sweep_makes_no_progress(desk, system
     "env", [{"WATCHDOG_PID": str(os.getppid())}, {"WATCHDOG_USEC": "soon"}, {"WATCHDOG_USEC": ""}]
 )
 def test_a_watchdog_that_is_not_this_processs_is_not_fed(desk, systemd, env):
-    Notifier(systemd.env | env).pulse(Node(desk.node()))
+    Notifier(systemd.env | env).update(Node(desk.node()))
     assert (systemd.heard("WATCHDOG"), len(systemd.heard("STATUS"))) == ([], 1)
 
 

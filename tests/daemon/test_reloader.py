@@ -79,7 +79,7 @@ async def test_the_swap_waits_for_the_sweep_that_is_under_way(running, desk):
     await desk.kafka.topic("events.acme.fw", 30 * DAY)
     daemon, measured = running(MAX.format(7)), asyncio.Event()
     desk.kafka.while_measuring = measured.wait
-    sweep = asyncio.create_task(daemon.node.cycle())
+    sweep = asyncio.create_task(daemon.node.sweep_loop.run())
     await eventually(lambda: desk.kafka.calls["survey_groups"])
 
     edit = asyncio.create_task(daemon.edit(MAX.format(8)))

@@ -43,7 +43,7 @@ def test_a_namesake_of_the_holder_stands_by(clock):
 def test_a_node_lengthens_only_after_30_s_of_missing_the_coordinator(clock):
     lease = Lease(clock)
     for _ in range(int(timings.NO_COORDINATOR_S)):
-        lease.miss()
+        lease.note_coordinator_failure()
         assert lease.role is Role.CANDIDATE
         clock.now += 1
     assert (timings.NO_COORDINATOR_S, lease.role) == (30, Role.LENGTHENER)
@@ -54,10 +54,10 @@ def test_a_node_lengthens_only_after_30_s_of_missing_the_coordinator(clock):
 
 def test_time_spent_frozen_is_not_time_without_a_coordinator(clock):
     lease = Lease(clock)
-    lease.miss()
+    lease.note_coordinator_failure()
     clock.now += 2 * timings.NO_COORDINATOR_S
     assert lease.role is Role.CANDIDATE
-    lease.miss()
+    lease.note_coordinator_failure()
     assert lease.role is Role.CANDIDATE
 
 

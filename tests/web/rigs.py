@@ -149,7 +149,7 @@ def serving(make_node, limits=None):
 
     async def start():
         node, app = await make_node(), web.Application()
-        await node.cycle()
+        await node.sweep_loop.run()
         add_admin(app, node, limits)
         await (runner := web.AppRunner(app, access_log=None)).setup()
         await web.TCPSite(runner, HOST, 0).start()

@@ -8,7 +8,7 @@ from elman.audit.history import AuditFilter, History
 from elman.audit.record import Action, AuditRecord, Outcome
 from elman.audit.wording import change_in_words
 from elman.cli import output
-from elman.cli.connect import exit_if_unshared, reading, warn_if_unshared, writing
+from elman.cli.connect import exit_if_unshared, run_reading, run_writing, warn_if_unshared
 from elman.cli.options import Group, duration_with_unit, json_option, moment
 from elman.cli.output import Cell, Exit
 from elman.clock import format_time
@@ -64,7 +64,7 @@ def list_(
         history = await workspace.history(AuditFilter(topics, since, reasons, actions), local=local)
         return history, len(workspace.audit.open_intents())
 
-    history, open_intents = reading(work)
+    history, open_intents = run_reading(work)
     records = history.records
     if as_json:
         complete = not (local or history.error)
@@ -138,7 +138,7 @@ def revert(ids: tuple[str, ...], for_ms: int, accept_loss: bool, as_json: bool) 
             warn_if_unshared(workspace)
         return results
 
-    results = writing(work)
+    results = run_writing(work)
     if as_json:
         output.print_json({"items": [_revert_json(result) for result in results]})
     for result in results:

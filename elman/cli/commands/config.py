@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import click
 
 from elman.cli import output
-from elman.cli.options import Group, json_option, load_config
+from elman.cli.options import Group, json_option, load_config_and_warn
 from elman.config.problems import ConfigError
 from elman.policy.rules import Bounds
 from elman.text import count
@@ -34,7 +34,7 @@ def check(as_json: bool) -> None:
       elman config check -c lmio-elman.conf
     """
     try:
-        loaded = load_config()
+        loaded = load_config_and_warn()
     except ConfigError as error:
         if as_json:
             output.print_json({"valid": False, "items": _problems("error", error.problems), "files": []})
@@ -69,7 +69,7 @@ def show(as_json: bool) -> None:
     Example:
       elman config show --json
     """
-    loaded = load_config()
+    loaded = load_config_and_warn()
     items = _items(loaded)
     if as_json:
         output.print_json(_document(loaded) | {"items": items})

@@ -48,7 +48,7 @@ def demo(duration_ms: int | None, in_memory: bool) -> None:
 
             play = partial(_play, scene, duration_ms)
             loader = partial(load_config, scene.config.files[:1], environ={})
-            sys.exit(run_daemon(scene.config, scene.admin(), companion=play, loader=loader))
+            sys.exit(run_daemon(scene.config, scene.admin(), side_task=play, loader=loader))
     except LaunchError as error:
         output.error(f"{error}. `elman demo --in-memory` needs no broker")
         sys.exit(Exit.FAILED)
@@ -68,7 +68,7 @@ async def _prepare(scene: Stage) -> None:
 async def _play(scene: Stage, duration_ms: int | None, node: Node, address: Address) -> None:
     with suppress(TimeoutError):
         async with asyncio.timeout(duration_ms and duration_ms / 1000):
-            while node.report is None:
+            while node.sweep_loop.report is None:
                 await asyncio.sleep(0.05)
             _invite(scene, address, endless=duration_ms is None)
             for topic, retention_ms, mistake in MISTAKES:

@@ -6,7 +6,7 @@ import click
 
 from elman.cli import output
 from elman.cli.ask import confirm, has_terminal
-from elman.cli.connect import exit_if_unshared, reading, warn_if_unshared, writing
+from elman.cli.connect import exit_if_unshared, run_reading, run_writing, warn_if_unshared
 from elman.cli.options import Group, duration_with_unit, json_option
 from elman.clock import format_time, now_ms
 from elman.policy.durations import format_duration, format_roughly
@@ -64,7 +64,7 @@ def add(pattern: str, for_ms: int, reason: str, yes: bool, as_json: bool) -> Non
             bool(covering(added, one) and workspace.config.policy.rule_for(one)) for one in topics
         )
 
-    added, matched = writing(work)
+    added, matched = run_writing(work)
     if as_json:
         _print_json(added)
     else:
@@ -104,7 +104,7 @@ def list_(as_json: bool) -> None:
             raise workspace.store.error
         return workspace.exemptions.active(now_ms())[::-1], workspace.state_warnings()
 
-    exemptions, warnings = reading(work)
+    exemptions, warnings = run_reading(work)
     if as_json:
         _print_json(exemptions)
     elif exemptions:
@@ -140,7 +140,7 @@ def remove(pattern: str, as_json: bool) -> None:
         warn_if_unshared(workspace)
         return removed
 
-    removed = writing(work)
+    removed = run_writing(work)
     if as_json:
         _print_json(removed)
     else:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import click
 
 from elman.cli import output
-from elman.cli.connect import reading
+from elman.cli.connect import run_reading
 from elman.cli.options import Command, json_option
 from elman.cli.output import Cell, Exit
 from elman.cli.plan_table import STYLES, show_ways_out
@@ -38,7 +38,7 @@ def explain(topic: str, as_json: bool) -> None:
     Example:
       elman explain events.acme.firewall
     """
-    explanation = reading(lambda workspace: explaining.explain(workspace, topic))
+    explanation = run_reading(lambda workspace: explaining.explain(workspace, topic))
     result = explanation.result
     if as_json:
         output.print_json(explanation.to_json())

@@ -3,7 +3,7 @@
 import click
 
 from elman.cli import output
-from elman.cli.connect import reading
+from elman.cli.connect import run_reading
 from elman.cli.options import Command, json_option
 from elman.cli.output import Cell
 from elman.clock import format_time, now_ms
@@ -25,7 +25,7 @@ def status(as_json: bool) -> None:
     Example:
       elman status -b kafka-1:9092
     """
-    nodes = reading(_live_nodes)
+    nodes = run_reading(_live_nodes)
     leases, groups = leases_of(nodes), sorted({node.group for node in nodes})
     warnings = [warning for group in groups if (warning := disagreement(nodes, group))]
     if as_json:

@@ -9,7 +9,7 @@ import click
 from elman.cli import output
 from elman.cli.accept import sweep_asking
 from elman.cli.ask import has_terminal
-from elman.cli.connect import reading, writing
+from elman.cli.connect import run_reading, run_writing
 from elman.cli.options import Command, json_option
 from elman.cli.output import Exit
 from elman.cli.plan_table import show_report
@@ -36,7 +36,7 @@ def plan(topics: tuple[str, ...], check: bool, show_all: bool, as_json: bool) ->
     Example:
       elman plan 'events.acme.*'
     """
-    report = reading(lambda workspace: _sweep(workspace, SweepRequest(topics)))
+    report = run_reading(lambda workspace: _sweep(workspace, SweepRequest(topics)))
     _conclude(report, topics, show_all=show_all, as_json=as_json, strict=check)
 
 
@@ -58,9 +58,9 @@ def apply(topics: tuple[str, ...], accept_loss: bool, yes: bool, show_all: bool,
     request = SweepRequest(topics, permit=lambda: Permit.EVERYTHING, accept_loss=accept_loss)
     are_named = bool(topics) and not any(map(is_pattern, topics))
     if accept_loss and not (yes or are_named) and has_terminal():
-        report = writing(lambda workspace: sweep_asking(partial(_sweep, workspace), request))
+        report = run_writing(lambda workspace: sweep_asking(partial(_sweep, workspace), request))
     else:
-        report = writing(lambda workspace: _sweep(workspace, request))
+        report = run_writing(lambda workspace: _sweep(workspace, request))
     _conclude(report, topics, show_all=show_all, as_json=as_json, strict=True)
 
 

@@ -8,7 +8,7 @@ import click
 from elman.cli import output
 from elman.cli.ask import has_terminal
 from elman.cli.completion import complete_topic
-from elman.cli.connect import reading, warn_if_unshared
+from elman.cli.connect import run_reading, warn_if_unshared
 from elman.cli.options import Group, json_option
 from elman.cli.output import Cell
 from elman.cli.topic.operation import (
@@ -55,7 +55,7 @@ def describe(topics: tuple[str, ...], own: bool, as_json: bool) -> None:
     Example:
       elman topic config describe events orders
     """
-    items, unmatched = reading(lambda workspace: describe_configs(workspace, topics, own=own))
+    items, unmatched = run_reading(lambda workspace: describe_configs(workspace, topics, own=own))
     if as_json:
         output.print_json({"items": [item.to_json() for item in items]})
     elif rows := [(item.topic, *_cells(key, one)) for item in items for key, one in item.values.items()]:

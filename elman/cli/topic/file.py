@@ -8,7 +8,7 @@ import click
 from elman.cli import output
 from elman.cli.ask import has_terminal
 from elman.cli.completion import complete_topic
-from elman.cli.connect import reading, warn_if_unshared
+from elman.cli.connect import run_reading, warn_if_unshared
 from elman.cli.options import Command, json_option
 from elman.cli.output import Cell
 from elman.cli.topic.operation import (
@@ -91,7 +91,7 @@ def export(topics: tuple[str, ...], as_json: bool) -> None:
     Example:
       elman topic export 'events.acme.*' > topics.yaml
     """
-    found = reading(lambda workspace: export_topics(workspace, topics))
+    found = run_reading(lambda workspace: export_topics(workspace, topics))
     if as_json:
         output.print_json(found.to_json())
     else:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import click
 
 from elman.cli import output
-from elman.cli.connect import reading
+from elman.cli.connect import run_reading
 from elman.cli.options import Group, json_option
 from elman.cli.output import Cell
 from elman.cli.topic.config import config
@@ -59,7 +59,7 @@ def list_(prefix: str, internal: bool, largest: int | None, as_json: bool) -> No
     async def work(workspace: Workspace) -> TopicPage:
         return await list_topics(workspace, await topic_names(workspace, prefix=prefix, internal=internal))
 
-    page = reading(work)
+    page = run_reading(work)
     errors = [item.error for item in page.items if item.error]
     if largest:
         if unsized := [item.topic for item in page.items if item.bytes is None]:
@@ -85,7 +85,7 @@ def describe(topic: str, as_json: bool) -> None:
     Example:
       elman topic describe events.acme.firewall
     """
-    detail = reading(lambda workspace: describe_topic(workspace, topic))
+    detail = run_reading(lambda workspace: describe_topic(workspace, topic))
     if as_json:
         output.print_json(detail.to_json())
     else:

@@ -3,7 +3,7 @@
 import click
 
 from elman.cli import output
-from elman.cli.connect import reading
+from elman.cli.connect import run_reading
 from elman.cli.options import Group, json_option
 from elman.cli.output import Cell
 from elman.cli.topic.file import creation_in_words
@@ -65,7 +65,7 @@ def list_(tenant: str | None, as_json: bool) -> None:
     Example:
       elman lane list --tenant acme
     """
-    lanes = reading(lambda workspace: list_lanes(workspace, tenant=tenant))
+    lanes = run_reading(lambda workspace: list_lanes(workspace, tenant=tenant))
     if as_json:
         output.print_json({"items": [one.to_json() for one in lanes]})
     elif lanes:

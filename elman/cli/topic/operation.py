@@ -11,7 +11,7 @@ import click
 from elman.cli import output
 from elman.cli.ask import CHANGED_MEANWHILE, GO_AHEAD, confirm, has_terminal
 from elman.cli.completion import complete_topic
-from elman.cli.connect import exit_if_unshared, reading, writing
+from elman.cli.connect import exit_if_unshared, run_reading, run_writing
 from elman.cli.options import duration
 from elman.cli.output import Exit
 from elman.cluster.errors import KafkaError
@@ -87,7 +87,7 @@ class Operation:
             results.append(await work(workspace))
 
         try:
-            (writing if self._writes else reading)(timed)
+            (run_writing if self._writes else run_reading)(timed)
         except asyncio.CancelledError:
             if not results:  # with a result, only the shipping of audit lines was cut short
                 doubt = ". A change may have been made, or may still; see `elman audit list`" * self._writes

@@ -4,7 +4,7 @@ import click
 
 from elman.cli import output
 from elman.cli.ask import CHANGED_MEANWHILE, has_terminal
-from elman.cli.connect import reading
+from elman.cli.connect import run_reading
 from elman.cli.options import Group, json_option, moment
 from elman.cli.topic.operation import (
     Operation,
@@ -50,7 +50,7 @@ def list_(
     Example:
       elman topic records list events --partition 0 --timestamp 2h --limit 5
     """
-    found = reading(
+    found = run_reading(
         lambda workspace: list_records(
             workspace, topic, partition, offset=offset, timestamp_ms=timestamp, limit=limit
         )

@@ -117,7 +117,7 @@ async def sweep(context: RequestContext, body: SweepOrder) -> Plan:
 
     topics = tuple(dict.fromkeys(body.topics))
     shown = None if body.shown is None else {topic: _shown(cut) for topic, cut in body.shown.items()}
-    report = await context.node.sweep_now(
+    report = await context.node.sweep_loop.sweep_now(
         SweepRequest(topics, permit, body.accept_loss, context.caller.name, shown=shown)
     )
     context.caches.invalidate()
