@@ -3,13 +3,17 @@
 import json
 import uuid
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from enum import StrEnum
-from typing import Any
+from operator import attrgetter
+from typing import Any, Final, Literal
+
+from pydantic.alias_generators import to_camel
 
 from elman.clock import now_ms
+from elman.shapes import Shape
 
-FORMAT_VERSION = 1
+FORMAT_VERSION: Final = 1
 
 
 class Action(StrEnum):
@@ -39,9 +43,15 @@ class Outcome(StrEnum):
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class AuditRecord:
-    """Words such as `action` are plain strings, so that lines of a later release can still be listed."""
+class AuditRecord(Shape):
+    """An audit line, or an intent in the journal. The stored keys are in the order of these fields.
 
+    `action`, `reason`, `hold` and `outcome` are plain strings, so that a later release's lines can be listed.
+    """
+
+    schema_name = "AuditLine"
+
+    v: Literal[1] = field(default=FORMAT_VERSION, init=False)
     id: str = field(default_factory=lambda: uuid.uuid4().hex[:16])
     at_ms: int = field(default_factory=now_ms)
     cluster_id: str | None = None
@@ -55,67 +65,61 @@ class AuditRecord:
     hold: str | None = None
     before: Mapping[str, str | None] = field(default_factory=dict)
     after: Mapping[str, str | None] = field(default_factory=dict)
-    """None resets a key to what the topic inherits."""
+    """A value of None resets the key to what the topic inherits."""
+    inherited: bool = field(default=False, init=False)
+    """Whether there are any `inherited_keys`."""
     inherited_keys: tuple[str, ...] = ()
     """The keys of `before` for which the topic had no value of its own."""
     impact: Mapping[str, Any] | None = None
     outcome: str | None = None
-    """None for an intent, and for a line that records no write of elman's."""
+    """It is None in an intent, and in a line that records no write of elman's, such as a hold."""
     error: str | None = None
     note: str | None = None
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "inherited", bool(self.inherited_keys))
+
     def to_json(self) -> dict[str, Any]:
-        return {
-            "v": FORMAT_VERSION,
-            "id": self.id,
-            "atMs": self.at_ms,
-            "clusterId": self.cluster_id,
-            "node": self.node,
-            "principal": self.principal,
-            "kafkaUser": self.kafka_user,
-            "action": self.action,
-            "topic": self.topic,
-            "reason": self.reason,
-            "rule": self.rule,
-            "hold": self.hold,
-            "before": dict(self.before),
-            "after": dict(self.after),
-            "inherited": bool(self.inherited_keys),
-            "inheritedKeys": list(self.inherited_keys),
-            "impact": self.impact,
-            "outcome": self.outcome,
-            "error": self.error,
-            "note": self.note,
-        }
+        """This bypasses pydantic, which alters or refuses text that is not valid Unicode.
+
+        A line must record whatever was typed, and writing it must not fail once the change has been made.
+        """
+        document = dict(zip(_JSON_KEYS.values(), _field_values(self), strict=True))
+        document["before"] = dict(self.before)
+        document["after"] = dict(self.after)
+        document["inheritedKeys"] = list(self.inherited_keys)
+        return document
 
     def to_line(self) -> bytes:
         return json.dumps(self.to_json()).encode() + b"\n"
 
     @classmethod
     def from_line(cls, line: bytes) -> "AuditRecord | None":
-        """None for a line that is torn, or is no audit record."""
+        """Returns None for a line that is torn or is not an audit record. Unknown keys are ignored."""
         try:
-            fields = json.loads(line)
-            before = _settings(fields.get("before"))
-            inherited = fields.get("inheritedKeys") or (before if fields.get("inherited") else ())
+            stored = json.loads(line)
+            before = _settings(stored.get("before"))
+            # A line may have `inherited` alone, which then applies to every key of `before`.
+            inherited_keys = stored.get("inheritedKeys") or (before if stored.get("inherited") else ())
             return cls(
-                id=str(fields["id"]),
-                at_ms=int(fields["atMs"]),
-                action=str(fields["action"]),
+                id=str(stored["id"]),
+                at_ms=int(stored["atMs"]),
+                action=str(stored["action"]),
                 before=before,
-                after=_settings(fields.get("after")),
-                inherited_keys=tuple(map(str, inherited)),
-                impact=None if fields.get("impact") is None else dict(fields["impact"]),
-                **{name: optional_text(fields.get(key)) for name, key in _TEXT_FIELDS.items()},
+                after=_settings(stored.get("after")),
+                inherited_keys=tuple(map(str, inherited_keys)),
+                impact=None if stored.get("impact") is None else dict(stored["impact"]),
+                **{name: optional_text(stored.get(key)) for name, key in _OPTIONAL_TEXT_KEYS.items()},
             )
         except (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError):
             return None
 
 
-_TEXT_FIELDS = {"cluster_id": "clusterId", "kafka_user": "kafkaUser"} | {
-    name: name
-    for name in ("node", "principal", "topic", "reason", "rule", "hold", "outcome", "error", "note")
+_JSON_KEYS = {spec.name: to_camel(spec.name) for spec in fields(AuditRecord)}
+_OPTIONAL_TEXT_KEYS = {
+    spec.name: _JSON_KEYS[spec.name] for spec in fields(AuditRecord) if spec.type == str | None
 }
+_field_values = attrgetter(*_JSON_KEYS)
 
 
 def optional_text(value: object) -> str | None:

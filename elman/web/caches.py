@@ -16,7 +16,6 @@ from elman.sweep.sweeper import Sweeper
 from elman.tasks import SingleFlight
 from elman.topics.targets import all_topics
 from elman.web.http.errors import HttpError
-from elman.web.resources.audit_index import AuditIndex
 from elman.workspace.workspace import Workspace
 
 PLAN_WAIT_S = 20.0
@@ -102,7 +101,6 @@ class Caches:
     def __init__(self, node: Node) -> None:
         self.plan = PlanCache(node)
         self.names = TopicNameCache(node.workspace)
-        self.audit = AuditIndex(node.workspace)
         self.overview = OverviewCache(node)
 
     def invalidate(self, *patterns: str) -> None:

@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from elman.audit.file import AuditFile
-from elman.audit.history import AuditFilter, History
+from elman.audit.history import AuditReader
 from elman.audit.log import AuditLog
 from elman.audit.record import Action, AuditRecord
 from elman.audit.shipping import Shipper
@@ -61,6 +61,7 @@ class Workspace:
         self.folder = StateFolder(config.elman.state_dir)
         self.audit = AuditLog(AuditFile(self.folder, config.audit.max_bytes, config.audit.keep))
         self.shipper = Shipper(admin, self.audit.file, config.audit.topic_retention)
+        self.audit_reader = AuditReader(self.audit.file, self.shipper.topic, self)
         self.store = SharedStore(admin, self.folder)
         self.topic_states = TopicStateStore(self.store)
         self.exemptions = ExemptionStore(self.store)
@@ -142,17 +143,6 @@ class Workspace:
             await self.store.save_copy()
             with suppress(KafkaError):
                 await self.shipper.ship(self.cluster.id)
-
-    async def history(self, wanted: AuditFilter, *, local: bool = False) -> History:
-        history = History(wanted)
-        if not local:
-            try:
-                history.cluster_id = (await self.describe_cluster()).id
-                await history.read_topic(self.shipper.topic)
-            except KafkaError as error:
-                history.error = error
-        await history.read_file(self.audit.file)
-        return history
 
     def _check_cluster_id(self, cluster: Cluster) -> None:
         """Refuse any cluster but the configured one, or the one that this process has been working on."""

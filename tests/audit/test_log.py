@@ -10,6 +10,7 @@ from elman.audit.file import AuditFile
 from elman.audit.history import AuditFilter, History
 from elman.audit.log import AuditLog
 from elman.audit.record import AuditRecord
+from elman.audit.sources import FileSource
 from elman.storage.folder import StateError, StateFolder
 
 
@@ -23,7 +24,7 @@ def lines(*ids):
 
 async def read(log):
     history = History(AuditFilter())
-    await history.read_file(log.file)
+    await FileSource(log.file).scan(history.add_chunk)
     return history
 
 

@@ -36,7 +36,10 @@ async def test_an_end_that_two_nodes_record_is_one_line_of_history(desk, monkeyp
     await desk.kafka.append_records(STATE_TOPIC, 0, added)  # as if its removal had not arrived
     await desk.apply("b")
     assert len(desk.audit("b")) == 1
-    assert len((await desk.node("c").history(AuditFilter(actions=("exempt_expire",)))).records) == 1
+    assert (
+        len((await desk.node("c").audit_reader.read_all(AuditFilter(actions=("exempt_expire",)))).records)
+        == 1
+    )
 
 
 async def test_adding_again_renews_and_removing_goes_by_pattern_or_id(desk):

@@ -12,7 +12,7 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
 
-from elman.audit.history import AuditFilter
+from elman.audit.history import AuditFilter, PageRequest
 from elman.audit.record import Action, Outcome
 from elman.cluster.in_memory.admin import InMemoryAdmin
 from elman.cluster.model import NewTopic, Record
@@ -22,7 +22,6 @@ from elman.web.context import RequestContext
 from elman.web.http.access import Caller
 from elman.web.http.errors import HttpError
 from elman.web.resources import nodes
-from elman.web.resources.audit_index import AuditIndex, Search
 from elman.web.resources.nodes import NodeParams
 from tests.rigs.waiting import wait_until
 from tests.web.rigs import SECRETS, Client, node_on, serving
@@ -103,7 +102,7 @@ def test_a_write_goes_on_to_its_audit_line_when_the_client_hangs_up(serve, admin
 
 async def test_pages_of_history_miss_and_repeat_nothing_across_rotations_and_nodes(admin, tmp_path):
     ours, theirs = (node_on(admin, tmp_path / name, "[audit]\nmax_size=60KiB").workspace for name in "ab")
-    chance, written, index = random.Random(7), [], AuditIndex(ours)
+    chance, written = random.Random(7), []
 
     async def write(workspace, lines):
         await workspace.connect()
@@ -120,7 +119,7 @@ async def test_pages_of_history_miss_and_repeat_nothing_across_rotations_and_nod
 
     async def read(wanted, newest_first):
         found, after = [], None
-        while page := (await index.find(Search(wanted, newest_first, after, 97)))[0]:
+        while page := (await ours.audit_reader.read_page(PageRequest(wanted, newest_first, after, 97)))[0]:
             found, after = found + [line.id for line in page], (page[-1].at_ms, page[-1].id)
         return found
 

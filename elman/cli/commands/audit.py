@@ -61,7 +61,9 @@ def list_(
     """
 
     async def work(workspace: Workspace) -> tuple[History, int]:
-        history = await workspace.history(AuditFilter(topics, since, reasons, actions), local=local)
+        history = await workspace.audit_reader.read_all(
+            AuditFilter(topics, since, reasons, actions), local=local
+        )
         return history, len(workspace.audit.open_intents())
 
     history, open_intents = run_reading(work)

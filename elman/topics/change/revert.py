@@ -83,7 +83,7 @@ async def _revert_batch(
 async def _find(workspace: Workspace, ids: Sequence[str]) -> list[AuditRecord]:
     if short := [one for one in ids if len(one) < MIN_ID]:
         raise Invalid(f"{short[0]!r} is too short for an audit id; `elman audit list` shows them")
-    history = await workspace.history(AuditFilter(ids=tuple(ids)))
+    history = await workspace.audit_reader.read_all(AuditFilter(ids=tuple(ids)))
     found: dict[str, AuditRecord] = {}
     for wanted in ids:
         matches = [record for record in history.records if record.id.startswith(wanted)]

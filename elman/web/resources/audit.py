@@ -1,18 +1,21 @@
 """`/admin/audit`: the audit history of all nodes."""
 
-from typing import Any, Literal
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Annotated, Literal
 
 from pydantic import Field
 
-from elman.audit.history import AuditFilter
-from elman.audit.record import Action
+from elman.audit.history import AuditFilter, PageRequest
+from elman.audit.record import Action, AuditRecord
 from elman.policy.decide import Reason
 from elman.policy.guard import Hold
 from elman.web.context import RequestContext
-from elman.web.http.models import Long, Model, Page, Paging, Pattern
+from elman.web.http.models import Listed, Long, Paging, Pattern
 from elman.web.http.paging import Cursors
-from elman.web.http.route import Json, Route
-from elman.web.resources.audit_index import Search
+from elman.web.http.route import Route
+
+_CURSORS_BY_ORDER = {order: Cursors(f"audit-{order}", int, str) for order in ("asc", "desc")}
 
 
 class AuditQuery(Paging):
@@ -23,48 +26,25 @@ class AuditQuery(Paging):
     order: Literal["asc", "desc"] = "asc"
 
 
-class AuditLine(Model):
-    v: Literal[1]
-    id: str
-    at_ms: int
-    cluster_id: str | None
-    node: str | None
-    principal: str | None
-    kafka_user: str | None
-    action: str
-    topic: str | None
-    reason: str | None
-    rule: str | None
-    hold: str | None
-    before: dict[str, str | None]
-    after: dict[str, str | None]
-    inherited: bool
-    inherited_keys: list[str]
-    impact: dict[str, Any] | None
-    outcome: str | None
-    error: str | None
-    note: str | None
+@dataclass(frozen=True, kw_only=True)
+class Audit(Listed):
+    items: Iterable[AuditRecord]
+    warnings: Annotated[list[str], Field(description="Says when other nodes' lines may be missing.")]
 
 
-class Audit(Page[AuditLine]):
-    warnings: list[str] = Field(description="Says when other nodes' lines may be missing.")
+async def list_audit(context: RequestContext, params: AuditQuery) -> Audit:
+    def only(value: str | None) -> tuple[str, ...]:
+        return (value,) if value else ()
 
-
-_AUDIT = {order: Cursors(f"audit-{order}", int, str) for order in ("asc", "desc")}
-
-
-async def list_audit(context: RequestContext, params: AuditQuery) -> Json:
-    def only(word: str | None) -> tuple[str, ...]:
-        return (word,) if word else ()
-
-    cursors = _AUDIT[params.order]
+    cursors = _CURSORS_BY_ORDER[params.order]
     wanted = AuditFilter(only(params.topic), params.since, only(params.reason), only(params.action))
     after = None if params.cursor is None else cursors.read(params.cursor)
-    search = Search(wanted, params.order == "desc", after, params.limit + 1)
-    found, warnings = await context.caches.audit.find(search)
+    # The one extra line shows whether there is a next page.
+    request = PageRequest(wanted, params.order == "desc", after, params.limit + 1)
+    found, warnings = await context.workspace.audit_reader.read_page(request)
     page = found[: params.limit]
     cursor = cursors.write((page[-1].at_ms, page[-1].id)) if len(found) > len(page) else None
-    return {"items": (record.to_json() for record in page), "next": cursor, "warnings": warnings}
+    return Audit(items=page, next=cursor, warnings=warnings)
 
 
-ROUTES = (Route("GET", "/admin/audit", list_audit, "The history of all nodes", described_by=Audit),)
+ROUTES = (Route("GET", "/admin/audit", list_audit, "The history of all nodes"),)
