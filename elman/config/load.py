@@ -1,27 +1,37 @@
-"""Files, then the environment, then flags, into one validated configuration."""
+"""Loads a configuration: reads files, variables and flags, merges and validates them, and builds `Config`."""
 
 import os
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import asdict, fields, replace
 from pathlib import Path
 
 from elman.config.builders.admin import build_admin
 from elman.config.builders.connection import build_connection
 from elman.config.builders.locate import Locator
 from elman.config.builders.policy import build_policy
-from elman.config.builders.validate import validate
-from elman.config.limits import MAX_PROBLEMS
-from elman.config.log_settings import LogConsole, LogFile, LoggingSettings, Syslog
-from elman.config.model import AuditSettings, Config, ElmanSettings, MetricsSettings
-from elman.config.problems import ConfigError, Problems
-from elman.config.schema import Settings
+from elman.config.builders.validate import Validated, validate
+from elman.config.model import (
+    KEY_GROUPS,
+    Config,
+    ConnectionSection,
+    GuardSection,
+    LogConsole,
+    LogFile,
+    LoggingSettings,
+    Syslog,
+)
+from elman.config.problems import ConfigError, Origin, Problems, Unreadable, in_order
 from elman.config.sources.environment import read_environment, read_flags
-from elman.config.sources.files import Files
-from elman.config.sources.merge import merge
+from elman.config.sources.files import FileReader
+from elman.config.sources.merge import Merged, merge
+from elman.config.sources.text import read_text
 from elman.config.watch import Watched
 from elman.policy.guard import GuardSettings
 
 DEFAULT_FILE = Path("/etc/elman/elman.conf")
+_STATE_DIR_LINE = re.compile(r"""(?im)^[ \t]*state_dir[ \t]*[:=][ \t]*["']?([^\s"'\0]+)""")
 
 
 def load_config(
@@ -31,83 +41,78 @@ def load_config(
     flags: Mapping[str, str] | None = None,
     environ: Mapping[str, str] | None = None,
 ) -> Config:
-    """Raises ConfigError with every problem found. Creates nothing and calls no server.
+    """Raises ConfigError with every problem found. It creates nothing and calls no server.
 
-    With no files it reads `$ELMAN_CONFIG`, else /etc/elman/elman.conf if that exists. `instance` picks an
-    instance's own settings in a model.yaml. `flags` are by `section.key`.
+    With no files it reads `$ELMAN_CONFIG`, or else /etc/elman/elman.conf if that exists. `instance` picks an
+    instance's own settings in a model.yaml. The keys of `flags` are written as `section.key`.
     """
     environ = os.environ if environ is None else environ
-    problems = Problems()
-    reader = Files(environ, problems, instance)
-    if not files and environ.get("ELMAN_CONFIG"):
-        files = [Path(environ["ELMAN_CONFIG"])]
-    for path in files or filter(os.path.lexists, [DEFAULT_FILE]):
-        reader.read(Path(path))
-    if instance is not None and not reader.has_model and not problems.errors:
-        problems.error("--instance", "only a model.yaml has instances; name one with -c")
-    sections = [section for layer in reader.layers for section in layer.sections]
-    layers = [*reader.layers, read_environment(environ, sections, problems), read_flags(flags or {})]
-
-    merged = merge(layers, environ, problems)
-    settings = validate(merged, problems)
-    locator = Locator(merged, environ, problems)
-    policy = build_policy(settings, merged, problems)
-    connection = build_connection(settings.kafka, locator)
-    admin = build_admin(settings, locator)
-    logging = _logging(settings, locator)
-    paths = (*(reader.names or [DEFAULT_FILE]), *locator.watched)
-    watched = Watched(tuple(dict.fromkeys(paths)), tuple(dict.fromkeys(reader.globs)))
-    if problems.errors:
-        raise ConfigError(_in_order(problems.errors), watched)
-
-    elman, guard, audit = settings.elman, settings.guard, settings.audit
-    state_dir = locator.state_dir(elman.state_dir)
-    origins = {f"{section}.{key}": entry.origin for (section, key), entry in merged.entries.items()}
-    origins |= {f"{section}.position": origin for section, origin in merged.sections.items()}
-    if not elman.mode and policy.default.bounds.optimal is None:
-        origins["elman.mode"] = merged.sections["kafka:sanity"]
-    return Config(
-        policy=policy,
-        guard=GuardSettings(guard.enabled, guard.unread_age, guard.ignore_groups, guard.accept_loss_until),
-        connection=connection,
-        elman=ElmanSettings(
-            elman.interval, elman.dry_run, elman.group, elman.cluster_id, state_dir, elman.node_id
-        ),
-        audit=AuditSettings(audit.max_size, audit.keep, audit.topic_retention),
-        metrics=MetricsSettings(settings.metrics.max_topics),
-        admin=admin,
-        logging=logging,
-        warnings=tuple(_in_order(problems.warnings)),
+    reader, merged = _read_sources(files, instance, flags or {}, environ)
+    validated = validate(merged)
+    locator = Locator(merged, environ)
+    sections = {part.name: validated.one(part.type) for part in fields(Config) if part.type in KEY_GROUPS}
+    config = replace(
+        Config(**sections),
+        policy=build_policy(validated, merged),
+        guard=GuardSettings(**asdict(validated.one(GuardSection))),
+        connection=build_connection(validated.one(ConnectionSection), locator),
+        admin=build_admin(validated, locator),
+        logging=_build_logging(validated, locator),
+    )
+    watched = Watched.of([*(reader.names or [DEFAULT_FILE]), *locator.files], reader.globs)
+    if merged.problems.errors:
+        raise ConfigError(map(str, in_order(merged.problems.errors)), watched)
+    state_dir = locator.written_path("elman", "state_dir") or locator.default_state_dir()
+    return replace(
+        config,
+        elman=replace(config.elman, state_dir=state_dir),
+        warning_problems=in_order(merged.problems.warnings),
         files=tuple(reader.names),
         empty_files=tuple(reader.empty),
         watched=watched,
-        origins=origins | locator.origins,
+        origins=merged.all_origins(),
     )
 
 
-def _logging(settings: Settings, locator: Locator) -> LoggingSettings:
-    written, syslog = settings.logging_file, settings.logging_syslog
-    file = None
-    if written.path:
-        path = locator.path("logging:file", "path", written.path)
-        rotation = (written.backup_count, written.backup_max_bytes, written.rotate_every)
-        file = LogFile(path, written.format, written.datefmt, *rotation)
-    return LoggingSettings(
-        **dict(settings.logging),
-        console=LogConsole(**dict(settings.logging_console)),
-        file=file,
-        syslog=Syslog(syslog.address, syslog.format) if syslog.enabled else None,
-    )
+def guess_state_dir(files: Sequence[Path], instance: str | None) -> Path:
+    """Find the state folder of a configuration that does not load, so that its daemon can be reached."""
+    reader, merged = _read_sources(files, instance, {}, os.environ)
+    locator = Locator(merged, os.environ)
+    entry = merged.entries.get(("elman", "state_dir"))
+    if entry and entry.value.strip() and "\0" not in entry.value:
+        return locator.path("elman", "state_dir", Path(entry.value.strip()))
+    # One syntax error hides a whole YAML file from its parser, so the text is searched too.
+    for path in reversed(reader.names):
+        with suppress(Unreadable, RuntimeError):  # expanduser raises RuntimeError for an unknown user
+            if found := _STATE_DIR_LINE.search(read_text(path)):
+                return path.parent / Path(found[1]).expanduser()
+    return locator.default_state_dir()
 
 
-def _in_order(lines: list[str]) -> list[str]:
-    """By source and line, as one would mend them."""
+def _read_sources(
+    files: Sequence[Path], instance: str | None, flags: Mapping[str, str], environ: Mapping[str, str]
+) -> tuple[FileReader, Merged]:
+    if not files and environ.get("ELMAN_CONFIG"):
+        files = [Path(environ["ELMAN_CONFIG"])]
+    if not files and os.path.lexists(DEFAULT_FILE):
+        files = [DEFAULT_FILE]
+    problems = Problems()
+    reader = FileReader(environ, problems, instance)
+    for path in files:
+        reader.read(Path(path))
+    if instance is not None and not reader.has_model and not problems.errors:
+        problems.error(Origin("--instance"), "only a model.yaml has instances; name one with -c")
+    sections = [section for layer in reader.layers for section in layer.sections]
+    layers = [*reader.layers, read_environment(environ, sections, problems), read_flags(flags)]
+    return reader, merge(layers, environ, problems)
 
-    def place(line: str) -> tuple[str, int]:
-        match = re.match(r"(.*?)(?::([0-9]{1,9}))?: ", line)
-        return (match[1], int(match[2] or 0)) if match else (line, 0)
 
-    ordered = sorted(dict.fromkeys(lines), key=place)
-    return (
-        ordered if len(ordered) <= MAX_PROBLEMS else [*ordered[:MAX_PROBLEMS], "and more; mend these first"]
+def _build_logging(validated: Validated, locator: Locator) -> LoggingSettings:
+    file, syslog = validated.one(LogFile), validated.one(Syslog)
+    path = locator.written_path("logging:file", "path")
+    return replace(
+        validated.one(LoggingSettings),
+        console=validated.one(LogConsole),
+        file=replace(file, path=path) if path else None,
+        syslog=syslog if syslog.enabled else None,
     )

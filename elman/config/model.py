@@ -1,64 +1,262 @@
-"""The validated configuration."""
+"""Every section and key of the configuration, and the `Config` that holds their effective values.
+
+To add a key, add a `key()` field to its section's class. To add a section, declare its class with `@_section`
+and give `Config` a field of that type. Then describe it in docs/configuration.md. The order of the classes
+and of their fields is the order of `elman config show`.
+
+A class named `...Section` is only the input of a builder, which checks its keys against each other and
+makes another object of them. `Config` holds the other classes as they are.
+"""
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeVar, dataclass_transform, get_args
 
+from elman.config import log_values, values
 from elman.config.address import Address
 from elman.config.connection import Connection
-from elman.config.log_settings import LoggingSettings
-from elman.config.sections import BOUND_KEYS, sections_of
-from elman.config.sizes import MIB
+from elman.config.keys import KeyGroup, key
+from elman.config.log_values import DATE_FORMAT, LINE_FORMAT, SyslogAddress
+from elman.config.problems import Problem
+from elman.config.sizes import KIB, MIB, format_exact_size
 from elman.config.watch import Watched
-from elman.policy.durations import DAY, SECOND
+from elman.policy.durations import DAY, HOUR, SECOND, format_duration
 from elman.policy.guard import GuardSettings
 from elman.policy.retention import Retention
-from elman.policy.rules import DEFAULT_RULE, Policy, ResetTo
+from elman.policy.rules import DEFAULT_BOUNDS, DEFAULT_RULE, LANES, Mode, Policy, ResetTo
+
+T = TypeVar("T")
+Role = Literal["read", "write"]
 
 DEFAULT = "default"
 """The origin of a value that nothing set."""
+SYSTEM_STATE_DIR = Path("/var/lib/elman")
+KEY_GROUPS: dict[type, KeyGroup] = {}
+"""The keys of each class below, in the order of declaration."""
+
+_CONNECTION = Connection()
+_GUARD = GuardSettings()
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass_transform(frozen_default=True)
+def _section(name: str, *, held_as: str | None, needs_restart: bool = False) -> Callable[[type[T]], type[T]]:
+    """Make a class a frozen dataclass, and enter its keys in `KEY_GROUPS`."""
+
+    def declare(cls: type[T]) -> type[T]:
+        cls = dataclass(frozen=True, slots=True)(cls)
+        KEY_GROUPS[cls] = KeyGroup.of(name, cls, held_as, needs_restart)
+        return cls
+
+    return declare
+
+
+@_section("kafka", held_as="connection", needs_restart=True)
+class ConnectionSection:
+    """The aliases are the names that librdkafka and aiokafka use."""
+
+    bootstrap_servers: tuple[str, ...] = key(
+        values.servers,
+        _CONNECTION.bootstrap_servers,
+        aliases=("bootstrap.servers", "metadata.broker.list"),
+        distinctive=True,
+    )
+    security_protocol: str = key(
+        values.choice("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"),
+        _CONNECTION.security_protocol,
+        aliases=("security.protocol",),
+    )
+    sasl_mechanism: str | None = key(
+        values.choice("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"),
+        None,
+        optional=True,
+        aliases=("sasl.mechanism", "sasl.mechanisms", "sasl_mechanisms"),
+    )
+    sasl_username: str | None = key(
+        values.one_line, None, optional=True, aliases=("sasl.username", "sasl_plain_username")
+    )
+    sasl_password: str | None = key(
+        values.one_line, None, optional=True, secret=True, aliases=("sasl.password", "sasl_plain_password")
+    )
+    sasl_password_file: Path | None = key(
+        values.path, None, optional=True, file_of="sasl_password", aliases=("sasl_plain_password_file",)
+    )
+    sasl_token_file: Path | None = key(values.path, None, optional=True)
+    ssl_cafile: Path | None = key(
+        values.path, None, optional=True, aliases=("ssl.ca.location", "ssl_ca_location")
+    )
+    ssl_certfile: Path | None = key(
+        values.path, None, optional=True, aliases=("ssl.certificate.location", "ssl_certificate_location")
+    )
+    ssl_keyfile: Path | None = key(
+        values.path, None, optional=True, aliases=("ssl.key.location", "ssl_key_location")
+    )
+    ssl_key_password: str | None = key(
+        values.one_line, None, optional=True, secret=True, aliases=("ssl.key.password", "ssl_password")
+    )
+    ssl_key_password_file: Path | None = key(values.path, None, optional=True, file_of="ssl_key_password")
+    ssl_check_hostname: bool = key(
+        values.hostname_check, True, aliases=("ssl.endpoint.identification.algorithm",)
+    )
+
+
+@_section("kafka", held_as="policy.default.bounds")
+class ResetBoundsSection:
+    min: Retention = key(values.minimum, DEFAULT_BOUNDS.min, name="retention.ms_min", distinctive=True)
+    optimal: Retention | None = key(
+        values.optimal, DEFAULT_BOUNDS.optimal, name="retention.ms_optimal", distinctive=True
+    )
+    max: Retention = key(values.maximum, DEFAULT_BOUNDS.max, name="retention.ms_max", distinctive=True)
+
+
+@_section("kafka:sanity", held_as="policy.default.bounds")
+class ClampBoundsSection:
+    min: Retention = key(values.minimum, Retention(12 * HOUR), name="min.retention.ms", distinctive=True)
+    max: Retention = key(values.maximum, DEFAULT_BOUNDS.max, name="max.retention.ms", distinctive=True)
+
+
+GLOBAL_BOUNDS = {Mode.RESET: KEY_GROUPS[ResetBoundsSection], Mode.CLAMP: KEY_GROUPS[ClampBoundsSection]}
+"""The keys that hold the global bounds in each mode."""
+
+
+@_section("elman", held_as="policy")
+class PolicySection:
+    mode: Mode | None = key(values.choice(*Mode), None, optional=True)
+    lanes: tuple[str, ...] = key(values.lanes, LANES, show=values.show_lanes, distinctive=True)
+    exclude: tuple[str, ...] = key(values.topic_patterns, (), distinctive=True)
+    reset_to: ResetTo = key(values.choice(*ResetTo), ResetTo.OPTIMAL, optional=True, distinctive=True)
+
+
+@_section("elman", held_as="elman")
 class ElmanSettings:
-    interval_ms: int = 10 * SECOND
-    dry_run: bool = False
-    group: str = "elman"
-    cluster_id: str | None = None
-    state_dir: Path = Path("/var/lib/elman")
-    node_id: str | None = None
+    interval_ms: int = key(
+        values.duration(100, 365 * DAY), 10 * SECOND, name="interval", show=format_duration
+    )
+    dry_run: bool = key(values.boolean, False, distinctive=True)
+    group: str = key(values.name, "elman", needs_restart=True)
+    cluster_id: str | None = key(values.name, None, optional=True, needs_restart=True)
+    state_dir: Path = key(values.path, SYSTEM_STATE_DIR, optional=True, needs_restart=True)
+    node_id: str | None = key(values.name, None, optional=True, needs_restart=True)
 
 
-@dataclass(frozen=True, slots=True)
+@_section("rule", held_as=None)
+class RuleSection:
+    topics: tuple[str, ...] = key(values.topic_patterns, ())
+    min: Retention | None = key(values.minimum, None)
+    optimal: Retention | None = key(values.optimal, None)
+    max: Retention | None = key(values.maximum, None)
+
+
+@_section("guard", held_as="guard")
+class GuardSection:
+    """The keys for the fields of `GuardSettings`, which is in `policy` and so cannot declare them itself."""
+
+    enabled: bool = key(values.boolean, _GUARD.enabled)
+    unread_age_ms: int = key(
+        values.duration(0, 3650 * DAY),
+        _GUARD.unread_age_ms,
+        name="unread_age",
+        show=format_duration,
+        distinctive=True,
+    )
+    ignore_groups: tuple[str, ...] = key(values.items, _GUARD.ignore_groups, distinctive=True)
+    accept_loss_until_ms: int | None = key(
+        values.moment,
+        None,
+        name="accept_loss_until",
+        show=values.show_moment,
+        optional=True,
+        distinctive=True,
+    )
+
+
+@_section("audit", held_as="audit")
 class AuditSettings:
-    max_bytes: int = 20 * MIB
-    keep: int = 20
-    topic_retention: Retention = field(default=Retention(365 * DAY))
+    max_bytes: int = key(values.size(KIB), 20 * MIB, name="max_size", show=format_exact_size)
+    keep: int = key(values.count(1), 20)
+    topic_retention: Retention = key(values.maximum, Retention(365 * DAY))
 
 
-@dataclass(frozen=True, slots=True)
+@_section("metrics", held_as="metrics")
 class MetricsSettings:
-    max_topics: int = 1000
+    max_topics: int = key(values.count(0), 1000)
 
 
 @dataclass(frozen=True, slots=True)
 class Token:
     name: str
-    role: Literal["read", "write"]
+    role: Role
     secret: str = field(repr=False)
 
 
-@dataclass(frozen=True, slots=True)
+@_section("admin", held_as="admin")
 class AdminSettings:
-    admin_address: Address = field(default=Address("127.0.0.1", 8950))
-    metrics_address: Address | None = None
-    admin_remote: bool = False
-    allowed_hosts: tuple[str, ...] = ()
-    """In lower case, with no port."""
+    admin_address: Address = key(
+        values.listener, Address("127.0.0.1", 8950), needs_restart=True, distinctive=True
+    )
+    admin_remote: bool = key(values.boolean, False, distinctive=True)
+    metrics_address: Address | None = key(values.listener, None, optional=True, needs_restart=True)
+    allowed_hosts: tuple[str, ...] = key(values.host_names, ())
+    """Each is in lower case and has no port."""
     tokens: tuple[Token, ...] = ()
+
+
+@_section("token", held_as=None)
+class TokenSection:
+    role: Role | None = key(values.choice(*get_args(Role)), None)
+    file: Path | None = key(values.path, None, optional=True)
+
+
+@_section("logging", held_as="logging")
+class LoggingSettings:
+    """The logging sections have asab's keys."""
+
+    level: str = key(log_values.level, "INFO")
+    verbose: bool = key(values.boolean, False)
+    format: str = key(values.choice("text", "json"), "text")
+    app_name: str = key(values.name, "elman")
+    sd_id: str = key(values.name, "sd")
+    levels: tuple[tuple[str, str], ...] = key(log_values.levels, (), show=log_values.show_levels)
+    """Each is a logger's name and its level."""
+    console: "LogConsole" = field(default_factory=lambda: LogConsole())
+    file: "LogFile | None" = None
+    """None unless `path` is set."""
+    syslog: "Syslog | None" = None
+    """None unless it is enabled."""
+
+
+@_section("logging:console", held_as="logging.console")
+class LogConsole:
+    enabled: bool = key(values.boolean, True)
+    format: str = key(log_values.line_format, LINE_FORMAT)
+    datefmt: str = key(values.one_line, DATE_FORMAT)
+
+
+@_section("logging:file", held_as="logging.file")
+class LogFile:
+    path: Path = key(values.path, Path(), optional=True)
+    format: str = key(log_values.line_format, LINE_FORMAT)
+    datefmt: str = key(values.one_line, DATE_FORMAT)
+    backup_count: int = key(values.count(0), 3)
+    backup_max_bytes: int = key(values.size(0), 0, show=format_exact_size)
+    rotate_every_ms: int | None = key(
+        log_values.rotation, None, name="rotate_every", show=format_duration, optional=True
+    )
+
+
+@_section("logging:syslog", held_as="logging.syslog")
+class Syslog:
+    enabled: bool = key(values.boolean, False)
+    address: SyslogAddress = key(log_values.syslog_address, SyslogAddress("unix-sendto", "/dev/log"))
+    format: str = key(values.choice("3", "5", "5micro", "m", "json"), "3")
+
+
+@_section("general", held_as=None)
+class GeneralSection:
+    include: str = key(str, "")
+    """`FileReader` follows it while it reads the files, so it never reaches validation."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,31 +269,43 @@ class Config:
     metrics: MetricsSettings = field(default_factory=MetricsSettings)
     admin: AdminSettings = field(default_factory=AdminSettings)
     logging: LoggingSettings = field(default_factory=LoggingSettings)
-    warnings: tuple[str, ...] = ()
+
+    warning_problems: tuple[Problem, ...] = ()
     files: tuple[Path, ...] = ()
     empty_files: tuple[Path, ...] = ()
-    """Files that held no setting at all, as a file does for a moment while it is rewritten."""
+    """The files that held no setting at all. A file looks like that for a moment while it is rewritten."""
     watched: Watched = field(default_factory=Watched)
     origins: Mapping[str, str] = field(default_factory=dict, compare=False)
-    """By `section.key`, for each value that is not a default."""
+    """The origin of each value that is not a default, by `section.key`."""
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return tuple(map(str, self.warning_problems))
+
+    def has_warning_at(self, origin: str) -> bool:
+        return any(str(warning.origin) == origin for warning in self.warning_problems)
 
     def origin(self, section: str, key: str) -> str:
         """Where a value came from: `elman.conf:4`, a variable, a flag or `default`."""
         return self.origins.get(f"{section}.{key}", DEFAULT)
 
     def rule_origins(self, rule_name: str) -> dict[str, str]:
-        """The origins of `topics` (`lanes` for the default rule), `min`, `optimal` and `max`."""
-        section, keys = BOUND_KEYS[self.policy.mode]
-        roles = ("min", "optimal", "max")
-        inherited = {role: self.origin(section, keys.get(role, role)) for role in roles}
+        """The origins of a rule's `topics` (`lanes` for the default rule), `min`, `optimal` and `max`."""
+        bounds = GLOBAL_BOUNDS[self.policy.mode]
+        inherited = dict.fromkeys(("min", "optimal", "max"), DEFAULT)
+        inherited |= {role: self.origin(bounds.section, bound.name) for role, bound in bounds.keys.items()}
         if rule_name == DEFAULT_RULE:
             return {"lanes": self.origin("elman", "lanes")} | inherited
-        own = {role: self.origins.get(f"rule:{rule_name}.{role}", inherited[role]) for role in roles}
+        own = {role: self.origins.get(f"rule:{rule_name}.{role}", inherited[role]) for role in inherited}
         return {"topics": self.origin(f"rule:{rule_name}", "topics")} | own
 
     @property
     def policy_hash(self) -> str:
-        """Equal for configurations that treat every topic alike, however they are written."""
+        """A hash of the policy and the guard that does not depend on how they are written.
+
+        Nodes compare it, and they may run different releases. So a key that is added to it must add nothing
+        while it has its default, as `reset_to` does.
+        """
         policy = self.policy
         rules = [
             (rule.name, sorted(set(rule.patterns)), str(rule.bounds))
@@ -103,15 +313,6 @@ class Config:
         ]
         guard = asdict(self.guard) | {"ignore_groups": sorted(set(self.guard.ignore_groups))}
         meaning = [rules, sorted(policy.lanes), sorted(set(policy.exclude)), guard]
-        # The default adds nothing, so that nodes of every release agree on an unchanged config.
         if policy.reset_to is not ResetTo.OPTIMAL:
             meaning.append(policy.reset_to.value)
         return hashlib.sha256(json.dumps(meaning, sort_keys=True).encode()).hexdigest()[:12]
-
-    def redacted(self) -> dict[str, str]:
-        """Every effective value in words, by `section.key`. An unset one is empty."""
-        return {f"{name}.{key}": text for name, keys in self.sections().items() for key, text in keys.items()}
-
-    def sections(self) -> dict[str, dict[str, str]]:
-        """The same as `redacted`, by section and then by key."""
-        return sections_of(self)

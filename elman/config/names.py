@@ -4,71 +4,39 @@ import difflib
 import re
 from collections.abc import Iterable
 
-from elman.config.schema import NAMED_SECTIONS, SECTIONS
+from elman.config.keys import Key
+from elman.config.model import KEY_GROUPS
 
-SECRET_KEYS = ("sasl_password", "ssl_key_password")
+NAMED_SECTIONS = ("rule", "token")
+"""These sections are written with a name, as in `[rule:NAME]`."""
 SHARED_SECTIONS = ("kafka", "general", "logging", "logging:console", "logging:file", "logging:syslog")
-"""Other programs keep keys of their own in these."""
+"""Other programs keep keys of their own in these sections."""
 
-_KAFKA_ALIASES = {
-    "bootstrap.servers": "bootstrap_servers",
-    "metadata.broker.list": "bootstrap_servers",
-    "security.protocol": "security_protocol",
-    "sasl.mechanism": "sasl_mechanism",
-    "sasl.mechanisms": "sasl_mechanism",
-    "sasl_mechanisms": "sasl_mechanism",
-    "sasl.username": "sasl_username",
-    "sasl_plain_username": "sasl_username",
-    "sasl.password": "sasl_password",
-    "sasl_plain_password": "sasl_password",
-    "sasl_plain_password_file": "sasl_password_file",
-    "ssl.ca.location": "ssl_cafile",
-    "ssl_ca_location": "ssl_cafile",
-    "ssl.certificate.location": "ssl_certfile",
-    "ssl_certificate_location": "ssl_certfile",
-    "ssl.key.location": "ssl_keyfile",
-    "ssl_key_location": "ssl_keyfile",
-    "ssl.key.password": "ssl_key_password",
-    "ssl_password": "ssl_key_password",
-    "ssl.endpoint.identification.algorithm": "ssl_check_hostname",
+_DECLARED = [(group.section, key) for group in KEY_GROUPS.values() for key in group.keys.values()]
+SECTIONS = tuple(dict.fromkeys(section for section, _ in _DECLARED if section not in NAMED_SECTIONS))
+_SPELLINGS = {
+    section: {name: key for owner, key in _DECLARED if owner == section for name in (key.name, *key.aliases)}
+    for section in (*SECTIONS, *NAMED_SECTIONS)
 }
-_KEYS = {
-    section: {field.alias or name: field.alias or name for name, field in model.model_fields.items()}
-    for section, model in (SECTIONS | NAMED_SECTIONS).items()
-}
-_KEYS["kafka"] |= _KAFKA_ALIASES
-
-# Keys that no other program is likely to have, and the section of each.
-_HOMES = {
-    key: section
-    for section in ("kafka", "kafka:sanity", "elman", "guard", "admin")
-    for key in _KEYS[section]
-    if re.match(
-        r".*retention|bootstrap_|dry_run|reset_to|lanes|exclude|unread_age|ignore_gr|accept_loss|admin_", key
-    )
-}
+_DISTINCTIVE = {key.name: section for section, key in _DECLARED if key.distinctive}
+_MAX_COMPARED_LENGTH = 100
 
 
-def keys_of(section: str) -> dict[str, str]:
-    """Each accepted spelling with the key that it means. Empty if the section is not elman's."""
+def keys_of(section: str) -> dict[str, Key]:
+    """A section's keys, under each accepted spelling. It is empty if the section is not elman's."""
     kind, _, name = section.partition(":")
     if kind in NAMED_SECTIONS:
-        return _KEYS[kind] if name else {}
-    return _KEYS.get(section, {})
+        return _SPELLINGS[kind] if name else {}
+    return _SPELLINGS.get(section, {})
 
 
-def home_of(key: str) -> str | None:
-    """The section of a key that is unmistakably elman's."""
-    return _HOMES.get(key)
+def owning_section(key: str) -> str | None:
+    """The section that a distinctive key belongs in. It is None for any other key."""
+    return _DISTINCTIVE.get(key)
 
 
-def section_with(key: str) -> str | None:
-    """The first of elman's sections that has the key."""
-    return next((section for section in SECTIONS if key in _KEYS[section]), None)
-
-
-def nearest_homed_key(key: str) -> str | None:
-    return nearest(key, _HOMES, cutoff=0.9)
+def first_section_with(key: str) -> str | None:
+    return next((section for section in SECTIONS if key in _SPELLINGS[section]), None)
 
 
 def fold(name: str) -> str:
@@ -77,23 +45,32 @@ def fold(name: str) -> str:
 
 
 def nearest(name: str, known: Iterable[str], cutoff: float = 0.8) -> str | None:
+    """The most similar known name, if any reaches `cutoff`. Of names that fold alike, the first is given."""
     folded = {fold(candidate): candidate for candidate in reversed(list(known))}
-    matches = difflib.get_close_matches(fold(name)[:100], folded, n=1, cutoff=cutoff)
+    matches = difflib.get_close_matches(fold(name)[:_MAX_COMPARED_LENGTH], folded, n=1, cutoff=cutoff)
     return folded[matches[0]] if matches else None
+
+
+def nearest_distinctive_key(key: str) -> str | None:
+    return nearest(key, _DISTINCTIVE, cutoff=0.9)
 
 
 def nearest_section(section: str) -> str | None:
     """The section of elman's that an unknown one was probably meant to be."""
     head, *rest = re.split(r"[\s:._-]+", section, maxsplit=1)
-    if kind := nearest(head, NAMED_SECTIONS, cutoff=0.75 if len(head) == 4 and head != "role" else 0.85):
-        return f"{kind}:{rest[0] if rest and rest[0] else 'NAME'}"
-    if section in ("sanity", "lmio-elman"):
-        return "kafka:sanity" if section == "sanity" else "elman"
+    tail = "".join(rest)
+    # One wrong letter in "rule" scores only 0.75. "role" is a likely section of another program.
+    cutoff = 0.75 if len(head) == len("rule") and head != "role" else 0.85
+    if kind := nearest(head, NAMED_SECTIONS, cutoff):
+        return f"{kind}:{tail or 'NAME'}"
+    if section == "sanity":
+        return "kafka:sanity"
+    if section == "lmio-elman":
+        return "elman"
     if head == "elman":
-        return nearest("".join(rest), SECTIONS) or "elman"
-    if head in ("kafka", "logging") and any(rest):
-        inner = nearest(
-            rest[0], [name.partition(":")[2] for name in SECTIONS if name.startswith(f"{head}:")], 0.7
-        )
-        return inner and f"{head}:{inner}"
+        return nearest(tail, SECTIONS) or "elman"
+    if head in ("kafka", "logging") and tail:
+        subsections = [name.partition(":")[2] for name in SECTIONS if name.startswith(f"{head}:")]
+        subsection = nearest(tail, subsections, cutoff=0.7)
+        return f"{head}:{subsection}" if subsection else None
     return None if head == "asab" else nearest(section, SECTIONS)

@@ -2,8 +2,11 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from operator import attrgetter
 
+from elman.config.limits import MAX_PROBLEMS
 from elman.config.watch import Watched
+from elman.text import printable
 
 
 class ConfigError(Exception):
@@ -11,35 +14,65 @@ class ConfigError(Exception):
 
     def __init__(self, problems: Iterable[str] | str, watched: Watched | None = None) -> None:
         lines = [problems] if isinstance(problems, str) else problems
-        self.problems = tuple(_one_line(line) for line in lines)
+        self.problems = tuple(map(printable, lines))
         self.watched = watched
-        """The files of the failed load, whose change may mend it."""
+        """The files that the failed load used. A change to one of them may fix it."""
         super().__init__("\n".join(self.problems))
 
 
 class Unreadable(ValueError):
-    """A file that cannot be read at all. The cause quotes none of its content."""
+    """A file cannot be read at all. The cause quotes none of its content."""
 
-    def __init__(self, cause: str, line: int | None = None) -> None:
+    def __init__(self, cause: str, line: int = 0) -> None:
         super().__init__(cause)
         self.cause = cause
         self.line = line
 
-    def origin(self, name: str) -> str:
-        return name if self.line is None else f"{name}:{self.line}"
+
+@dataclass(frozen=True, slots=True, order=True)
+class Origin:
+    """Where something was written."""
+
+    source: str
+    """The name of a file, a variable or a flag."""
+    line: int = 0
+    """Lines count from 1, and 0 stands for the whole source."""
+
+    def __str__(self) -> str:
+        return f"{self.source}:{self.line}" if self.line else self.source
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    origin: Origin | None
+    message: str
+
+    def __str__(self) -> str:
+        return printable(f"{self.origin}: {self.message}" if self.origin else self.message)
 
 
 @dataclass(slots=True)
 class Problems:
-    errors: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
+    """The errors and warnings of one load, in the order in which they were found."""
 
-    def error(self, origin: str, message: str) -> None:
-        self.errors.append(f"{origin}: {message}")
+    errors: list[Problem] = field(default_factory=list)
+    warnings: list[Problem] = field(default_factory=list)
 
-    def warn(self, origin: str, message: str) -> None:
-        self.warnings.append(_one_line(f"{origin}: {message}"))
+    @property
+    def too_many(self) -> bool:
+        """Whether there are more errors than will be shown, so that a reader may stop."""
+        return len(self.errors) > MAX_PROBLEMS
+
+    def error(self, origin: Origin, message: str) -> None:
+        self.errors.append(Problem(origin, message))
+
+    def warn(self, origin: Origin, message: str) -> None:
+        self.warnings.append(Problem(origin, message))
 
 
-def _one_line(text: str) -> str:
-    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
+def in_order(problems: Iterable[Problem]) -> tuple[Problem, ...]:
+    """The problems to show: each once, sorted by source and line, and cut off after `MAX_PROBLEMS`."""
+    ordered = sorted(dict.fromkeys(problems), key=attrgetter("origin"))
+    if len(ordered) > MAX_PROBLEMS:
+        ordered[MAX_PROBLEMS:] = [Problem(None, "and more; mend these first")]
+    return tuple(ordered)

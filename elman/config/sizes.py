@@ -1,4 +1,4 @@
-"""Sizes as admins write and read them: `20MiB`, `1.5 GB`, or bare bytes."""
+"""Parses and formats sizes as admins write them: `20MiB`, `1.5 GB`, or bare bytes."""
 
 import re
 from decimal import Decimal
@@ -13,6 +13,7 @@ _UNITS = {"": 1, "b": 1, "byte": 1, "bytes": 1} | {
     spelling.lower(): size for name, size in (_BINARY | _DECIMAL).items() for spelling in (name, name[:-1])
 }
 _SIZE = re.compile(r"([0-9]+(?:\.[0-9]+)?(?:[eE]\+?[0-9]{1,2})?)\s*([A-Za-z]*)")
+_MAX_LENGTH = 64
 _EXAMPLES = "write it like 20MiB, 1.5GB or 1048576 (bytes)"
 
 
@@ -21,11 +22,12 @@ def parse_size(text: str) -> int:
     text = text.strip()
     if not text:
         raise ValueError(f"the size is empty; {_EXAMPLES}")
-    if len(text) > 64:
+    if len(text) > _MAX_LENGTH:
         raise ValueError(f"the value is too long for a size; {_EXAMPLES}")
     match = _SIZE.fullmatch(text)
     if not match:
-        raise ValueError(f"{text!r} is {'negative' if text.startswith('-') else 'not a size'}; {_EXAMPLES}")
+        cause = "negative" if text.startswith("-") else "not a size"
+        raise ValueError(f"{text!r} is {cause}; {_EXAMPLES}")
     unit = _UNITS.get(match[2].lower())
     if unit is None:
         raise ValueError(f"{text!r} has the unknown unit {match[2]!r}; use B, KiB, MiB, GiB, kB, MB or GB")
@@ -43,3 +45,9 @@ def format_size(size: int) -> str:
         if size >= KIB and round(size * KIB / unit, 1) >= KIB:
             return f"{size / unit:.1f}".removesuffix(".0") + f" {name}"
     return f"{size} B"
+
+
+def format_exact_size(size: int) -> str:
+    """Like `format_size`, but in bytes whenever that would round."""
+    text = format_size(size)
+    return text if parse_size(text) == size else f"{size} B"

@@ -1,8 +1,10 @@
-"""Turns a setting's text into its value. Each function raises ValueError with the cause and the remedy."""
+"""The parsers that turn a key's text into its value. Each raises ValueError with the cause and the fix."""
 
 import re
 from collections.abc import Callable
 from datetime import UTC, datetime
+from pathlib import Path
+from typing import TypeVar
 
 from elman.config.address import Address
 from elman.config.sizes import format_size, parse_size
@@ -10,6 +12,10 @@ from elman.policy.durations import format_duration, is_bare, parse_duration
 from elman.policy.retention import Retention
 from elman.policy.rules import LANES
 
+Option = TypeVar("Option", bound=str)
+
+_MAX_WORD_LENGTH = 255
+_KAFKA_PORT = 9092
 _GLOB = re.compile(r"(?:[A-Za-z0-9._*?-]|\[!?[A-Za-z0-9._-]+\])+")
 
 
@@ -20,18 +26,23 @@ def one_line(text: str) -> str:
 
 
 def word(text: str) -> str:
-    """A value that is safe to quote in an error: not the remains of another setting or of a login."""
+    """Refuse text that may hold another setting or a login, so that errors can quote what passes."""
     if re.search(r"[=@]|:\s", one_line(text)):
         raise ValueError("the value holds '=', '@' or ': '; write each setting on a line of its own")
-    if len(text) > 255:
-        raise ValueError("the value is longer than 255 characters")
+    if len(text) > _MAX_WORD_LENGTH:
+        raise ValueError(f"the value is longer than {_MAX_WORD_LENGTH} characters")
     return text.strip()
 
 
-def words(text: str) -> tuple[str, ...]:
-    """The items of a list, split at commas, semicolons and whitespace."""
-    items = (word(item.strip("\"'")) for item in re.split(r"[,;\s]+", text))
-    return tuple(dict.fromkeys(filter(None, items)))
+def items(text: str) -> tuple[str, ...]:
+    """The distinct items of a list, split at commas, semicolons and whitespace."""
+    unquoted = (word(item.strip("\"'")) for item in re.split(r"[,;\s]+", text))
+    return tuple(dict.fromkeys(filter(None, unquoted)))
+
+
+def path(text: str) -> Path:
+    """The path as it is written. `Locator` makes it absolute."""
+    return Path(one_line(text))
 
 
 def name(text: str) -> str:
@@ -47,8 +58,8 @@ def boolean(text: str) -> bool:
     return answer in ("yes", "true", "on", "1")
 
 
-def choice(*options: str) -> Callable[[str], str]:
-    def parse(text: str) -> str:
+def choice(*options: Option) -> Callable[[str], Option]:
+    def parse(text: str) -> Option:
         for option in options:
             if word(text).lower().replace("-", "_") == option.lower().replace("-", "_"):
                 return option
@@ -57,30 +68,32 @@ def choice(*options: str) -> Callable[[str], str]:
     return parse
 
 
-def count(least: int) -> Callable[[str], int]:
+def count(min_value: int) -> Callable[[str], int]:
     def parse(text: str) -> int:
-        if not re.fullmatch(r"[0-9]{1,9}", word(text)) or int(text) < least:
-            raise ValueError(f"{text!r} is not a whole number from {least} to 999999999")
+        if not re.fullmatch(r"[0-9]{1,9}", word(text)) or int(text) < min_value:
+            raise ValueError(f"{text!r} is not a whole number from {min_value} to 999999999")
         return int(text)
 
     return parse
 
 
-def size(least: int) -> Callable[[str], int]:
+def size(min_bytes: int) -> Callable[[str], int]:
     def parse(text: str) -> int:
         value = parse_size(word(text))
-        if value < least:
-            raise ValueError(f"{text!r} is less than {format_size(least)}; is the unit missing, as in 20MiB?")
+        if value < min_bytes:
+            cause = f"{text!r} is less than {format_size(min_bytes)}"
+            raise ValueError(f"{cause}; is the unit missing, as in 20MiB?")
         return value
 
     return parse
 
 
-def duration(least: int, most: int) -> Callable[[str], int]:
+def duration(min_ms: int, max_ms: int) -> Callable[[str], int]:
     def parse(text: str) -> int:
         ms = parse_duration(word(text))
-        if not least <= ms <= most:
-            raise ValueError(f"{text!r} is not between {format_duration(least)} and {format_duration(most)}")
+        if not min_ms <= ms <= max_ms:
+            allowed = f"between {format_duration(min_ms)} and {format_duration(max_ms)}"
+            raise ValueError(f"{text!r} is not {allowed}")
         return ms
 
     return parse
@@ -109,7 +122,7 @@ def optimal(text: str) -> Retention:
 
 
 def moment(text: str) -> int:
-    """Milliseconds since the epoch. UTC unless the text has an offset, so that all nodes agree."""
+    """Milliseconds since the epoch. A time with no offset is in UTC, so that all nodes agree."""
     try:
         time = datetime.fromisoformat(word(text))
         return int((time if time.tzinfo else time.replace(tzinfo=UTC)).astimezone(UTC).timestamp() * 1000)
@@ -117,8 +130,12 @@ def moment(text: str) -> int:
         raise ValueError("expected an ISO date or time, like 2030-01-31 or 2030-01-31T18:00+01:00") from None
 
 
+def show_moment(ms: int) -> str:
+    return datetime.fromtimestamp(ms / 1000, UTC).isoformat()
+
+
 def topic_patterns(text: str) -> tuple[str, ...]:
-    patterns = words(text)
+    patterns = items(text)
     for pattern in patterns:
         if not _GLOB.fullmatch(pattern):
             raise ValueError(f"{pattern!r} can match no topic; write globs, like events.acme.*, billing.*")
@@ -126,34 +143,39 @@ def topic_patterns(text: str) -> tuple[str, ...]:
 
 
 def lanes(text: str) -> tuple[str, ...]:
-    chosen = {choice(*LANES, "none")(item) for item in words(text)}
+    chosen = {choice(*LANES, "none")(item) for item in items(text)}
     if not chosen or ("none" in chosen and len(chosen) > 1):
-        raise ValueError(
-            f"name some of {', '.join(LANES)}; or write none alone, to manage rules' topics only"
-        )
+        names = ", ".join(LANES)
+        raise ValueError(f"name some of {names}; or write none alone, to manage rules' topics only")
     return tuple(lane for lane in LANES if lane in chosen)
 
 
+def show_lanes(chosen: tuple[str, ...]) -> str:
+    return ", ".join(chosen) or "none"
+
+
 def servers(text: str) -> tuple[str, ...]:
-    if listed := re.fullmatch(r"""\[\s*(["'A-Za-z0-9].*[^\]])\]""", text.strip(), re.DOTALL):
-        text = text if re.fullmatch(r"[0-9A-Fa-f:]*::[0-9A-Fa-f:]*", listed[1]) else listed[1]
-    listener = re.compile(r"(?i)^(plaintext|ssl|sasl_plaintext|sasl_ssl|kafka)://")
-    addresses = [Address.parse(listener.sub("", item), 9092) for item in words(text)]
+    """Each broker as `host:port`. The list may be in brackets, and a broker may have a listener's scheme."""
+    in_brackets = re.fullmatch(r"""\[\s*(["'A-Za-z0-9].*[^\]])\]""", text.strip(), re.DOTALL)
+    if in_brackets and not re.fullmatch(r"[0-9A-Fa-f:]*::[0-9A-Fa-f:]*", in_brackets[1]):  # not IPv6
+        text = in_brackets[1]
+    scheme = re.compile(r"(?i)^(plaintext|ssl|sasl_plaintext|sasl_ssl|kafka)://")
+    addresses = [Address.parse(scheme.sub("", item), _KAFKA_PORT) for item in items(text)]
     if not addresses or not all(address.host and address.port for address in addresses):
         raise ValueError("name each broker's host and port, like kafka-1:9092,kafka-2:9092")
     return tuple(dict.fromkeys(map(str, addresses)))
 
 
 def listener(text: str) -> Address:
-    """Where to listen. No host means every interface, and port 0 any free port."""
+    """An address to listen on. An empty host means every IPv4 interface, and port 0 means any free port."""
     address = Address.parse(word(text))
     return address if address.host else Address("0.0.0.0", address.port)
 
 
 def host_names(text: str) -> tuple[str, ...]:
-    return tuple(Address.parse(item, 0).host.lower() for item in words(text))
+    return tuple(Address.parse(item, 0).host.lower() for item in items(text))
 
 
 def hostname_check(text: str) -> bool:
-    """Yes or no, or librdkafka's and Java's words for them."""
+    """Yes or no, for which librdkafka and Java write `https` and `none`."""
     return boolean({"https": "yes", "none": "no"}.get(word(text).lower(), text))

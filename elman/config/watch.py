@@ -1,12 +1,14 @@
 """Tells whether the files behind a configuration have changed.
 
-Content is hashed, since times and inodes mislead when an editor renames or Kubernetes swaps a symlink.
+It hashes their content, because times and inodes mislead when an editor renames a file or Kubernetes swaps
+a symlink.
 """
 
 import glob
 import hashlib
 import os
 import stat
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,12 +18,19 @@ from elman.config.limits import MAX_FILE_BYTES, MAX_FILES
 @dataclass(frozen=True, slots=True)
 class Watched:
     paths: tuple[Path, ...] = ()
-    """Absolute, with symlinks left in place. Some may not exist yet."""
+    """The paths are absolute, with symlinks left unresolved. Some may not exist yet."""
     globs: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, paths: Iterable[Path], globs: Iterable[str]) -> "Watched":
+        return cls(tuple(dict.fromkeys(paths)), tuple(dict.fromkeys(globs)))
+
+    def __or__(self, other: "Watched") -> "Watched":
+        return Watched.of(self.paths + other.paths, self.globs + other.globs)
 
 
 def fingerprint(watched: Watched) -> str:
-    """A hash of the files' present content. A missing or unreadable file is one more kind of content."""
+    """A hash of the files' present content. It also changes when a file goes missing or unreadable."""
     digest = hashlib.sha256()
     matches = [path for pattern in watched.globs for path in matching_files(pattern)[: MAX_FILES + 1]]
     for path in (*watched.paths, *matches):

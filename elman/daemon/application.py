@@ -16,7 +16,7 @@ from elman.daemon import signals
 from elman.daemon.listeners import Listener
 from elman.daemon.logs import asab_logging_sections, configure_logging
 from elman.daemon.notify import Notifier
-from elman.daemon.reloading import Triggers
+from elman.daemon.reloading import ReloadTriggers
 from elman.daemon.schedule import Schedule
 from elman.node.instance_lock import InstanceLock
 from elman.node.node import Node
@@ -64,7 +64,7 @@ class _Application(asab.Application):
         self._node = node = Node(workspace, loader=loader, member_ids=instance_lock)
         node.reloader.prepare = self._prepare
         self._notifier = Notifier()
-        self._triggers = Triggers(node, instance_lock, self._notifier)
+        self._triggers = ReloadTriggers(node, instance_lock, self._notifier)
         self._side_task = side_task
         self._schedule = Schedule(node.sweep_loop.run, config.elman.interval_ms)
         self._tasks: list[asyncio.Task[None]] = []
@@ -116,7 +116,7 @@ class _Application(asab.Application):
             configure_logging(config)
 
     def _on_hup(self, message: str) -> None:
-        self._triggers.hang_up()
+        self._triggers.on_sighup()
 
     def _on_tick(self, message: str) -> None:
         self._schedule.keep_time(self._node.config.elman.interval_ms)

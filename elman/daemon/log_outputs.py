@@ -16,7 +16,8 @@ from logging.handlers import RotatingFileHandler
 from pathlib import Path
 from typing import TextIO
 
-from elman.config.log_settings import NOTICE, LogFile, SyslogAddress
+from elman.config.log_values import NOTICE, SyslogAddress
+from elman.config.model import LogFile
 from elman.text import printable
 
 _BACKLOG = 10_000

@@ -11,8 +11,8 @@ from aiohttp.http_exceptions import HttpProcessingError
 from aiohttp.web import RequestPayloadError
 from asab.log import StructuredDataFormatter
 
-from elman.config.log_settings import LEVELS, NOTICE, LoggingSettings
-from elman.config.model import Config
+from elman.config.log_values import LEVELS, NOTICE
+from elman.config.model import Config, LoggingSettings
 from elman.config.problems import ConfigError
 from elman.daemon.log_outputs import ConsoleOutput, FileOutput, SyslogOutput
 from elman.text import printable

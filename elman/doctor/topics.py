@@ -36,7 +36,7 @@ def check_matches(config: Config, listed: Sequence[str], managed: Mapping[str, R
     for rule in policy.rules:
         origin = config.origin(f"rule:{rule.name}", "topics")
         where = f"[rule:{rule.name}] ({origin})"
-        is_warned_of = any(warning.startswith(f"{origin}: ") for warning in config.warnings)
+        is_warned_of = config.has_warning_at(origin)
         unmatched = idle(rule.patterns)
         if unmatched:
             yield Finding(

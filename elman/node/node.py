@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from elman import timings
 from elman.clock import now_ms
+from elman.config import display
 from elman.config.address import Address
 from elman.config.model import Config
 from elman.fleet.election import MemberIdStore
@@ -82,7 +83,7 @@ class Node:
             policy_hash=config.policy_hash,
             admin_address=str(admin) if admin else None,
             metrics_address=str(metrics) if metrics else None,
-            settings=config.redacted(),
+            settings=display.by_key(config),
             last_sweep=LastSweep(report.at_ms, report.summary) if report else None,
             grant=self._membership.grant,
             started_at_ms=self.started_at_ms,

@@ -34,5 +34,5 @@ class Site:
 @pytest.fixture
 def site(tmp_path, monkeypatch):
     monkeypatch.setattr("elman.config.load.DEFAULT_FILE", tmp_path / "etc/elman.conf")
-    monkeypatch.setattr("elman.config.locate.SYSTEM_STATE_DIR", tmp_path / "var/lib/elman")
+    monkeypatch.setattr("elman.config.builders.locate.SYSTEM_STATE_DIR", tmp_path / "var/lib/elman")
     return Site(tmp_path)

@@ -27,7 +27,7 @@ def test_a_rule_inherits_the_bounds_it_leaves_out_and_says_from_where(site):
 
 
 @pytest.mark.parametrize(
-    ("content", "words"),
+    ("content", "expected"),
     [
         (
             "[kafka]\nretention.ms_min=8d",
@@ -55,12 +55,12 @@ def test_a_rule_inherits_the_bounds_it_leaves_out_and_says_from_where(site):
         ("[kafka]\nretention.ms_optimal=30d\nretention.ms_max=2M", ":3: retention.ms_max: '2M' could mean"),
     ],
 )
-def test_bounds_that_cannot_hold_get_one_error(site, content, words):
-    assert words in site.problem(content)
+def test_bounds_that_cannot_hold_get_one_error(site, content, expected):
+    assert expected in site.problem(content)
 
 
 @pytest.mark.parametrize(
-    ("content", "words"),
+    ("content", "expected"),
     [
         ("[kafka]\nretention.ms_min=86400", "86400 is milliseconds, so only 1m26s400ms"),
         ("[kafka]\nretention.ms_min=3m", "minutes, not months"),
@@ -74,9 +74,9 @@ def test_bounds_that_cannot_hold_get_one_error(site, content, words):
         ("[elman]\nmode=clamp\nlanes=events\nreset_to=last_good", "clamp mode goes to the nearest bound"),
     ],
 )
-def test_a_valid_but_doubtful_policy_gets_a_warning(site, content, words):
+def test_a_valid_but_doubtful_policy_gets_a_warning(site, content, expected):
     (warning,) = site.load(content).warnings
-    assert words in warning
+    assert expected in warning
 
 
 def test_the_hash_follows_meaning_and_not_spelling(site):

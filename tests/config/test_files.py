@@ -22,7 +22,7 @@ def test_an_include_may_use_variables_and_match_its_own_file(site):
 
 
 @pytest.mark.parametrize(
-    ("include", "words"),
+    ("include", "expected"),
     [
         (
             "back.conf",
@@ -35,12 +35,12 @@ def test_an_include_may_use_variables_and_match_its_own_file(site):
         ("many/*", "limit of 100"),
     ],
 )
-def test_a_bad_include_gets_one_error(site, include, words):
+def test_a_bad_include_gets_one_error(site, include, expected):
     site.write("back.conf", "[general]\ninclude=elman.conf")
     for number in range(101):
         site.write(f"deep/{number}.conf", f"[general]\ninclude={number + 1}.conf")
         site.write(f"many/{number}.conf", "")
-    assert words in site.problem(f"[general]\ninclude={include}")
+    assert expected in site.problem(f"[general]\ninclude={include}")
 
 
 @pytest.mark.parametrize(
@@ -59,7 +59,7 @@ def test_only_braced_references_expand(site, written, meant):
 
 
 @pytest.mark.parametrize(
-    ("value", "words"),
+    ("value", "expected"),
     [
         ("${GROUP}", "${GROUP} is not set"),
         ("${a:b}", "leads back to itself"),
@@ -67,9 +67,9 @@ def test_only_braced_references_expand(site, written, meant):
         ("${a:x0}", "limit of 65,536"),
     ],
 )
-def test_a_reference_that_cannot_be_filled_is_an_error(site, value, words):
+def test_a_reference_that_cannot_be_filled_is_an_error(site, value, expected):
     growing = "".join(f"x{n}={f'${{a:x{n + 1}}}' * 9}\n" for n in range(8))
-    assert words in site.problem(f"[a]\nb=${{elman:group}}\n{growing}x8=y\n[elman]\ngroup={value}")
+    assert expected in site.problem(f"[a]\nb=${{elman:group}}\n{growing}x8=y\n[elman]\ngroup={value}")
 
 
 def test_files_with_no_setting_are_listed_as_empty(site):

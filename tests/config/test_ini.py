@@ -5,16 +5,14 @@ import pytest
 from elman.config.load import load_config
 from elman.config.problems import ConfigError
 
+ENCODINGS = ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be", "cp1250")
 CLEAN = "; účetnictví\n[kafka]\nbootstrap_servers=a:9092,b:9092\nretention.ms_max=10d\n"
 
 
 @pytest.mark.parametrize(
     "content",
     [
-        *(
-            CLEAN.encode(name)
-            for name in ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1250")
-        ),
+        *(CLEAN.encode(name) for name in ENCODINGS),
         CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
         CLEAN + "\x1a",
@@ -34,7 +32,7 @@ def test_an_ordinary_file_reads_the_same_as_a_clean_one(site, content):
 
 
 @pytest.mark.parametrize(
-    ("content", "start", "words"),
+    ("content", "start", "expected"),
     [
         ("retention.ms_max=9d\n", ":1: ", "before any section"),
         ("[kafka\nretention.ms_max=9d\n", ":1: ", "in brackets"),
@@ -62,10 +60,10 @@ def test_an_ordinary_file_reads_the_same_as_a_clean_one(site, content):
         pytest.param("[kafka]\n" + "a=1\n" * 10_000, ": ", "limit of 10,000", id="many keys"),
     ],
 )
-def test_an_ambiguous_file_gets_one_error_with_its_line_and_cause(site, content, start, words):
+def test_an_ambiguous_file_gets_one_error_with_its_line_and_cause(site, content, start, expected):
     problem = site.problem(content)
     assert f"elman.conf{start}" in problem
-    assert words in problem
+    assert expected in problem
 
 
 def test_ipv6_brokers_are_not_taken_for_sections(site):
@@ -74,9 +72,9 @@ def test_ipv6_brokers_are_not_taken_for_sections(site):
 
 
 @pytest.mark.parametrize(
-    ("make", "words"), [(os.mkdir, "a folder"), (os.mkfifo, "a pipe"), (str, "no such file")]
+    ("make", "expected"), [(os.mkdir, "a folder"), (os.mkfifo, "a pipe"), (str, "no such file")]
 )
-def test_what_is_not_a_file_is_refused_without_waiting(tmp_path, make, words):
+def test_what_is_not_a_file_is_refused_without_waiting(tmp_path, make, expected):
     make(tmp_path / "x")
-    with pytest.raises(ConfigError, match=words):
+    with pytest.raises(ConfigError, match=expected):
         load_config([tmp_path / "x"], environ={})

@@ -2,18 +2,17 @@ import contextlib
 import re
 import subprocess
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from elman.config.display import by_key
 from elman.config.load import load_config
-from elman.config.model import Config
-from elman.config.names import keys_of
+from elman.config.model import Config, ElmanSettings
+from elman.config.names import SECTIONS, keys_of
 from elman.config.problems import ConfigError
-from elman.config.schema import SECTIONS
 
 CHECKOUT = Path(__file__).parents[2]
 
@@ -35,10 +34,8 @@ def test_later_files_win_then_variables_then_flags(site):
 
 def test_with_no_file_named_elman_config_then_the_system_file_then_defaults_apply(site):
     config = load_config(environ={})
-    assert (
-        config.redacted()
-        == replace(Config(), elman=replace(Config().elman, state_dir=config.elman.state_dir)).redacted()
-    )
+    defaults = Config(elman=ElmanSettings(state_dir=config.elman.state_dir))
+    assert by_key(config) == by_key(defaults)
     system = site.write("etc/elman.conf", "[elman]\ngroup=system")
     assert system in config.watched.paths
     assert load_config(environ={}).elman.group == "system"
@@ -124,7 +121,7 @@ def test_the_remaining_sections_reach_the_model(site):
         (),
         86_400_000,
     )
-    assert config.redacted()["logging:file.rotate_every"] == "5m"
+    assert by_key(config)["logging:file.rotate_every"] == "5m"
 
 
 KEYS = [(section, key) for section in (*SECTIONS, "rule:a", "token:a") for key in keys_of(section)]
@@ -141,10 +138,8 @@ def test_any_value_gives_a_configuration_or_a_config_error(site, entries, as_yam
     layout = "{}:\n  {}: {}\n" if as_yaml else "[{}]\n{}={}\n"
     text = "".join(layout.format(section, key, value) for (section, key), value in entries)
     with contextlib.suppress(ConfigError):
-        assert site.load(text, "a.yaml" if as_yaml else "a.conf").redacted()["elman.mode"] in (
-            "reset",
-            "clamp",
-        )
+        config = site.load(text, "a.yaml" if as_yaml else "a.conf")
+        assert by_key(config)["elman.mode"] in ("reset", "clamp")
 
 
 @pytest.mark.parametrize(

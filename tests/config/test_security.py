@@ -1,6 +1,7 @@
 import pytest
 
 from elman.config.connection import Connection
+from elman.config.display import by_key
 
 SECRET = "hunter2-hunter2-xyz"
 SASL = "[kafka]\nsecurity_protocol=SASL_SSL\nsasl_username=u\n"
@@ -34,8 +35,8 @@ def test_each_client_librarys_names_give_the_same_connection(site, keys):
         SECRET,
         False,
     )
-    assert config.redacted()["kafka.sasl_password"] == "<redacted>"
-    assert SECRET not in f"{config!r} {config.redacted()}"
+    assert by_key(config)["kafka.sasl_password"] == "<redacted>"
+    assert SECRET not in f"{config!r} {by_key(config)}"
 
 
 @pytest.mark.parametrize(
@@ -67,7 +68,7 @@ def test_oauthbearer_keeps_the_path_of_its_token(site):
 
 
 @pytest.mark.parametrize(
-    ("content", "words"),
+    ("content", "expected"),
     [
         ("[kafka]\nsasl_password=x", "security_protocol is PLAINTEXT (default)"),
         ("[kafka]\nssl_cafile=one", "set it to SSL or SASL_SSL"),
@@ -91,10 +92,10 @@ def test_oauthbearer_keeps_the_path_of_its_token(site):
         ("[token:a]\nrole=read\nfile=one\n[token:b]\nrole=write\nfile=one", "also that of [token:a]"),
     ],
 )
-def test_incoherent_security_settings_get_one_error(site, content, words):
+def test_incoherent_security_settings_get_one_error(site, content, expected):
     for name, text in {"one": SECRET, "blank": "\n", "short": "abc"}.items():
         site.write(name, text)
-    assert words in site.problem(content)
+    assert expected in site.problem(content)
 
 
 def test_remote_access_reads_its_tokens_and_addresses(site):
@@ -107,7 +108,7 @@ def test_remote_access_reads_its_tokens_and_addresses(site):
     assert (str(admin.admin_address), str(admin.metrics_address)) == ("[::]:0", "0.0.0.0:9100")
     assert admin.allowed_hosts == ("elman.lan",)
     assert [(token.name, token.role, token.secret) for token in admin.tokens] == [("ci", "write", SECRET)]
-    assert SECRET not in f"{config!r} {config.redacted()}"
+    assert SECRET not in f"{config!r} {by_key(config)}"
 
 
 @pytest.mark.parametrize(

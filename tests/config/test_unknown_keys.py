@@ -1,8 +1,10 @@
 import pytest
 
+from elman.config.display import by_key
+
 
 @pytest.mark.parametrize(
-    ("content", "words"),
+    ("content", "expected"),
     [
         ("[kafka]\nretention.ms_mxa=9d", "did you mean retention.ms_max?"),
         ("[kafka]\nretention_ms_min=2d", "did you mean retention.ms_min?"),
@@ -28,8 +30,8 @@ import pytest
         ("[rule:default]\ntopics=a", "choose another"),
     ],
 )
-def test_a_near_miss_is_an_error_with_a_suggestion(site, content, words):
-    assert words in site.problem(content)
+def test_a_near_miss_is_an_error_with_a_suggestion(site, content, expected):
+    assert expected in site.problem(content)
 
 
 def test_other_programs_sections_and_keys_are_ignored(site):
@@ -43,11 +45,11 @@ def test_other_programs_sections_and_keys_are_ignored(site):
         text + "[general]\nvar_dir=x\n[kafka]\n" + "".join(f"{key}=1\n" for key in keys.split())
     )
     assert config.warnings == ()
-    assert config.redacted() == site.load().redacted()
+    assert by_key(config) == by_key(site.load())
 
 
 @pytest.mark.parametrize(
-    ("content", "words"),
+    ("content", "expected"),
     [
         ("[kafka]\nretention.bytes=1", "retention.bytes is ignored"),
         ("[kafka]\nssl.keystore.location=a.jks", "ssl.keystore.location is ignored"),
@@ -56,6 +58,6 @@ def test_other_programs_sections_and_keys_are_ignored(site):
         ("[zookeeper]\nservers=zk", "nothing in this file is for elman"),
     ],
 )
-def test_what_may_have_been_meant_for_elman_gets_a_warning(site, content, words):
+def test_what_may_have_been_meant_for_elman_gets_a_warning(site, content, expected):
     (warning,) = site.load(content).warnings
-    assert words in warning
+    assert expected in warning

@@ -76,7 +76,7 @@ def test_an_instance_that_is_not_there_is_an_error(site):
 
 
 @pytest.mark.parametrize(
-    ("content", "words"),
+    ("content", "expected"),
     [
         (
             "kafka:\n  retention.ms_max: 8d\n  retention: {ms_max: 9d}",
@@ -124,5 +124,5 @@ def test_an_instance_that_is_not_there_is_an_error(site):
         pytest.param("a: &a x\nb:\n" + "- *a\n" * 1001, "limit of 1,000", id="aliases"),
     ],
 )
-def test_a_doubtful_yaml_file_gets_one_error(site, content, words):
-    assert words in site.problem(content, "a.yaml")
+def test_a_doubtful_yaml_file_gets_one_error(site, content, expected):
+    assert expected in site.problem(content, "a.yaml")

@@ -100,10 +100,10 @@ def test_the_command_and_sighup_say_what_came_of_a_reload(clean_kafka, elman):
     daemon.wait_log("The files match the running configuration")
 
     elman.config(own + "group=other\n" + rule(30))
-    said = elman("reload", "-c", path, expect=0).stdout
-    assert "rule:acme.max: unset -> 30d" in said
-    assert "moves 2 topics: 2 to 30d" in said
-    assert "only after a restart: elman.group" in said
+    printed = elman("reload", "-c", path, expect=0).stdout
+    assert "rule:acme.max: unset -> 30d" in printed
+    assert "moves 2 topics: 2 to 30d" in printed
+    assert "only after a restart: elman.group" in printed
     [again] = elman("reload", "--json", "-c", path, expect=0).json["items"]
     assert (again["node"], again["result"], again["needsRestart"]) == (
         daemon.id,

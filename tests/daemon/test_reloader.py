@@ -8,6 +8,7 @@ import pytest
 
 from elman import timings
 from elman.cluster.errors import Unreachable
+from elman.config.display import by_key
 from elman.config.load import load_config
 from elman.node.node import Node
 from elman.topics.change.exempt import add_exemptions
@@ -136,11 +137,11 @@ async def test_an_edit_that_cannot_be_audited_waits_until_it_can(running):
 )
 async def test_a_key_that_needs_a_restart_is_named_and_the_others_take_effect(running, key, value):
     daemon = running("[guard]\nunread_age=1h")
-    before = daemon.node.config.redacted()
+    before = by_key(daemon.node.config)
     section, name = key.split(".")
     outcome = await daemon.edit(f"[guard]\nunread_age=2h\n[{section}]\n{name}={value}")
     assert outcome.needs_restart == (key,)
-    assert daemon.node.config.redacted() == before | {"guard.unread_age": "2h"}
+    assert by_key(daemon.node.config) == before | {"guard.unread_age": "2h"}
 
 
 async def test_who_asks_after_an_edit_was_noticed_hears_once_what_it_did(running, desk):

@@ -1,17 +1,15 @@
-"""`elman config`: check the configuration, and show what it comes to. Neither calls Kafka."""
-
-from typing import TYPE_CHECKING
+"""`elman config`: checks the configuration, and shows its effective values. Neither calls Kafka."""
 
 import click
 
 from elman.cli import output
 from elman.cli.options import Group, json_option, load_config_and_warn
+from elman.config import display
+from elman.config.model import DEFAULT, Config
 from elman.config.problems import ConfigError
-from elman.policy.rules import Bounds
+from elman.config.values import show_lanes
+from elman.shapes import BoundsJson
 from elman.text import count
-
-if TYPE_CHECKING:
-    from elman.config.model import Config
 
 
 @click.group(cls=Group)
@@ -46,18 +44,16 @@ def check(as_json: bool) -> None:
     policy = loaded.policy
     warnings = f", with {count(len(loaded.warnings), 'warning')}" if loaded.warnings else ""
     output.line(("The configuration is valid", "green"), f"{warnings}.")
-    output.facts(
-        [
-            ("Files", ", ".join(files) or "none"),
-            ("Kafka", ", ".join(loaded.connection.bootstrap_servers)),
-            ("Policy", f"{policy.mode} mode, {policy.default.bounds}"),
-            ("Lanes", ", ".join(policy.lanes) or "none"),
-            *(
-                (f"Rule {rule.name}", f"{rule.bounds}, for {', '.join(rule.patterns)}")
-                for rule in policy.rules
-            ),
-        ]
-    )
+    facts = [
+        ("Files", ", ".join(files) or "none"),
+        ("Kafka", ", ".join(loaded.connection.bootstrap_servers)),
+        ("Policy", f"{policy.mode} mode, {policy.default.bounds}"),
+        ("Lanes", show_lanes(policy.lanes)),
+    ]
+    facts += [
+        (f"Rule {rule.name}", f"{rule.bounds}, for {', '.join(rule.patterns)}") for rule in policy.rules
+    ]
+    output.facts(facts)
 
 
 @config.command()
@@ -76,7 +72,7 @@ def show(as_json: bool) -> None:
         return
     rows: list[list[output.Cell]] = []
     for item in items:
-        style = "dim" if item["origin"] == "default" else ""
+        style = "dim" if item["origin"] == DEFAULT else ""
         rows.append([(item[column] or "-", style) for column in ("section", "key", "origin", "value")])
     output.table(["SECTION", "KEY", "FROM", "VALUE"], rows)
 
@@ -85,9 +81,9 @@ def _problems(level: str, messages: tuple[str, ...]) -> list[dict[str, str]]:
     return [{"level": level, "message": message} for message in messages]
 
 
-def _items(loaded: "Config") -> list[dict[str, str]]:
+def _items(loaded: Config) -> list[dict[str, str]]:
     items = []
-    for section, values in loaded.sections().items():
+    for section, values in display.by_section(loaded).items():
         kind, _, name = section.partition(":")
         inherited = loaded.rule_origins(name) if kind == "rule" else {}
         for key, value in values.items():
@@ -96,23 +92,18 @@ def _items(loaded: "Config") -> list[dict[str, str]]:
     return items
 
 
-def _document(loaded: "Config") -> dict[str, object]:
+def _document(loaded: Config) -> dict[str, object]:
     policy = loaded.policy
     return {
         "bootstrapServers": list(loaded.connection.bootstrap_servers),
-        "policy": {"mode": policy.mode, **_bounds(policy.default.bounds)},
+        "policy": {"mode": policy.mode, **BoundsJson.of_bounds(policy.default.bounds).to_json()},
         "lanes": list(policy.lanes),
         "exclude": list(policy.exclude),
         "rules": [
-            {"name": rule.name, "topics": list(rule.patterns), **_bounds(rule.bounds)}
+            {"name": rule.name, "topics": list(rule.patterns), **BoundsJson.of_bounds(rule.bounds).to_json()}
             for rule in policy.rules
         ],
         "policyHash": loaded.policy_hash,
         "files": [str(path) for path in loaded.files],
         "warnings": list(loaded.warnings),
     }
-
-
-def _bounds(bounds: Bounds) -> dict[str, int | None]:
-    optimal = bounds.optimal.to_kafka() if bounds.optimal else None
-    return {"minMs": bounds.min.to_kafka(), "optimalMs": optimal, "maxMs": bounds.max.to_kafka()}

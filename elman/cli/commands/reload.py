@@ -1,4 +1,4 @@
-"""`elman reload`."""
+"""`elman reload`: asks the running daemon to read its configuration again, and prints the outcome."""
 
 import sys
 from typing import Any
@@ -8,8 +8,8 @@ import click
 from elman.cli import output
 from elman.cli.options import Command, duration, json_option, sources
 from elman.cli.output import Exit
+from elman.config.load import guess_state_dir
 from elman.config.problems import ConfigError
-from elman.config.salvage import salvage_state_dir
 from elman.node.reload.reload_requests import ask_to_reload
 from elman.storage.folder import StateFolder
 from elman.workspace.workspace import os_user
@@ -42,7 +42,7 @@ def reload(timeout_ms: int, as_json: bool) -> None:
     try:
         state_dir = sources().load().elman.state_dir
     except ConfigError as error:
-        problems, state_dir = error.problems, salvage_state_dir(sources().files, sources().instance)
+        problems, state_dir = error.problems, guess_state_dir(sources().files, sources().instance)
     answers = ask_to_reload(StateFolder(state_dir), os_user(), timeout_ms / 1000)
     outcomes = [outcome for outcome in answers.values() if outcome]
     if as_json:
@@ -58,9 +58,9 @@ def reload(timeout_ms: int, as_json: bool) -> None:
             "If it uses another, name that with the daemon's -c, or with ELMAN_ELMAN__STATE_DIR. "
             "A dry run makes no state folder; send it SIGHUP"
         )
-    elif len(outcomes) < len(answers):
+        sys.exit(Exit.FAILED)
+    if len(outcomes) < len(answers):
         output.error(f"a daemon on {state_dir} has stopped, or did not answer in time; see its log")
-    if not answers or len(outcomes) < len(answers):
         sys.exit(Exit.FAILED)
     if any(outcome.get("result") == "refused" for outcome in outcomes):
         sys.exit(Exit.USAGE)
@@ -75,9 +75,10 @@ def _show(outcome: dict[str, Any]) -> None:
         return
     for warning in outcome["warnings"]:
         output.warn(warning)
-    output.line(
-        f"{node} reloaded" + (":" if outcome["changes"] else ". There was nothing new to put in force.")
-    )
+    if outcome["changes"]:
+        output.line(f"{node} reloaded:")
+    else:
+        output.line(f"{node} reloaded. There was nothing new to put in force.")
     for change in outcome["changes"]:
         output.line(f"  {change['key']}: {change['before'] or 'unset'} -> {change['after'] or 'unset'}")
     for note in outcome["notes"]:

@@ -1,1 +1,1 @@
-"""Turns the settings' texts into the policy, the connection and the other parts of a `Config`."""
+"""Turns the merged texts into the parts of a `Config`, and checks the keys against each other."""

@@ -5,63 +5,67 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from elman.config.problems import Problems, Unreadable
+from elman.config.model import SYSTEM_STATE_DIR
+from elman.config.problems import Origin, Unreadable
 from elman.config.sources.merge import Merged
 from elman.config.sources.text import UNDECODED, read_text
 
-SYSTEM_STATE_DIR = Path("/var/lib/elman")
 _PEM_KEYS = ("ssl_cafile", "ssl_certfile", "ssl_keyfile")
 
 
 @dataclass(slots=True)
 class Locator:
+    """Resolves the paths of one load, and reports the files that cannot be used to `merged`."""
+
     merged: Merged
     environ: Mapping[str, str]
-    problems: Problems
-    watched: list[Path] = field(default_factory=list)
-    origins: dict[str, str] = field(default_factory=dict)
-    """Of the values that no entry gave."""
+    files: list[Path] = field(default_factory=list)
+    """What `file` has found so far. The daemon watches these for changes."""
 
     def path(self, section: str, key: str, written: Path) -> Path:
-        """A relative path starts at the folder of the file that names it."""
+        """Make a key's path absolute. A relative one starts at the folder of the file that names it."""
         if written.parts[:1] == ("~",):
             return self._home().joinpath(*written.parts[1:])
         return ((self.merged.entries[section, key].folder or Path()) / written).absolute()
 
-    def state_dir(self, written: Path | None) -> Path:
-        if written:
-            return self.path("elman", "state_dir", written)
+    def written_path(self, section: str, key: str) -> Path | None:
+        """The absolute path that a key names, or None if the key is unset, empty or invalid."""
+        text = self.merged.text(section, key) or ""
+        return self.path(section, key, Path(text)) if text.strip() else None
+
+    def default_state_dir(self) -> Path:
         if given := self.environ.get("STATE_DIRECTORY"):
-            self.origins["elman.state_dir"] = "STATE_DIRECTORY"
+            self.merged.implied_origins["elman", "state_dir"] = Origin("STATE_DIRECTORY")
             return Path(given.split(":")[0]).absolute()
         if SYSTEM_STATE_DIR.is_dir():
             return SYSTEM_STATE_DIR
         base = Path(self.environ.get("XDG_STATE_HOME", ""))
         return (base if base.is_absolute() else self._home() / ".local/state") / "elman"
 
-    def file(
-        self, section: str, key: str, written: Path | None, credential: str | None = None
-    ) -> Path | None:
-        """The file that the key names, or else the systemd credential that is named like the key."""
+    def file(self, section: str, key: str, written: Path | None, *credentials: str) -> Path | None:
+        """The file that the key names. If it is unset, the first of these systemd credentials that exists."""
         if written is None:
-            names = (credential or key, key) if section == "kafka" else (credential or key,)
-            found = next(filter(None, map(self._credential, names)), None)
+            found = next(filter(None, map(self._credential, credentials)), None)
             if found:
-                self.origins[f"{section}.{key}"] = f"credential {found.name}"
-                self.watched.append(found)
+                self.merged.implied_origins[section, key] = Origin(f"credential {found.name}")
+                self.files.append(found)
             return found
         path = self._credential(str(written)) or self.path(section, key, written)
-        self.watched.append(path)
-        if not os.path.isfile(path) or not os.access(path, os.R_OK):  # noqa: PTH113
-            # A secret pasted where its file's name belongs must not be echoed.
-            is_a_path = written.is_absolute() and os.path.isdir(Path(*written.parts[:2]))  # noqa: PTH112
-            shown = path if is_a_path or key in _PEM_KEYS else "the file that it names"
-            start = "" if shown is path else f"; a relative path starts at {self.path(section, key, Path())}"
-            self.refuse(section, key, f"{shown} is missing, or is not a file that this user may read{start}")
+        self.files.append(path)
+        if os.path.isfile(path) and os.access(path, os.R_OK):  # noqa: PTH113
+            return path
+        cause = "is missing, or is not a file that this user may read"
+        # A secret may have been pasted in place of its file's name, so only a plausible path is quoted.
+        is_plausible = written.is_absolute() and os.path.isdir(Path(*written.parts[:2]))  # noqa: PTH112
+        if is_plausible or key in _PEM_KEYS:
+            self.merged.refuse(section, key, f"{path} {cause}")
+        else:
+            hint = f"a relative path starts at {self.path(section, key, Path())}"
+            self.merged.refuse(section, key, f"the file that it names {cause}; {hint}")
         return path
 
     def secret(self, section: str, key: str, path: Path | None) -> str | None:
-        """The one line in a file that `file` found."""
+        """Read the single line of a file that `file` has found."""
         if path is None or not self.merged.valid(section, key):
             return None
         try:
@@ -71,17 +75,9 @@ class Locator:
             if "\n" in text or UNDECODED in text:
                 raise Unreadable("the file must hold the secret alone, as one line of UTF-8")
         except Unreadable as error:
-            self.refuse(section, key, f"{path}: {error.cause}")
+            self.merged.refuse(section, key, f"{path}: {error.cause}")
             return None
         return text
-
-    def origin(self, section: str, key: str) -> str:
-        return self.origins.get(f"{section}.{key}") or self.merged.origin(section, key)
-
-    def refuse(self, section: str, key: str, cause: str) -> None:
-        entry = self.merged.entries.get((section, key))
-        self.problems.error(self.origin(section, key), f"{entry.key if entry else key}: {cause}")
-        self.merged.invalid.add((section, key))
 
     def _credential(self, name: str) -> Path | None:
         folder = self.environ.get("CREDENTIALS_DIRECTORY")

@@ -4,10 +4,8 @@ import re
 from dataclasses import dataclass
 from itertools import combinations
 
-from elman.config.model import DEFAULT
-from elman.config.problems import Problems
-from elman.config.schema import RuleSection, Settings
-from elman.config.sections import BOUND_KEYS
+from elman.config.builders.validate import Validated
+from elman.config.model import GLOBAL_BOUNDS, PolicySection, RuleSection
 from elman.config.sources.merge import Merged
 from elman.policy.durations import HOUR, is_bare
 from elman.policy.retention import Retention
@@ -16,126 +14,142 @@ from elman.policy.rules import DEFAULT_RULE, Bounds, Mode, Policy, ResetTo, Rule
 
 @dataclass(frozen=True, slots=True)
 class _Bound:
+    """A bound, with the section and key that it comes from."""
+
+    role: str
+    """`min`, `optimal` or `max`."""
     section: str
     key: str
     value: Retention
 
 
-def build_policy(settings: Settings, merged: Merged, problems: Problems) -> Policy:
-    mode = _mode(settings, merged, problems)
-    section, keys = BOUND_KEYS[mode]
-    source = settings.kafka if mode is Mode.RESET else settings.kafka_sanity
-    inherited = {role: _Bound(section, key, getattr(source, role)) for role, key in keys.items()}
-    default = Rule(DEFAULT_RULE, _checked(inherited, section, merged, problems))
-    rules = tuple(_rule(name, rule, inherited, merged, problems) for name, rule in settings.rule.items())
-    _warn_of_shadows(rules, merged, problems)
-    if not settings.elman.lanes and not rules:
-        problems.warn(
-            merged.origin("elman", "lanes"), "lanes is none and there is no rule, so no topic is managed"
-        )
-    reset_to = ResetTo(settings.elman.reset_to or ResetTo.OPTIMAL)
+def build_policy(validated: Validated, merged: Merged) -> Policy:
+    written = validated.one(PolicySection)
+    mode = written.mode or _infer_mode(merged)
+    if merged.valid("elman", "mode"):
+        _check_unused_bounds(mode, merged, is_inferred=written.mode is None)
+    group = GLOBAL_BOUNDS[mode]
+    values: object = validated.one(group.declaration)
+    inherited = {
+        role: _Bound(role, group.section, key.name, getattr(values, role)) for role, key in group.keys.items()
+    }
+    default = Rule(DEFAULT_RULE, _checked_bounds(inherited, group.section, merged))
+    rule_sections = validated.each(RuleSection)
+    rules = tuple(_build_rule(section, rule, inherited, merged) for section, rule in rule_sections.items())
+    _warn_of_shadowed_patterns(rules, merged)
+    if not written.lanes and not rules:
+        message = "lanes is none and there is no rule, so no topic is managed"
+        merged.problems.warn(merged.origin("elman", "lanes"), message)
+    reset_to = written.reset_to
     if mode is Mode.CLAMP and reset_to is ResetTo.LAST_GOOD:
         message = "reset_to: clamp mode goes to the nearest bound instead; remove it, or set mode=reset"
-        problems.warn(merged.origin("elman", "reset_to"), message)
+        merged.problems.warn(merged.origin("elman", "reset_to"), message)
         reset_to = ResetTo.OPTIMAL
-    return Policy(default, rules, settings.elman.lanes, settings.elman.exclude, reset_to)
+    return Policy(default, rules, written.lanes, written.exclude, reset_to)
 
 
-def _mode(settings: Settings, merged: Merged, problems: Problems) -> Mode:
-    written = {
-        mode: [(section, key) for key in keys.values() if merged.has(section, key)]
-        for mode, (section, keys) in BOUND_KEYS.items()
-    }
-    inferred = Mode.CLAMP if "kafka:sanity" in merged.sections and not written[Mode.RESET] else Mode.RESET
-    mode = Mode(settings.elman.mode or inferred)
-    if not merged.valid("elman", "mode"):
-        return mode
-    if mode is Mode.CLAMP and not settings.elman.mode and not merged.has("elman", "lanes"):
-        problems.warn(
-            merged.sections["kafka:sanity"],
-            "these bounds apply to the received, events and others lanes, while a Receiver's are for "
-            "received.* alone; set lanes in [elman] to say which you mean",
-        )
-    if unused := written[Mode.RESET if mode is Mode.CLAMP else Mode.CLAMP]:
-        section, keys = BOUND_KEYS[mode]
-        why = merged.origin("elman", "mode") if settings.elman.mode else "[kafka] sets a bound"
-        message = f"{mode} mode ({why}) does not use {', '.join(key for _, key in unused)}"
-        remedy = f"its bounds are {', '.join(keys.values())} in [{section}]"
-        if written[mode]:
-            problems.warn(merged.origin(*unused[0]), f"{message}; {remedy}")
-        else:
-            problems.error(merged.origin(*unused[0]), f"{message} and would run on defaults; {remedy}")
-    return mode
+def _written_bounds(mode: Mode, merged: Merged) -> list[str]:
+    """The keys of the mode's global bounds that some source sets."""
+    group = GLOBAL_BOUNDS[mode]
+    return [key.name for key in group.keys.values() if merged.has(group.section, key.name)]
 
 
-def _rule(
-    name: str, rule: RuleSection, inherited: dict[str, _Bound], merged: Merged, problems: Problems
-) -> Rule:
-    section = f"rule:{name}"
+def _infer_mode(merged: Merged) -> Mode:
+    """`[kafka:sanity]` means clamp mode, unless `[kafka]` sets a bound too."""
+    origin = merged.sections.get("kafka:sanity")
+    if origin is None or _written_bounds(Mode.RESET, merged):
+        return Mode.RESET
+    if merged.valid("elman", "mode"):
+        merged.implied_origins["elman", "mode"] = origin
+        if not merged.has("elman", "lanes"):
+            merged.problems.warn(
+                origin,
+                "these bounds apply to the received, events and others lanes, while a Receiver's are for "
+                "received.* alone; set lanes in [elman] to say which you mean",
+            )
+    return Mode.CLAMP
+
+
+def _check_unused_bounds(mode: Mode, merged: Merged, *, is_inferred: bool) -> None:
+    """Bounds for the other mode get a warning, or an error if the mode in force has none written."""
+    other_mode = Mode.RESET if mode is Mode.CLAMP else Mode.CLAMP
+    unused = _written_bounds(other_mode, merged)
+    if not unused:
+        return
+    group = GLOBAL_BOUNDS[mode]
+    origin = merged.origin(GLOBAL_BOUNDS[other_mode].section, unused[0])
+    reason = "[kafka] sets a bound" if is_inferred else merged.origin("elman", "mode")
+    message = f"{mode} mode ({reason}) does not use {', '.join(unused)}"
+    fix = f"its bounds are {', '.join(key.name for key in group.keys.values())} in [{group.section}]"
+    if _written_bounds(mode, merged):
+        merged.problems.warn(origin, f"{message}; {fix}")
+    else:
+        merged.problems.error(origin, f"{message} and would run on defaults; {fix}")
+
+
+def _build_rule(section: str, rule: RuleSection, inherited: dict[str, _Bound], merged: Merged) -> Rule:
     if not rule.topics and merged.valid(section, "topics"):
-        problems.error(
-            merged.sections.get(section, section), f"[{section}] names no topics; add topics=PATTERN"
-        )
+        merged.problems.error(merged.sections[section], f"[{section}] names no topics; add topics=PATTERN")
     if rule.optimal and "optimal" not in inherited:
         message = "optimal: clamp mode has no optimal value; remove it, or set mode=reset in [elman]"
-        problems.error(merged.origin(section, "optimal"), message)
-    bounds = {
-        role: _Bound(section, role, getattr(rule, role) or bound.value)
-        if merged.has(section, role)
-        else bound
-        for role, bound in inherited.items()
-    }
-    return Rule(name, _checked(bounds, section, merged, problems), rule.topics)
+        merged.problems.error(merged.origin(section, "optimal"), message)
+    bounds = dict(inherited)
+    for role, bound in inherited.items():
+        if merged.has(section, role):
+            bounds[role] = _Bound(role, section, role, getattr(rule, role) or bound.value)
+    return Rule(section.partition(":")[2], _checked_bounds(bounds, section, merged), rule.topics)
 
 
-def _checked(bounds: dict[str, _Bound], section: str, merged: Merged, problems: Problems) -> Bounds:
-    def describe(bound: _Bound, here: _Bound) -> str:
-        origin = merged.origin(bound.section, bound.key)
-        where = "" if bound is here else ", the default" if origin == DEFAULT else f", {origin}"
-        return f"{'' if bound.section == section else 'the inherited '}{bound.key} ({bound.value}{where})"
+def _checked_bounds(bounds: dict[str, _Bound], section: str, merged: Merged) -> Bounds:
+    """Report bounds that are out of order, at most once on each key that this section sets itself."""
+
+    def describe(bound: _Bound, blamed: _Bound) -> str:
+        name = bound.key if bound.section == section else f"the inherited {bound.key}"
+        if bound is blamed:
+            return f"{name} ({bound.value})"
+        if merged.has(bound.section, bound.key):
+            return f"{name} ({bound.value}, {merged.origin(bound.section, bound.key)})"
+        return f"{name} ({bound.value}, the default)"
 
     valid = [bound for bound in bounds.values() if merged.valid(bound.section, bound.key)]
     own = [bound for bound in valid if bound.section == section and merged.has(section, bound.key)]
     for bound in own:
-        _warn_of_a_likely_slip(bound, merged, problems)
-    reported: list[_Bound] = []
-    for low, high in sorted(combinations(valid, 2), key=lambda pair: bounds.get("optimal") in pair):
-        here = low if low in own else high
-        if low.value > high.value and here in own and here not in reported:
-            reported.append(here)
-            other = high if here is low else low
-            remedy = "change one of them" if other in own else f"set {_key_in(section, other, bounds)} too"
-            message = f"{describe(low, here)} is above {describe(high, here)}; {remedy}"
-            problems.error(merged.origin(section, here.key), message)
+        _warn_of_a_likely_wrong_unit(bound, merged)
     optimal = bounds.get("optimal")
+    reported: list[_Bound] = []
+    # The pair of min and max goes first, since a conflict between those two explains the others.
+    for low, high in sorted(combinations(valid, 2), key=lambda pair: optimal in pair):
+        blamed, other = (low, high) if low in own else (high, low)
+        if low.value > high.value and blamed in own and blamed not in reported:
+            reported.append(blamed)
+            other_key = other.key if other.section == section else f"{other.role} in [{section}]"
+            fix = "change one of them" if other in own else f"set {other_key} too"
+            message = f"{describe(low, blamed)} is above {describe(high, blamed)}; {fix}"
+            merged.problems.error(merged.origin(section, blamed.key), message)
     return Bounds(bounds["min"].value, optimal.value if optimal else None, bounds["max"].value)
 
 
-def _key_in(section: str, bound: _Bound, bounds: dict[str, _Bound]) -> str:
-    role = next(role for role, candidate in bounds.items() if candidate is bound)
-    return bound.key if bound.section == section else f"{role} in [{section}]"
-
-
-def _warn_of_a_likely_slip(bound: _Bound, merged: Merged, problems: Problems) -> None:
-    entry = merged.entries[bound.section, bound.key]
-    text = entry.value.strip()
+def _warn_of_a_likely_wrong_unit(bound: _Bound, merged: Merged) -> None:
     if bound.value.ms >= HOUR:
         return
+    entry = merged.entries[bound.section, bound.key]
+    text = entry.value.strip()
     if is_bare(text):
         message = f"{text} is milliseconds, so only {bound.value}; add a unit if you mean another"
-        problems.warn(entry.origin, f"{bound.key}: {message}")
+        merged.problems.warn(entry.origin, f"{bound.key}: {message}")
     elif re.fullmatch(r"[0-9.]+\s*m", text):
-        problems.warn(entry.origin, f"{bound.key}: {text} is minutes, not months; write min if you mean that")
+        message = f"{text} is minutes, not months; write min if you mean that"
+        merged.problems.warn(entry.origin, f"{bound.key}: {message}")
 
 
-def _warn_of_shadows(rules: tuple[Rule, ...], merged: Merged, problems: Problems) -> None:
-    """The first match wins, so `events.*` above `events.acme.*` leaves the second rule nothing."""
-    prefixes: dict[str, str] = {}
+def _warn_of_shadowed_patterns(rules: tuple[Rule, ...], merged: Merged) -> None:
+    """The first match wins, so a rule for `events.*` leaves nothing to a later one for `events.acme.*`."""
+    first_rules: dict[str, str] = {}
     for rule in rules:
         for pattern in rule.patterns:
             covering = (pattern, *(f"{pattern[:end]}*" for end in range(len(pattern) + 1)))
-            if earlier := next((prefixes[glob] for glob in covering if glob in prefixes), None):
+            if earlier := next((first_rules[glob] for glob in covering if glob in first_rules), None):
                 message = f"{pattern} never applies, since [rule:{earlier}] matches first; move this rule up"
-                problems.warn(merged.origin(f"rule:{rule.name}", "topics"), message)
+                merged.problems.warn(merged.origin(f"rule:{rule.name}", "topics"), message)
         for pattern in rule.patterns:
-            prefixes.setdefault(pattern, rule.name)
+            first_rules.setdefault(pattern, rule.name)

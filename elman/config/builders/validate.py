@@ -1,38 +1,89 @@
-"""Runs the merged texts through the model, and words its complaints."""
+"""Parses the merged texts with a pydantic-settings model, which is made from the declared keys."""
 
-from typing import Any
+from typing import Annotated, Any, TypeVar
 
-from pydantic import ValidationError
+from pydantic import AfterValidator, ConfigDict, PlainValidator, ValidationError, create_model
+from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
-from elman.config.problems import Problems
-from elman.config.schema import NAMED_SECTIONS, SECTIONS, Settings
+from elman.config.keys import Key, KeyGroup
+from elman.config.model import KEY_GROUPS
+from elman.config.names import NAMED_SECTIONS
 from elman.config.sources.merge import Merged
 
+T = TypeVar("T")
 
-def validate(merged: Merged, problems: Problems) -> Settings:
+_GROUPS = {declaration.__name__: group for declaration, group in KEY_GROUPS.items()}
+
+
+class Validated(BaseSettings):
+    """The parsed sections. Each declaring class has a field of its name, with its instances by section."""
+
+    model_config = SettingsConfigDict(frozen=True, hide_input_in_errors=True, case_sensitive=True)
+
+    @classmethod
+    def settings_customise_sources(
+        cls, settings_cls: type[BaseSettings], init_settings: PydanticBaseSettingsSource, *_: Any, **__: Any
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        """Use none of the stock sources. They keep no origins, and would let files override variables."""
+        return (init_settings,)
+
+    def each(self, declaration: type[T]) -> dict[str, T]:
+        """The instances by section, such as `rule:acme`, in the order in which the sections first appear."""
+        return dict(getattr(self, declaration.__name__))
+
+    def one(self, declaration: type[T]) -> T:
+        return self.each(declaration)[KEY_GROUPS[declaration].section]
+
+
+def validate(merged: Merged) -> Validated:
     """A key with an error takes its default, so that the remaining checks can run and report too."""
     try:
-        return Settings(**_texts(merged))
+        return _Settings(**_texts(merged))
     except ValidationError as failure:
         for error in failure.errors(include_input=False, include_url=False):
-            field, *name, key = map(str, error["loc"])
-            section = f"{field}:{name[0]}" if name else field.replace("_", ":")
-            entry = merged.entries[section, key]
-            problems.error(entry.origin, f"{entry.key}: {error['msg'].removeprefix('Value error, ')}")
-            merged.invalid.add((section, key))
-    return Settings(**_texts(merged))
+            group, section, field = map(str, error["loc"])
+            merged.refuse(section, _GROUPS[group].keys[field].name, str(error["ctx"]["error"]))
+    return _Settings(**_texts(merged))
 
 
 def _texts(merged: Merged) -> dict[str, Any]:
-    sections: dict[str, dict[str, str]] = {section: {} for section in (*SECTIONS, *merged.sections)}
-    for (section, key), entry in merged.entries.items():
-        if merged.valid(section, key):
-            sections.setdefault(section, {})[key] = entry.value
-    texts: dict[str, Any] = {kind: {} for kind in NAMED_SECTIONS}
-    for section, keys in sections.items():
-        kind, _, name = section.partition(":")
-        if kind in NAMED_SECTIONS:
-            texts[kind][name] = keys
-        else:
-            texts[section.replace(":", "_")] = keys
+    """The texts to parse, by declaring class, then by section, then by field."""
+    texts = {}
+    for name, group in _GROUPS.items():
+        sections = [group.section]
+        if group.section in NAMED_SECTIONS:
+            sections = [section for section in merged.sections if section.startswith(f"{group.section}:")]
+        texts[name] = {section: _section_texts(merged, section, group) for section in sections}
     return texts
+
+
+def _section_texts(merged: Merged, section: str, group: KeyGroup) -> dict[str, str]:
+    texts = {}
+    for field, key in group.keys.items():
+        text = merged.text(section, key.name)
+        if text is not None and (text.strip() or not key.optional):
+            texts[field] = text
+    return texts
+
+
+def _field_for_key(key: Key) -> Any:
+    return Annotated[Any, PlainValidator(lambda text: key.parse(text))], None
+
+
+def _field_for_group(group: KeyGroup) -> Any:
+    """A pydantic field that parses the keys written in each section, and gives the declaring dataclass."""
+    model = create_model(
+        group.declaration.__name__,
+        __config__=ConfigDict(extra="forbid", defer_build=True),
+        **{field: _field_for_key(key) for field, key in group.keys.items()},
+    )
+
+    def instantiate(parsed: Any) -> object:
+        return group.declaration(**{field: getattr(parsed, field) for field in parsed.model_fields_set})
+
+    return dict[str, Annotated[model, AfterValidator(instantiate)]]
+
+
+_Settings = create_model(
+    "Settings", __base__=Validated, **{name: _field_for_group(group) for name, group in _GROUPS.items()}
+)

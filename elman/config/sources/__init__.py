@@ -1,1 +1,1 @@
-"""The readers of files, variables and flags. They yield each setting as text, with its origin."""
+"""The readers of files, variables and flags. They return each setting as text, with its origin."""

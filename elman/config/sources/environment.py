@@ -1,17 +1,12 @@
-"""Settings from `ELMAN_<SECTION>__<KEY>` variables and from flags."""
+"""Reads settings from `ELMAN_<SECTION>__<KEY>` variables and from flags."""
 
 from collections.abc import Iterable, Mapping
 
-from elman.config.names import fold, home_of, keys_of, nearest
-from elman.config.problems import Problems
-from elman.config.schema import NAMED_SECTIONS, SECTIONS
+from elman.config.names import NAMED_SECTIONS, SECTIONS, fold, keys_of, nearest
+from elman.config.problems import Origin, Problems
 from elman.config.sources.entries import Layer, RawSetting
 
 _PREFIX = "ELMAN_"
-
-
-def variable_for(section: str, key: str) -> str:
-    return _PREFIX + f"{section}__{key}".upper().translate(str.maketrans(":.-", "___"))
 
 
 def read_environment(environ: Mapping[str, str], sections: Iterable[str], problems: Problems) -> Layer:
@@ -25,18 +20,18 @@ def read_environment(environ: Mapping[str, str], sections: Iterable[str], proble
         if not separator:
             _warn_of_a_missing_separator(variable, problems)
             continue
+        origin = Origin(variable)
         section = known.get(fold(written)) or _named_section(written)
         if section == "general":
-            problems.error(variable, "only a file can include others; name it with -c or ELMAN_CONFIG")
+            problems.error(origin, "only a file can include others; name it with -c or ELMAN_CONFIG")
         elif section and fold(key) in map(fold, keys_of(section)):
-            layer.sections.setdefault(section, variable)
-            layer.entries.append(
-                RawSetting(section, key, environ[variable].rstrip("\r\n"), variable, loose=True)
-            )
+            value = environ[variable].rstrip("\r\n")
+            layer.sections.setdefault(section, origin)
+            layer.entries.append(RawSetting(section, key, value, origin, loose_key=True))
         else:
             meant = nearest(variable, _variables([section] if section else SECTIONS), cutoff=0.7)
-            remedy = f"did you mean {meant}?" if meant else "remove it"
-            problems.error(variable, f"elman has no such setting; {remedy}")
+            fix = f"did you mean {meant}?" if meant else "remove it"
+            problems.error(origin, f"elman has no such setting; {fix}")
     return layer
 
 
@@ -44,27 +39,33 @@ def read_flags(flags: Mapping[str, str]) -> Layer:
     layer = Layer()
     for name, value in flags.items():
         section, _, key = name.partition(".")
-        origin = "-b" if key == "bootstrap_servers" else "--" + key.replace("_", "-")
+        origin = Origin("-b" if key == "bootstrap_servers" else "--" + key.replace("_", "-"))
         layer.sections.setdefault(section, origin)
         layer.entries.append(RawSetting(section, key, value, origin))
     return layer
 
 
 def _named_section(written: str) -> str | None:
+    """The rule or token that a variable adds when no file has it: `_rule_a_b` gives `rule:a-b`."""
     kind, _, name = written.lstrip("_").partition("_")
     name = name.strip("_").replace("_", "-")
     return f"{kind}:{name}" if kind in NAMED_SECTIONS and name else None
 
 
+def _variable_for(section: str, key: str) -> str:
+    return _PREFIX + f"{section}__{key}".upper().translate(str.maketrans(":.-", "___"))
+
+
 def _variables(sections: Iterable[str]) -> list[str]:
-    return [variable_for(section, key) for section in sections for key in keys_of(section).values()]
+    return [_variable_for(section, key.name) for section in sections for key in keys_of(section).values()]
 
 
 def _warn_of_a_missing_separator(variable: str, problems: Problems) -> None:
-    """Most such variables are someone else's, like the ELMAN_PORT that Kubernetes sets."""
+    """Warn only if it spells a key. Most such variables are not settings, like Kubernetes' ELMAN_PORT."""
     for section in SECTIONS:
         for key in keys_of(section).values():
-            meant = variable_for(section, key)
-            if fold(variable) == fold(meant) or (home_of(key) and fold(variable) == fold(_PREFIX + key)):
-                problems.warn(variable, f"this variable is ignored; did you mean {meant}?")
+            meant = _variable_for(section, key.name)
+            lacks_section = key.distinctive and fold(variable) == fold(_PREFIX + key.name)
+            if lacks_section or fold(variable) == fold(meant):
+                problems.warn(Origin(variable), f"this variable is ignored; did you mean {meant}?")
                 return

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from elman.config.limits import MAX_FILES, MAX_INCLUDE_DEPTH, MAX_KEYS
 from elman.config.names import keys_of
-from elman.config.problems import Problems, Unreadable
+from elman.config.problems import Origin, Problems, Unreadable
 from elman.config.sources.entries import Layer, RawSetting
 from elman.config.sources.expand import Expander
 from elman.config.sources.ini import read_ini
@@ -22,42 +22,45 @@ _YAML_START = re.compile(r"---|%YAML|\{|[\w:-]{1,100}:\s*($|[#&{])")
 
 
 @dataclass(slots=True)
-class Files:
+class FileReader:
+    """Collects the layers of the files that `read` is given. Later layers override earlier ones."""
+
     environ: Mapping[str, str]
     problems: Problems
     instance: str | None = None
     layers: list[Layer] = field(default_factory=list)
     names: dict[Path, str] = field(default_factory=dict)
-    """Each file that was asked for, with what messages call it."""
+    """The name that messages use for each file, including the files that could not be read."""
     empty: list[Path] = field(default_factory=list)
     globs: list[str] = field(default_factory=list)
+    """Every place where an include was looked for. A file that appears there changes the configuration."""
     has_model: bool = False
+    """Whether one of the files is a LogMan.io model.yaml."""
 
-    def read(self, given: Path, trail: tuple[str, ...] = ()) -> None:
-        """Add the file's layers and then its includes', which override them as in asab."""
+    def read(self, given: Path, chain: tuple[str, ...] = ()) -> None:
+        """Add the file's layers, then those of the files that it includes, which override it as in asab.
+
+        `chain` holds the real paths of the files whose includes led to this one.
+        """
         path = given.absolute()
         name = self.names.setdefault(path, str(given) if given.name in self.names.values() else given.name)
         try:
-            layers = self._parse(read_text(path), path, name, included=bool(trail))
+            layers = self._parse(read_text(path), path, name, included=bool(chain))
             if sum(len(layer.entries) + len(layer.sections) for layer in layers) > MAX_KEYS:
                 raise Unreadable(f"more sections and keys than the limit of {MAX_KEYS:,}")
         except Unreadable as error:
-            self.problems.error(error.origin(name if error.line else str(given)), error.cause)
+            self.problems.error(Origin(name if error.line else str(given), error.line), error.cause)
             return
         self.layers += layers
         entries = [entry for layer in layers for entry in layer.entries]
         if not entries:
             self.empty.append(path)
-        if (
-            not trail
-            and not self.has_model
-            and path.is_file()
-            and not any(layer.sections for layer in layers)
-        ):
-            self.problems.warn(name, "the file holds no setting for elman")
+        has_sections = any(layer.sections for layer in layers)
+        if not has_sections and not chain and not self.has_model and path.is_file():
+            self.problems.warn(Origin(name), "the file holds no setting for elman")
         for entry in entries:
             if (entry.section, entry.key) == ("general", "include"):
-                self._include(entry, path.parent, (*trail, os.path.realpath(path)))
+                self._include(entry, path.parent, (*chain, os.path.realpath(path)))
 
     def _parse(self, text: str, path: Path, name: str, included: bool) -> list[Layer]:
         first = _FIRST_LINE.search(text)
@@ -71,26 +74,26 @@ class Files:
             self.has_model |= reader.is_model
             return layers
         layer = read_ini(text, name, path.parent, self.problems)
-        ours = any(map(keys_of, layer.sections))
-        if layer.entries and not ours and not included:
-            self.problems.warn(
-                name, "nothing in this file is for elman, which reads sections such as [kafka]"
-            )
+        if layer.entries and not included and not any(map(keys_of, layer.sections)):
+            message = "nothing in this file is for elman, which reads sections such as [kafka]"
+            self.problems.warn(Origin(name), message)
         return [layer]
 
-    def _include(self, entry: RawSetting, folder: Path, trail: tuple[str, ...]) -> None:
+    def _include(self, entry: RawSetting, folder: Path, chain: tuple[str, ...]) -> None:
         items = entry.value.split("\n") if "\n" in entry.value else entry.value.split()
         try:
-            if entry.fault or len(items) > MAX_FILES:
-                raise ValueError(entry.fault or f"more files than the limit of {MAX_FILES}")
+            if entry.error:
+                raise ValueError(entry.error)
+            if len(items) > MAX_FILES:
+                raise ValueError(f"more files than the limit of {MAX_FILES}")
             for item in items:
                 written = RawSetting(entry.section, entry.key, item, entry.origin, folder)
-                for path in self._find(Expander(self.environ).expand(written), folder, trail):
-                    self._follow(path, trail)
+                for path in self._find(Expander(self.environ).expand(written), folder, chain):
+                    self._follow(path, chain)
         except (ValueError, OSError) as error:
             self.problems.error(entry.origin, f"include: {error}")
 
-    def _find(self, item: str, folder: Path, trail: tuple[str, ...]) -> list[Path]:
+    def _find(self, item: str, folder: Path, chain: tuple[str, ...]) -> list[Path]:
         """A relative name is looked up beside the including file, then in the working folder as asab does."""
         if "://" in item:
             raise ValueError("elman includes files only, not ZooKeeper nodes or URLs")
@@ -100,30 +103,30 @@ class Files:
             pattern = str(Path(glob.escape(str(base))) / item.replace(str(folder), glob.escape(str(folder))))
             self.globs.append(pattern)
             matches = matching_files(pattern)
+            if matches and is_pattern(item):  # A glob may match the including file itself.
+                return [path for path in matches if os.path.realpath(path) != chain[-1]]
             if matches:
-                return [
-                    path for path in matches if not is_pattern(item) or os.path.realpath(path) != trail[-1]
-                ]
+                return matches
             parent = (base / item).parent
             if is_pattern(item) and parent.is_dir():
                 if not os.access(parent, os.R_OK | os.X_OK):
                     raise ValueError(f"this user may not list {parent}")
                 break
         if item and not is_pattern(item):
-            raise ValueError(
-                f"there is no file {folder / item}; for optional files use a glob, like conf.d/*.conf"
-            )
+            fix = "for optional files use a glob, like conf.d/*.conf"
+            raise ValueError(f"there is no file {folder / item}; {fix}")
         return []
 
-    def _follow(self, path: Path, trail: tuple[str, ...]) -> None:
+    def _follow(self, path: Path, chain: tuple[str, ...]) -> None:
+        """Read an included file, unless it has been read already."""
         real = os.path.realpath(path)
-        if real in trail:
-            circle = " -> ".join(Path(name).name for name in (*trail[trail.index(real) :], real))
-            raise ValueError(f"the files include each other ({circle}); remove one include")
-        if len(trail) > MAX_INCLUDE_DEPTH:
+        if real in chain:
+            cycle = " -> ".join(Path(name).name for name in (*chain[chain.index(real) :], real))
+            raise ValueError(f"the files include each other ({cycle}); remove one include")
+        if len(chain) > MAX_INCLUDE_DEPTH:
             raise ValueError(f"includes are nested deeper than the limit of {MAX_INCLUDE_DEPTH}")
         if any(real == os.path.realpath(known) for known in self.names):
             return
         if len(self.names) >= MAX_FILES:
             raise ValueError(f"more files than the limit of {MAX_FILES}")
-        self.read(path, trail)
+        self.read(path, chain)

@@ -1,6 +1,6 @@
-"""Reads a text file however an editor saved it."""
+"""Reads a text file in UTF-8, UTF-16 or UTF-32, with or without a byte order mark and with any line ends."""
 
-import codecs
+import json
 import os
 import re
 import stat
@@ -11,20 +11,13 @@ from elman.config.problems import Unreadable
 from elman.config.sizes import format_size
 
 UNDECODED = "\ufffd"
-"""Stands for bytes in a legacy encoding. They are harmless in a comment; refuse them in a value."""
-
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+"""Replaces bytes of a legacy encoding. It is harmless in a comment, but callers must refuse it in a value."""
 
 
 def read_text(path: Path, max_bytes: int = MAX_FILE_BYTES) -> str:
     """The file's text, with `\\n` line ends and no byte order mark. Raises Unreadable."""
     data = _read_bytes(path, max_bytes)
-    text = data.decode(_encoding(data), errors="replace")
+    text = data.decode(json.detect_encoding(data), errors="replace")
     if "\0" in text:
         raise Unreadable("the file is not text; save it as UTF-8")
     text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
@@ -48,14 +41,3 @@ def _read_bytes(path: Path, max_bytes: int) -> bytes:
     if len(data) > max_bytes:
         raise Unreadable(f"the file is larger than the limit of {format_size(max_bytes)}")
     return data
-
-
-def _encoding(data: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return encoding
-    head = data[:200]
-    for high_bytes, encoding in ((head[1::2], "utf-16-le"), (head[::2], "utf-16-be")):
-        if high_bytes.count(0) * 2 > len(high_bytes):
-            return encoding
-    return "utf-8"

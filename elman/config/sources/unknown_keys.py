@@ -1,22 +1,31 @@
-"""Tells other programs' sections and keys, which are ignored, from slips, which must not be."""
+"""Tells other programs' sections and keys, which are ignored, from mistakes, which are reported."""
 
 import re
 
-from elman.config.names import SHARED_SECTIONS, home_of, keys_of, nearest, nearest_homed_key, nearest_section
-from elman.config.problems import Problems
+from elman.config.names import (
+    SHARED_SECTIONS,
+    keys_of,
+    nearest,
+    nearest_distinctive_key,
+    nearest_section,
+    owning_section,
+)
+from elman.config.problems import Origin, Problems
 from elman.config.sources.entries import RawSetting
 from elman.policy.rules import DEFAULT_RULE
 
-_OTHER_CLIENTS = re.compile(
+_OTHER_CLIENTS_KEYS = re.compile(
     r"(ssl|sasl)[._].*(store|crl|kerberos|oauth|pem|cipher|jaas|context|engine)|enable[._]ssl"
 )
+"""These security keys of other Kafka clients resemble elman's, but are not misspellings of them."""
 _SYNONYMS = dict.fromkeys(("servers", "brokers", "bootstrap"), "bootstrap_servers") | {
     f"{prefix}{role}": f"retention.ms_{role}" for prefix in ("", "ms_") for role in ("min", "optimal", "max")
 }
+_MAX_QUOTED_KEY_LENGTH = 24
 
 
-def check_section(section: str, origin: str, problems: Problems) -> bool:
-    """Whether the section is elman's."""
+def check_section(section: str, origin: Origin, problems: Problems) -> bool:
+    """Return whether the section is elman's. Report a near miss, and a rule or token with a bad name."""
     if not keys_of(section):
         if meant := nearest_section(section):
             problems.error(origin, f"unknown section [{section}]; did you mean [{meant}]?")
@@ -30,43 +39,44 @@ def check_section(section: str, origin: str, problems: Problems) -> bool:
 
 
 def check_foreign_key(entry: RawSetting, problems: Problems) -> None:
-    """A key in a section that is not elman's."""
-    home = home_of(entry.key)
-    if not home or nearest_section(entry.section):
+    """Report one of elman's distinctive keys in another program's section."""
+    owner = owning_section(entry.key)
+    if not owner or nearest_section(entry.section):
         return
-    message = f"{entry.key} is not read in [{entry.section}]; it belongs in [{home}]"
+    message = f"{entry.key} is not read in [{entry.section}]; it belongs in [{owner}]"
     if entry.section == "default":
         problems.error(entry.origin, message)
-    elif not entry.key.startswith("bootstrap"):
+    elif entry.key != "bootstrap_servers":  # Other programs have their own Kafka clients.
         problems.warn(entry.origin, message)
 
 
 def check_unknown_key(entry: RawSetting, problems: Problems) -> None:
-    """A key that one of elman's sections does not have."""
+    """Report a key that one of elman's sections does not have, unless it may be another program's."""
     section, key = entry.section, entry.key
     keys = keys_of(section)
-    if (head := re.split(r"[:=\s]", key)[0]) != key:  # the rest is a value, perhaps a secret
-        problems.error(entry.origin, f"expected ': ' after the key{f' {head}' if head in keys else ''}")
+    if (head := re.split(r"[:=\s]", key)[0]) != key:
+        # The rest of the key is a value, and may be a secret.
+        shown = f" {head}" if head in keys else ""
+        problems.error(entry.origin, f"expected ': ' after the key{shown}")
         return
     shared = section in SHARED_SECTIONS
     meant = nearest(key, keys, cutoff=0.8 if shared else 0.6)
-    elsewhere = nearest_homed_key(key)
+    elsewhere = nearest_distinctive_key(key)
     if section == "kafka":
-        meant = None if _OTHER_CLIENTS.match(key) else _SYNONYMS.get(key, meant)
+        meant = None if _OTHER_CLIENTS_KEYS.match(key) else _SYNONYMS.get(key, meant)
     if section.startswith("rule:") and (bound := re.search("min|optimal|max", key)):
         meant, elsewhere = bound[0], None
     if elsewhere and elsewhere not in keys:
         subject = "it" if key == elsewhere else elsewhere
-        problems.error(
-            entry.origin, f"{key} is not read in [{section}]; {subject} belongs in [{home_of(elsewhere)}]"
-        )
+        message = f"{key} is not read in [{section}]; {subject} belongs in [{owning_section(elsewhere)}]"
+        problems.error(entry.origin, message)
     elif section == "kafka" and key in ("mode", "interval", "state_dir", "cluster_id"):
         problems.error(entry.origin, f"{key} is not read in [kafka]; it belongs in [elman]")
     elif meant:
         problems.error(entry.origin, f"unknown key {key} in [{section}]; did you mean {meant}?")
     elif not shared:
-        # A token pasted on a line of its own reads as a key when it ends in "=".
-        shown = "" if section.startswith("token:") or len(key) > 24 else f" {key}"
+        # A token pasted on a line of its own reads as a key when it ends in "=", and must not be quoted.
+        shown = "" if section.startswith("token:") or len(key) > _MAX_QUOTED_KEY_LENGTH else f" {key}"
         problems.error(entry.origin, f"unknown key{shown} in [{section}]; its keys are {', '.join(keys)}")
     elif section == "kafka" and re.match(r"(enable[._])?(ssl|sasl)[._]|.*retention", key):
         problems.warn(entry.origin, f"{key} is ignored; elman has no such setting")

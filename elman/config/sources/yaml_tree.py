@@ -1,4 +1,4 @@
-"""YAML as a tree of texts with line numbers, within stated limits.
+"""Parses YAML into a tree of texts with line numbers, within the limits of `limits.py`.
 
 No value is converted, so `0100` and `no` stay as written. A mapping keeps its duplicate keys: the caller
 refuses them in its own part of a file and overlooks them in other programs' parts.
@@ -21,7 +21,7 @@ from elman.config.problems import Unreadable
 class Scalar:
     line: int
     text: str
-    """Empty for null."""
+    """It is empty for null."""
     tag: str | None = None
     """A tag that is not YAML's own, such as `!vault`. The text is then not the value that was meant."""
 
@@ -36,7 +36,7 @@ class Items:
 class Pairs:
     line: int
     pairs: tuple[tuple[Scalar, "Node"], ...]
-    """In file order, with `<<` merges done."""
+    """The mapping's own pairs in the order of the file, followed by those that `<<` merges into it."""
 
 
 Node = Scalar | Items | Pairs
@@ -69,7 +69,7 @@ def is_null(node: Node) -> bool:
 
 
 def _syntax_error(error: Exception, text: str) -> Unreadable:
-    """The parser's own words quote the file, which may hold a secret, so they are not passed on."""
+    """The parser's own message quotes the file, which may hold a secret, so it is not passed on."""
     mark = getattr(error, "problem_mark", None)
     if position := getattr(error, "position", None):
         return Unreadable("not valid YAML: a control character; remove it", text.count("\n", 0, position) + 1)
@@ -87,13 +87,24 @@ def _syntax_error(error: Exception, text: str) -> Unreadable:
     )
 
 
+@dataclass(frozen=True, slots=True)
+class _Anchor:
+    """An anchored node, with what each alias of it adds to the count of nodes and to the depth."""
+
+    node: Node
+    size: int
+    height: int
+
+
 class _Composer:
+    """Builds nodes from the parser's events. It counts nodes and aliases, and stops at the first limit."""
+
     def __init__(self, stream: Iterator[Any], max_nodes: int) -> None:
         self._stream = stream
         self._max_nodes = max_nodes
         self._nodes = 0
         self._aliases = 0
-        self._anchors: dict[str, tuple[Node, int, int]] = {}
+        self._anchors: dict[str, _Anchor] = {}
 
     def documents(self) -> Iterator[Node]:
         for event in self._stream:
@@ -101,7 +112,7 @@ class _Composer:
                 yield self._node(event, 1)[0]
 
     def _node(self, event: Any, depth: int) -> tuple[Node, int]:
-        """The node that starts with the event, and its height."""
+        """The node that starts with the event, and how many levels it has below it."""
         line = event.start_mark.line + 1
         if isinstance(event, events.AliasEvent):
             return self._alias(event.anchor, line, depth)
@@ -119,18 +130,18 @@ class _Composer:
             is_list = isinstance(event, events.SequenceStartEvent)
             node = Items(line, tuple(children)) if is_list else _mapping(children, line)
         if event.anchor:
-            self._anchors[event.anchor] = (node, self._nodes - before, height)
+            self._anchors[event.anchor] = _Anchor(node, self._nodes - before, height)
         return node, height
 
-    def _alias(self, anchor: str, line: int, depth: int) -> tuple[Node, int]:
-        if anchor not in self._anchors:
+    def _alias(self, name: str, line: int, depth: int) -> tuple[Node, int]:
+        if name not in self._anchors:
             raise Unreadable("an alias names no finished anchor; quote a value that starts with *", line)
         self._aliases += 1
         if self._aliases > MAX_YAML_ALIASES:
             raise Unreadable(f"more aliases than the limit of {MAX_YAML_ALIASES:,}", line)
-        node, size, height = self._anchors[anchor]
-        self._count(size, depth + height, line)
-        return node, height
+        anchor = self._anchors[name]
+        self._count(anchor.size, depth + anchor.height, line)
+        return anchor.node, anchor.height
 
     def _count(self, nodes: int, depth: int, line: int) -> None:
         self._nodes += nodes

@@ -1,1 +1,1 @@
-"""Putting an edited configuration in force while the daemon runs."""
+"""Puts an edited configuration in force while the daemon runs."""

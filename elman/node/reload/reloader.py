@@ -1,4 +1,4 @@
-"""Puts an edited configuration in force: validate, audit, then swap it whole between two sweeps."""
+"""Puts an edited configuration in force: validates it, audits the change, and swaps it in between sweeps."""
 
 import asyncio
 import logging
@@ -12,54 +12,61 @@ from elman.clock import format_time, now_ms
 from elman.cluster.errors import KafkaError
 from elman.config.model import Config
 from elman.config.problems import ConfigError
-from elman.node.reload.changes import count_moves, differences, moves_in_words, while_running
+from elman.node.reload.changes import changed_keys, count_moves, defer_restart_keys, describe_moves
 from elman.node.reload.config_files import ConfigFiles
 from elman.node.reload.outcome import ReloadOutcome
 from elman.storage.folder import StateError
 from elman.workspace.workspace import Workspace
 
-COUNT_WAIT_S = 5.0
+COUNT_TIMEOUT_S = 5.0
 
 log = logging.getLogger("elman")
 
 
 class Reloader:
+    """Runs one reload at a time, and remembers how the last one ended. It has three states:
+
+    - Idle: `last` is None before the first reload, and the last outcome after that.
+    - Reloading: a further reload waits for its turn, and `is_due` is False.
+    - Idle with an unreported change: an edit was noticed and applied before anyone asked for a reload.
+      Whoever asks next gets that outcome in place of "unchanged", to learn what the edit did.
+    """
+
     def __init__(
-        self, workspace: Workspace, files: ConfigFiles, sweeping: asyncio.Lock, swapped: Callable[[], None]
+        self, workspace: Workspace, files: ConfigFiles, sweeping: asyncio.Lock, on_swap: Callable[[], None]
     ) -> None:
         self.last: ReloadOutcome | None = None
-        self.busy = asyncio.Lock()
+        self._reloading = asyncio.Lock()
         self.prepare: Callable[[Config], None] = lambda config: None
         """Called with the new configuration just before the swap. It may refuse it with ConfigError."""
         self._unreported: ReloadOutcome | None = None
-        """The last change, if it came from watching the files and nobody has asked since."""
-        self._workspace, self._files, self._sweeping, self._swapped = workspace, files, sweeping, swapped
+        self._workspace = workspace
+        self._files = files
+        self._sweeping = sweeping
+        self._on_swap = on_swap
 
     async def is_due(self) -> bool:
-        return not self.busy.locked() and await self._files.have_changed()
+        return not self._reloading.locked() and await self._files.have_changed()
 
     async def reload(self, principal: str | None, *, asked: bool) -> ReloadOutcome:
-        """One that nobody `asked` for logs only what is new.
-
-        Whoever edits a file and then asks hears what the edit did, even if it was noticed before they asked.
-        """
-        async with self.busy:
-            warnings = self._workspace.config.warnings
+        """`asked` is False when a changed file is the trigger. Such a reload logs only what is new."""
+        async with self._reloading:
+            old_warnings = self._workspace.config.warnings
             try:
                 outcome = await self._apply(await self._files.load(self._workspace.config), principal)
             except ConfigError as error:
                 outcome = ReloadOutcome("refused", error.problems)
             except StateError as error:
-                self._files.forget()  # no edit will tell when this is mended
+                self._files.forget()  # No file changes when this is fixed, so the next poll must try again.
                 outcome = ReloadOutcome("refused", (f"the change cannot be audited: {error}",))
-            self._tell(outcome, asked=asked)
+            self._log(outcome, asked=asked)
             for warning in outcome.warnings:
-                if warning not in warnings:
+                if warning not in old_warnings:
                     log.warning("%s", warning)
             self.last = outcome
-            return self._report(outcome, asked=asked)
+            return self._outcome_to_report(outcome, asked=asked)
 
-    def _report(self, outcome: ReloadOutcome, *, asked: bool) -> ReloadOutcome:
+    def _outcome_to_report(self, outcome: ReloadOutcome, *, asked: bool) -> ReloadOutcome:
         earlier = self._unreported
         if outcome.result == "applied":
             when = f"The edit was noticed at {format_time(now_ms())}, and has been in force since."
@@ -72,12 +79,14 @@ class Reloader:
 
     async def _apply(self, loaded: Config, principal: str | None) -> ReloadOutcome:
         workspace, old = self._workspace, self._workspace.config
-        new, waiting = while_running(old, loaded)
-        notes = (f"These take effect only after a restart: {', '.join(waiting)}.",) if waiting else ()
-        changes = differences(old, new)
-        outcome = ReloadOutcome("unchanged", (), changes, waiting, None, notes, new.warnings)
+        new, deferred = defer_restart_keys(old, loaded)
+        notes = (f"{_restart_note(deferred)}.",) if deferred else ()
+        changes = changed_keys(old, new)
+        outcome = ReloadOutcome(
+            "unchanged", changes=changes, needs_restart=deferred, notes=notes, warnings=new.warnings
+        )
         if not changes:
-            workspace.config = new  # the same values, perhaps from other lines
+            workspace.config = new  # The values are the same, but their origins may have moved.
             return outcome
         if new.policy != old.policy:
             outcome = await self._with_moves(outcome, new)
@@ -89,8 +98,10 @@ class Reloader:
             outcome=Outcome.APPLIED,
             note=" ".join(outcome.notes) or None,
         )
+        # A dry run writes no audit line, but the start and the end of one are audited.
+        is_audited = not (old.elman.dry_run and new.elman.dry_run)
         async with self._sweeping, AsyncExitStack() as stack:
-            if is_audited := not (old.elman.dry_run and new.elman.dry_run):
+            if is_audited:
                 await stack.enter_async_context(workspace.audit.locked())
             self.prepare(new)
             if is_audited:
@@ -102,15 +113,14 @@ class Reloader:
 
     async def _with_moves(self, outcome: ReloadOutcome, new: Config) -> ReloadOutcome:
         try:
-            async with asyncio.timeout(COUNT_WAIT_S):
+            async with asyncio.timeout(COUNT_TIMEOUT_S):
                 moves = await count_moves(self._workspace, new.policy)
         except (KafkaError, StateError, TimeoutError) as error:
-            note = (
-                f"The topics that it moves could not be counted: {str(error) or 'Kafka is slow to answer'}."
-            )
+            cause = str(error) or "Kafka is slow to answer"
+            note = f"The topics that it moves could not be counted: {cause}."
             return replace(outcome, notes=(note, *outcome.notes))
         counted = {target.to_kafka(): topics for target, topics in moves.items()}
-        return replace(outcome, moves=counted, notes=(moves_in_words(moves), *outcome.notes))
+        return replace(outcome, moves=counted, notes=(describe_moves(moves), *outcome.notes))
 
     def _swap(self, new: Config) -> None:
         workspace = self._workspace
@@ -118,15 +128,19 @@ class Reloader:
         workspace.audit.file.max_bytes, workspace.audit.file.keep = new.audit.max_bytes, new.audit.keep
         topic = workspace.shipper.topic
         topic.config = {**topic.config, "retention.ms": str(new.audit.topic_retention.to_kafka())}
-        self._swapped()
+        self._on_swap()
 
-    def _tell(self, outcome: ReloadOutcome, *, asked: bool) -> None:
-        """An applied change is in the log already, as its audit line."""
+    def _log(self, outcome: ReloadOutcome, *, asked: bool) -> None:
+        """Log a reload that changed nothing. One that was applied is logged as its audit line."""
         last = self.last or ReloadOutcome("unchanged")
         if not outcome.ok and (asked or outcome.problems != last.problems):
             log.error("Reload refused, so the running configuration stays: %s", "; ".join(outcome.problems))
         elif outcome.result == "unchanged":
             if outcome.needs_restart and (asked or outcome.needs_restart != last.needs_restart):
-                log.warning("Reloaded. %s", " ".join(outcome.notes).removesuffix("."))
+                log.warning("Reloaded. %s", _restart_note(outcome.needs_restart))
             elif asked or not last.ok or last.needs_restart != outcome.needs_restart:
                 log.info("Reloaded. The files match the running configuration")
+
+
+def _restart_note(keys: tuple[str, ...]) -> str:
+    return f"These take effect only after a restart: {', '.join(keys)}"

@@ -6,9 +6,8 @@ from pathlib import Path
 from typing import TypeVar
 
 from elman.cluster.model import NewTopic
-from elman.config.limits import MAX_PROBLEMS
 from elman.config.names import nearest
-from elman.config.problems import ConfigError, Unreadable
+from elman.config.problems import ConfigError, Origin, Problem, Unreadable, in_order
 from elman.config.sizes import MIB
 from elman.config.sources.text import UNDECODED, read_text
 from elman.config.sources.yaml_tree import Items, Node, Pairs, Scalar, is_null, load_yaml
@@ -31,13 +30,12 @@ def read_topics(path: Path) -> list[NewTopic]:
     try:
         root = load_yaml(read_text(path, MAX_TOPICS_FILE_BYTES), MAX_NODES)
     except Unreadable as error:
-        raise ConfigError(f"{error.origin(str(path))}: {error.cause}") from None
+        raise ConfigError(f"{Origin(str(path), error.line)}: {error.cause}") from None
     reader = _Reader()
     topics = reader.document(root)
     if reader.problems:
-        lines = [f"{path}:{line}: {words}" for line, words in sorted(set(reader.problems))]
-        more = ["and more; mend these first"] * (len(lines) > MAX_PROBLEMS)
-        raise ConfigError(lines[:MAX_PROBLEMS] + more)
+        problems = [Problem(Origin(str(path), line), message) for line, message in sorted(reader.problems)]
+        raise ConfigError(map(str, in_order(problems)))
     return topics
 
 

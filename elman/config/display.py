@@ -1,0 +1,64 @@
+"""A configuration's effective values as text, with no secret in it.
+
+`elman config show` prints these texts, and a reload compares them to find and audit what has changed.
+"""
+
+from elman.config.keys import REDACTED, KeyGroup
+from elman.config.model import (
+    GLOBAL_BOUNDS,
+    KEY_GROUPS,
+    Config,
+    ConnectionSection,
+    LogConsole,
+    PolicySection,
+    RuleSection,
+    TokenSection,
+)
+from elman.policy.rules import Mode, Rule
+
+
+def by_section(config: Config) -> dict[str, dict[str, str]]:
+    """The text of each value that has an effect, by section and then by key. An unset value is empty."""
+    sections: dict[str, dict[str, str]] = {}
+    for group in KEY_GROUPS.values():
+        if group.declaration is RuleSection:
+            for position, rule in enumerate(config.policy.rules, start=1):
+                sections[f"rule:{rule.name}"] = {"position": str(position)} | _rule_texts(rule, group)
+        elif group.declaration is TokenSection:
+            for token in config.admin.tokens:
+                sections[f"token:{token.name}"] = {"role": token.role, "file": REDACTED}
+        elif texts := _group_texts(config, group):
+            sections.setdefault(group.section, {}).update(texts)
+    return sections
+
+
+def by_key(config: Config) -> dict[str, str]:
+    """The texts of `by_section`, by `section.key`."""
+    sections = by_section(config)
+    return {f"{section}.{key}": text for section, texts in sections.items() for key, text in texts.items()}
+
+
+def _group_texts(config: Config, group: KeyGroup) -> dict[str, str]:
+    """The group's texts, without the keys that the mode or the security protocol does not use."""
+    mode = config.policy.mode
+    texts = group.display(group.values(config))
+    if group.declaration is ConnectionSection:
+        protocol = config.connection.security_protocol
+        in_use = {"sasl": "SASL" in protocol, "ssl": protocol.endswith("SSL")}
+        return {key: text for key, text in texts.items() if in_use.get(key.split("_")[0], True)}
+    if group in GLOBAL_BOUNDS.values() and group is not GLOBAL_BOUNDS[mode]:
+        return {}
+    if group.declaration is PolicySection:
+        # reset_to stands next to the mode that it belongs to.
+        reset_to = texts.pop("reset_to")
+        if mode is Mode.RESET:
+            return {"mode": texts["mode"], "reset_to": reset_to} | texts
+    if group.declaration is LogConsole and config.logging.console == LogConsole():
+        return {}
+    return texts
+
+
+def _rule_texts(rule: Rule, group: KeyGroup) -> dict[str, str]:
+    bounds = rule.bounds
+    values = {"topics": rule.patterns, "min": bounds.min, "optimal": bounds.optimal, "max": bounds.max}
+    return group.display({name: value for name, value in values.items() if value is not None})
