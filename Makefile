@@ -2,20 +2,29 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 KAFKA_VERSIONS ?= 4.4.0 3.9.1 3.5.2
+# Tests spend much of their time waiting, so more workers than cores pay off. Each has its own broker.
+WORKERS ?= 4
+# Where the environment forbids bytecode files, every worker would compile every test again.
+PYTEST = PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses $(WORKERS) --dist loadgroup --no-loadscope-reorder
 
-.PHONY: demo test test-versions lint bench image
+.PHONY: demo test quick test-versions lint bench image
 
 demo: $(VENV)/.runtime  ## A local Kafka, and elman correcting it. Pass flags as ARGS='--duration 30s'.
 	@$(BIN)/elman demo $(ARGS)
 
 test: lint  ## Every check. Pass pytest's arguments as ARGS='-k audit'.
 	@$(BIN)/python -m compileall -q elman
-	$(BIN)/pytest $(ARGS)
+	$(PYTEST) $(ARGS)
+
+quick: WORKERS = 2
+quick: $(VENV)/.dev  ## The tests that need no broker.
+	@$(BIN)/python -m compileall -q elman
+	$(PYTEST) --quick $(ARGS)
 
 test-versions: $(VENV)/.dev  ## The suite on each Kafka version. One that fails does not stop the rest.
 	@failed=; for version in $(KAFKA_VERSIONS); do \
 		echo "Kafka $$version"; \
-		ELMAN_TEST_KAFKA=$$version $(BIN)/pytest $(ARGS) || failed="$$failed $$version"; \
+		ELMAN_TEST_KAFKA=$$version $(PYTEST) $(ARGS) || failed="$$failed $$version"; \
 	done; \
 	test -z "$$failed" || { echo "Failed on Kafka$$failed" >&2; exit 1; }
 

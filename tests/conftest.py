@@ -1,14 +1,18 @@
 """Fixtures for every test. The code, with each method's details, is in tests/rigs/.
 
-Brokers start on first use and are shared by the whole run, so name topics and groups after `tenant`.
+`make test` runs several workers, each with brokers of its own. They start on first use and are shared by the
+worker's tests, so name topics and groups after `tenant`. No test may rely on another having run before it.
 ELMAN_TEST_KAFKA picks their version: 4.4.0 (the default), 3.9.1, or 3.5.2 in ZooKeeper mode.
 
     kafka, kafka3, secured      One broker; three (ids 1 to 3); one with TLS, SASL and ACLs. After each
                                 test they are healed, and lose its proxy faults, consumers, defaults and ACLs.
+                                Only `kafka` can serve a module's or a package's fixture.
     clean_kafka, clean_kafka3,  The same, with every topic and group deleted first: for tests that sweep
     clean_secured               the whole cluster or use `_elman.*`.
     private_kafka               private_kafka({"num.partitions": 3}, version="3.5.2", brokers=1) starts a
                                 cluster for this test alone. It costs seconds.
+    jars                        The folder with Kafka's jars. A fixture that starts a broker by itself asks
+                                for it, so that `make quick` leaves its tests out.
     tenant                      A name that no other test uses.
     elman                       The command line and the daemon, as processes.
     java                        Kafka's own Java consumers (rigs/java.py). Their groups outlive them, so give
@@ -54,13 +58,19 @@ The proxy (rigs/proxy.py) sees all traffic of a client that was given `kafka.pro
 
 A call that names no broker gets `elman.bootstrap`, a dead port unless the test sets it. A config file
 with a `bootstrap_servers` line is trusted to name one. `Terminal(elman, *arguments)` (rigs/terminal.py) runs
-a command that asks questions.
+a command that asks questions. `elman.ports.take()` gives a port that nothing else will take.
+
+Commands and daemons are real processes, forked from one that has already imported elman (rigs/forks.py).
+After `elman.fresh = True`, or with a variable that Python reads as it starts, they are `python -m elman`.
+
+rigs/order.py keeps the tests of a costly rig on one worker. Mark a test `slow` to have it start early.
 
 Import `wait_until` and its async twin `eventually` from tests.rigs.waiting, and `require("promtool")`,
 which skips without the program or fails when CI=true, from tests.rigs.programs.
 """
 
 import contextlib
+import gc
 import signal
 import uuid
 
@@ -69,7 +79,9 @@ from hypothesis import settings
 
 pytest.register_assert_rewrite("tests.rigs")
 
+from tests.rigs import order, programs  # noqa: E402
 from tests.rigs.command import Elman  # noqa: E402
+from tests.rigs.forks import Forks  # noqa: E402
 from tests.rigs.java import JavaClients  # noqa: E402
 from tests.rigs.kafka import Kafka  # noqa: E402
 from tests.rigs.secured import SecuredKafka  # noqa: E402
@@ -83,25 +95,77 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 _shared_clusters = {}
 
 
-def _share(name, cluster):
-    with cluster:
-        _shared_clusters[name] = cluster
-        yield cluster
+def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help="run only the tests that need no broker")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "slow: it takes ten seconds or more, so it starts early")
+    programs.brokers_allowed = not config.getoption("quick")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """What collection imports stays for good, so the garbage collector need not walk it, then or later."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("quick"):
+        config.hook.pytest_deselected(items=[item for item in items if order.needs_broker(item)])
+        items[:] = [item for item in items if not order.needs_broker(item)]
+    order.arrange(items)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_teardown(nextitem):
+    """Even an idle broker takes a share of a core, so the rarer clusters end with their last test."""
+    try:
+        return (yield)
+    finally:
+        for name in _shared_clusters.keys() - {"kafka", *getattr(nextitem, "fixturenames", ())}:
+            _shared_clusters.pop(name).stop()
+
+
+def _shared(name, cluster):
+    """The running cluster of this name, or else this one, started."""
+    if name not in _shared_clusters:
+        _shared_clusters[name] = cluster.start()
+        cluster.witness.start_coordinator()
+    return _shared_clusters[name]
 
 
 @pytest.fixture(scope="session")
-def kafka():
-    yield from _share("kafka", Kafka(heap="512m"))
+def jars():
+    """Every fixture that starts a broker asks for this one, by which `--quick` knows what to leave out."""
+    return programs.require_kafka()
 
 
 @pytest.fixture(scope="session")
-def kafka3():
-    yield from _share("kafka3", Kafka(3))
+def kafka(jars):
+    yield _shared("kafka", Kafka(heap="512m"))
+    _shared_clusters.pop("kafka").stop()
 
 
-@pytest.fixture(scope="session")
-def secured():
-    yield from _share("secured", SecuredKafka())
+@pytest.fixture
+def kafka3(jars):
+    return _shared("kafka3", Kafka(3))
+
+
+@pytest.fixture
+def secured(jars):
+    return _shared("secured", SecuredKafka())
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _forks():
+    with contextlib.closing(Forks()) as Elman.forks:
+        yield
 
 
 @pytest.fixture(autouse=True)
@@ -132,7 +196,7 @@ def clean_secured(secured):
 
 
 @pytest.fixture
-def private_kafka():
+def private_kafka(jars):
     with contextlib.ExitStack() as stack:
 
         def start(properties=None, *, secured=False, **options):

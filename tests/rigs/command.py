@@ -6,14 +6,15 @@ import os
 import re
 import subprocess
 import sys
+import tempfile
 import textwrap
 from dataclasses import dataclass
-from pathlib import Path
 
-from elman.demo.server import HOST, free_ports
+from elman.demo.server import HOST
 from tests.rigs.daemon import Daemon
+from tests.rigs.forks import CHECKOUT
+from tests.rigs.ports import Ports
 
-CHECKOUT = Path(__file__).parents[2]
 _SERVERS_LINE = re.compile(rb"^[^#;\n]*bootstrap[._]servers", re.IGNORECASE | re.MULTILINE)
 _INHERITED_NOISE = (
     "ELMAN_",
@@ -44,10 +45,16 @@ class Elman:
     is given `.bootstrap`: a port where nothing listens, unless the test sets it.
     """
 
+    forks = None
+    """The test run's `Forks`. Without them, as in a benchmark, every process is fresh."""
+
     def __init__(self, folder, bootstrap=None):
         self.folder = folder
         self.state_dir = folder / "state"
-        self.bootstrap = bootstrap or f"{HOST}:{free_ports(1)[0]}"
+        self.ports = Ports()
+        self.bootstrap = bootstrap or f"{HOST}:{self.ports.take()}"
+        self.fresh = False
+        """Set it to start each process as `python -m elman`, which takes a second longer than a fork."""
         self.env = {}
         """Added to every call's environment. None removes a variable."""
         self._daemons, self._others = [], []
@@ -57,33 +64,40 @@ class Elman:
     def __call__(self, *arguments, env=None, input="", timeout=120, expect=None):
         """Run to the end. `expect` is the exit code to assert."""
         __tracebackhide__ = True
-        done = subprocess.run(
-            self.command(*arguments),
-            env=self.environment(arguments, env),
-            cwd=self.folder,
-            input=input,
-            capture_output=True,
-            text=True,
-            timeout=timeout,
-            check=False,
-        )
-        shown = f"elman {' '.join(map(str, arguments))} exited {done.returncode}\n{done.stdout}{done.stderr}"
+        with _holding(input) as stdin, _holding("") as stdout, _holding("") as stderr:
+            streams = {"stdin": stdin, "stdout": stdout, "stderr": stderr}
+            environment = self.environment(arguments, env)
+            process = self.launch(self.command(*arguments), env=environment, cwd=self.folder, **streams)
+            try:
+                code = process.wait(timeout)
+            finally:
+                process.kill()
+                process.wait()
+            result = Result(code, _text_of(stdout), _text_of(stderr))
+        shown = f"elman {' '.join(map(str, arguments))} exited {code}\n{result.stdout}{result.stderr}"
         assert "Traceback (most recent call last)" not in shown, shown
-        assert expect in (None, done.returncode), shown
-        return Result(done.returncode, done.stdout, done.stderr)
+        assert expect in (None, code), shown
+        return result
 
     def start(self, *arguments, env=None, interval="1s"):
         """`elman run ARGUMENTS`, without waiting for it. `interval=None` leaves that to the config."""
-        port = free_ports(1)[0]
+        port = self.ports.take()
         own = {"ELMAN_ADMIN__ADMIN_ADDRESS": f"{HOST}:{port}", "ELMAN_ELMAN__INTERVAL": interval}
         environment = self.environment(arguments, own | self.env | (env or {}))
         log = self.folder / f"daemon-{next(self._numbers)}.log"
-        self._daemons.append(Daemon(self.command("run", *arguments), environment, log, port))
+        self._daemons.append(Daemon(self.command("run", *arguments), environment, log, port, self.launch))
         return self._daemons[-1]
+
+    def launch(self, command, *, env, **how):
+        """Like `subprocess.Popen` for one of `.command(...)`. It needs a `cwd` and all three streams."""
+        if self.fresh or not (self.forks and self.forks.can_start(env)):
+            return subprocess.Popen(command, env=env, **how)
+        return self.forks.start(command[len(self.command()) :], env=env, **how)
 
     def another(self):
         """A second installation, as on another host."""
         self._others.append(Elman(self.folder / f"node-{next(self._numbers)}", self.bootstrap))
+        self._others[-1].fresh = self.fresh
         return self._others[-1]
 
     def config(self, text, name="elman.conf"):
@@ -126,6 +140,7 @@ class Elman:
         for daemon in daemons:
             daemon.kill()
             print(f"--- {daemon.log_file}\n{daemon.log[-20_000:]}")
+        self.ports.release()
         for daemon in daemons:
             assert "Traceback (most recent call last)" not in daemon.log, daemon.log
 
@@ -140,3 +155,15 @@ class Elman:
             return path.is_file() and _SERVERS_LINE.search(path.read_bytes().replace(b"\0", b""))
         except (OSError, ValueError):
             return False
+
+
+def _holding(text):
+    file = tempfile.TemporaryFile("w+")  # noqa: SIM115
+    file.write(text)
+    file.seek(0)
+    return file
+
+
+def _text_of(file):
+    file.seek(0)
+    return file.read()

@@ -7,6 +7,7 @@ import signal
 import subprocess
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -26,19 +27,13 @@ class Response:
 
 
 class Daemon:
-    def __init__(self, command, environment, log_file, port):
+    def __init__(self, command, environment, log_file, port, launch=subprocess.Popen):
         self.log_file = log_file
         self.port = port
         self.url = f"http://{HOST}:{port}"
-        with log_file.open("wb") as log:
-            self.process = subprocess.Popen(
-                command,
-                env=environment,
-                cwd=log_file.parent,
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-            )
+        with Path(os.devnull).open("rb") as nothing, log_file.open("wb") as log:
+            streams = {"stdin": nothing, "stdout": log, "stderr": log}
+            self.process = launch(command, env=environment, cwd=log_file.parent, **streams)
         self.pid = self.process.pid
 
     @property
@@ -78,9 +73,11 @@ class Daemon:
 
     def metric(self, name, **labels):
         """The sum of the series that have these labels, or None if there is none."""
+        # Parsing is slow and tests ask often, so only the lines that begin with the name are parsed.
+        lines = [line for line in self.get("/metrics").text.splitlines() if line.startswith(name)]
         values = [
             sample.value
-            for family in text_string_to_metric_families(self.get("/metrics").text)
+            for family in text_string_to_metric_families("\n".join(lines))
             for sample in family.samples
             if sample.name == name and labels.items() <= sample.labels.items()
         ]

@@ -1,13 +1,12 @@
 """Kafka's own Java clients, as Consumers.java runs them, and the jars that tests need beside a broker's."""
 
 import itertools
-import shutil
 import subprocess
-import tempfile
 from pathlib import Path
 
-from elman.demo.jars import DEFAULT_VERSION, cache_folder
+from elman.demo.jars import DEFAULT_VERSION
 from elman.demo.process import Child
+from tests.rigs.cache import cached, java_stamp, locked
 from tests.rigs.programs import require, require_kafka
 from tests.rigs.waiting import wait_until
 
@@ -16,17 +15,28 @@ SOURCE = Path(__file__).with_name("Consumers.java")
 
 def extra_jar(artifact, version, classifier=None):
     """One jar of org.apache.kafka in a folder of its own, fetched once."""
-    folder = cache_folder(version).with_name(f"{artifact}-{version}")
-    if not any(folder.glob("*.jar")):
-        name = f"org.apache.kafka:{artifact}:{version}" + (f":jar:{classifier}" if classifier else "")
-        with tempfile.TemporaryDirectory() as work:
-            goal = ["dependency:copy", f"-Dartifact={name}", f"-DoutputDirectory={work}/jar"]
-            done = subprocess.run(
-                [require("mvn"), "-q", "-B", *goal], cwd=work, capture_output=True, text=True
-            )
-            assert done.returncode == 0, done.stdout
-            shutil.copytree(f"{work}/jar", folder, dirs_exist_ok=True)
-    return next(folder.glob("*.jar"))
+    name = f"org.apache.kafka:{artifact}:{version}" + (f":jar:{classifier}" if classifier else "")
+
+    def fetch(folder):
+        goal = ["dependency:copy", f"-Dartifact={name}", f"-DoutputDirectory={folder}"]
+        with locked("maven"):
+            _run(folder, "mvn", "-q", "-B", *goal)
+
+    return next(cached(f"{artifact}-{version}", fetch).glob("*.jar"))
+
+
+def _class_path():
+    jars = f"{require_kafka(DEFAULT_VERSION)}/*:{extra_jar('kafka-streams', DEFAULT_VERSION)}"
+
+    def compile_into(folder):
+        _run(folder, "javac", "-proc:none", "-cp", jars, "-d", folder, SOURCE)
+
+    return f"{jars}:{cached(f'consumers-{java_stamp(jars, SOURCE.read_text())}', compile_into)}"
+
+
+def _run(folder, program, *arguments):
+    done = subprocess.run([require(program), *arguments], cwd=folder, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
 
 
 class JavaClients:
@@ -39,15 +49,13 @@ class JavaClients:
 
     def start(self, kind, bootstrap, group, topics, settings=None, *, wait=True):
         """`kind` is one of those in Consumers.java. Returns the process, which `.kill()` ends."""
-        require("javac")  # which comes with what runs a source file
-        jars = f"{require_kafka(DEFAULT_VERSION)}/*:{extra_jar('kafka-streams', DEFAULT_VERSION)}"
         settings = {"bootstrap.servers": bootstrap, "group.id": group, **(settings or {})}
         java = ["java", "-Xmx192m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData"]
         java += [f"-Djava.io.tmpdir={self._folder}", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"]
         arguments = [kind, ",".join(topics), *(f"{key}={value}" for key, value in settings.items())]
         log = self._folder / f"java-{next(self._numbers)}.log"
         self._children.append(
-            child := Child([*java, "-cp", jars, str(SOURCE), *arguments], self._folder, log)
+            child := Child([*java, "-cp", _class_path(), SOURCE.stem, *arguments], self._folder, log)
         )
         if wait:
             self.wait_ready(child)

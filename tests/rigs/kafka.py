@@ -6,11 +6,12 @@ import shutil
 import signal
 import subprocess
 import tempfile
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from elman.demo.broker import SMALL_BROKER
-from elman.demo.server import HOST, Server, free_ports, new_cluster_id, start_or_clean_up
+from elman.demo.server import HOST, Server, new_cluster_id, start_or_clean_up
+from tests.rigs.cache import cached, java_stamp
+from tests.rigs.ports import Ports
 from tests.rigs.programs import KAFKA_VERSION, require_kafka
 from tests.rigs.proxy import Proxy
 from tests.rigs.waiting import wait_until
@@ -29,6 +30,31 @@ QUICK_BROKER = {
     "replica.lag.time.max.ms": "10000",
     "auto.leader.rebalance.enable": "false",
 }
+
+
+class Broker(Server):
+    """It spares most of the work of a start, of which a run has dozens."""
+
+    def __init__(self, jars, folder, properties, *, heap, java_options):
+        super().__init__(jars, folder, properties, heap=heap)
+        self._java += java_options
+        self._properties = properties
+
+    def format_from_copy(self, version, cluster_id):
+        """Formatted storage differs only in the ids in meta.properties, so Kafka's tool runs only once."""
+        if self._properties["log.dirs"] != "data" or "metadata.log.dir" in self._properties:
+            self.format(cluster_id)
+            return
+        data = self._folder / "data"
+
+        def format_and_keep(folder):
+            self.format(cluster_id)
+            shutil.move(data, folder)
+
+        shutil.copytree(cached(f"formatted-{version}", format_and_keep) / "data", data)
+        ids = {"cluster": cluster_id, "node": self._properties["node.id"], "directory": new_cluster_id()}
+        lines = ["version=1\n", *(f"{key}.id={value}\n" for key, value in ids.items())]
+        (data / "meta.properties").write_text("".join(lines))
 
 
 class ZooKeeper(Server):
@@ -70,13 +96,11 @@ class Kafka:
         self.folder = self.witness = self.proxy = self._zookeeper = None
         self._extra = {key: str(value) for key, value in (properties or {}).items()}
         self._heap = heap
-        self._servers, self._ports = {}, {}
+        self._servers, self._ports, self._reserved = {}, {}, Ports()
         self._frozen, self._hurt = set(), False
 
     def __enter__(self):
-        jars = require_kafka(self.version)
-        start_or_clean_up(lambda: self._start(jars), self.stop)
-        return self
+        return self.start()
 
     def __exit__(self, *_):
         self.stop()
@@ -142,6 +166,11 @@ class Kafka:
         self.witness.reset_defaults()
         self.proxy.reset()
 
+    def start(self):
+        jars = require_kafka(self.version)
+        start_or_clean_up(lambda: self._start(jars), self.stop)
+        return self
+
     def stop(self):
         for part in (self.witness, self.proxy):
             if part:
@@ -153,24 +182,33 @@ class Kafka:
             shutil.rmtree(self.folder, ignore_errors=True)
         self.folder = self.witness = self.proxy = self._zookeeper = None
         self._servers = {}
+        self._reserved.release()
 
     def _start(self, jars):
         self.folder = Path(tempfile.mkdtemp(prefix="elman-rig-"))
         self.proxy = Proxy()
         names = [*dict(self.listeners), "CONTROLLER"]
-        ports = iter(free_ports(len(names) * len(self.ids)))
-        self._ports = {broker: {name: next(ports) for name in names} for broker in self.ids}
+        self._ports = {broker: {name: self._reserved.take() for name in names} for broker in self.ids}
+        java = {"heap": self._heap, "java_options": self._java_options(jars)}
         for broker in self.ids:
             properties = self._properties(broker) | self._extra
-            self._servers[broker] = Server(jars, self.folder / str(broker), properties, heap=self._heap)
+            self._servers[broker] = Broker(jars, self.folder / str(broker), properties, **java)
         if self.zookeeper_mode:
             self._start_zookeeper(jars)
         else:
             cluster_id = new_cluster_id()
-            with ThreadPoolExecutor() as pool:
-                list(pool.map(lambda server: server.format(cluster_id), self._servers.values()))
+            for server in self._servers.values():
+                server.format_from_copy(self.version, cluster_id)
         self._launch(self.ids)
         self._meet_witness()
+
+    def _java_options(self, jars):
+        """An archive of the classes that a broker loads saves two fifths of its start. It is made once."""
+        if self.version != KAFKA_VERSION:
+            return []
+        name = f"classes-{self.version}-{java_stamp(jars.stat().st_mtime)}"
+        folder = cached(name, lambda folder: _Rehearsal(folder / "broker.jsa").run())
+        return [f"-XX:SharedArchiveFile={folder / 'broker.jsa'}"]
 
     def _start_zookeeper(self, jars):
         properties = {
@@ -228,6 +266,9 @@ class Kafka:
                 # Kafka 4.4 keeps the overrides of a deleted topic that a restart replays from the log, and
                 # gives them to the next topic of that name. A recent snapshot leaves nothing to replay.
                 "metadata.log.max.snapshot.interval.ms": "1000",
+                # These empty records are half the work of an idle broker. Only where brokers are often
+                # restarted are they worth it, for the snapshots that they bring about.
+                "metadata.max.idle.interval.ms": "500" if len(self.ids) > 1 else "0",
             }
         copies = str(min(3, len(self.ids)))
         return {
@@ -241,6 +282,28 @@ class Kafka:
             "offsets.topic.replication.factor": copies,
             "transaction.state.log.replication.factor": copies,
         }
+
+
+class _Rehearsal(Kafka):
+    """A broker that does a little of everything, and writes the classes that it has loaded as it exits."""
+
+    def __init__(self, archive):
+        super().__init__()
+        self._archive = archive
+
+    def run(self):
+        with self:
+            topic = self.witness.create_topic("rehearsal")
+            self.witness.produce(topic, ["record"])
+            self.witness.set_retention(topic, -1)
+            self.witness.commit("rehearsal", topic, {0: 0})
+            self.witness.live_consumer("rehearsal", topic)
+            self.witness.wipe()
+            self._servers[1].child.signal(signal.SIGTERM)
+            assert self._servers[1].child.finish(240) is not None, self.log()
+
+    def _java_options(self, jars):
+        return [f"-XX:ArchiveClassesAtExit={self._archive}"]
 
 
 def _joined(by_listener, separator):

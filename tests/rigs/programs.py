@@ -6,9 +6,13 @@ import shutil
 
 import pytest
 
-from elman.demo.jars import DEFAULT_VERSION, kafka_jars, missing_programs
+from elman.demo.jars import DEFAULT_VERSION, cache_folder, is_cached, kafka_jars, missing_programs
+from tests.rigs.cache import locked
 
 KAFKA_VERSION = os.environ.get("ELMAN_TEST_KAFKA") or DEFAULT_VERSION
+
+brokers_allowed = True
+"""False under `pytest --quick`."""
 
 
 def require(program):
@@ -21,9 +25,14 @@ def require(program):
 def require_kafka(version=KAFKA_VERSION, *, tools=False):
     """The folder with that version's jars, on the terms of `require`."""
     __tracebackhide__ = True
+    if not brokers_allowed:
+        pytest.skip("it starts a broker without asking for the `jars` fixture")
     if missing := missing_programs(version, tools=tools):
         _do_without(" and ".join(missing))
-    return kafka_jars(version, tools=tools)
+    if is_cached(version, tools=tools):
+        return cache_folder(version, tools=tools)
+    with locked("maven"):  # Two Mavens at once can spoil the local repository that they share.
+        return kafka_jars(version, tools=tools)
 
 
 def _do_without(program):

@@ -96,6 +96,10 @@ class Witness(TopicWitness):
 
         return self.patiently(listed)
 
+    def start_coordinator(self):
+        """A new cluster has no coordinator until the first request for one has made its offsets topic."""
+        self.group_state("witness")
+
     def commit(self, group, topic, offsets):
         """Commit {partition: offset} for a group without members."""
         places = [TopicPartition(topic, index, offset) for index, offset in offsets.items()]
@@ -124,6 +128,7 @@ class Witness(TopicWitness):
 
     def committed(self, group):
         """{topic: {partition: offset}}"""
+        self.group_state(group)  # librdkafka crashes if it asks a coordinator that is still loading.
         request = [ConsumerGroupTopicPartitions(group)]
         answer = self.patiently(lambda: results(self.admin.list_consumer_group_offsets(request)))[group]
         offsets = {}

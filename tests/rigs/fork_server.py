@@ -1,0 +1,81 @@
+"""A program that imports elman once, and then forks a process for each command or daemon.
+
+tests/rigs/forks.py starts it and talks to it. It imports nothing of the tests, so that its children hold
+only what elman's own process would.
+"""
+
+import gc
+import importlib
+import json
+import os
+import signal
+import socket
+import sys
+from pathlib import Path
+
+import elman
+from elman.__main__ import main
+
+_NOT_FOR_COMMANDS = ("daemon", "demo", "web")
+"""Only a daemon imports these packages. With them comes asab, which replaces the process's logger class."""
+
+
+def import_elman(kind):
+    root = Path(elman.__file__).parent
+    modules = [path.relative_to(root).with_suffix("").parts for path in sorted(root.glob("*/**/*.py"))]
+    for parts in sorted(modules, key=lambda parts: parts[0] in _NOT_FOR_COMMANDS):
+        if kind == "daemon" or parts[0] not in _NOT_FOR_COMMANDS:
+            importlib.import_module(".".join(["elman", *parts]).removesuffix(".__init__"))
+
+
+def serve(requests):
+    """Returns only in a new process, with that process's orders. The server exits when its client does."""
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    while True:
+        message, descriptors, _, _ = socket.recv_fds(requests, 1, 4)
+        if not message:
+            os._exit(0)
+        if os.fork() == 0:
+            requests.close()
+            signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+            return fork_and_watch(socket.socket(fileno=descriptors[0]), descriptors[1:])
+        for descriptor in descriptors:
+            os.close(descriptor)
+
+
+def fork_and_watch(link, streams):
+    """Returns in the child. The parent reports the child's id and then its exit code."""
+    with link, link.makefile() as reader:
+        orders = json.loads(reader.readline())
+        if (pid := os.fork()) == 0:
+            for number, stream in enumerate(streams):
+                os.dup2(stream, number)
+                os.close(stream)
+            return orders
+        try:
+            link.sendall(f"{pid}\n".encode())
+            end = os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT)
+            link.sendall(f"{end.si_status if end.si_code == os.CLD_EXITED else -end.si_status}\n".encode())
+            # The child is reaped only after the client has hung up, so that it never signals a reused id.
+            reader.read()
+            os.waitpid(pid, 0)
+        finally:
+            os._exit(0)
+
+
+def obey(orders):
+    os.chdir(orders["cwd"])
+    os.environ.clear()
+    os.environ.update(orders["env"])
+    sys.argv = [sys.modules[main.__module__].__file__, *orders["arguments"]]
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    gc.enable()
+    main()
+
+
+if __name__ == "__main__":
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    gc.disable()
+    import_elman(sys.argv[1])
+    gc.freeze()  # Otherwise a child's collector would write to every inherited object, and so copy it.
+    obey(serve(socket.socket(fileno=int(sys.argv[2]))))
