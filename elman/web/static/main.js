@@ -1,4 +1,4 @@
-// Puts the page that the address names under the verdict, and starts the polling.
+// The entry point. It shows the page that the address names, and starts the polling.
 
 import { el } from "./core/dom.js";
 import { live, onLive, startLive } from "./core/live.js";
@@ -14,7 +14,7 @@ import { showFrame } from "./parts/frame.js";
 import { empty } from "./parts/notices.js";
 import { signInPage } from "./parts/sign-in.js";
 
-// For each section of the address: the page of its list, and the page of one item.
+// Each section of the address has a page for its list, and may have a page for one item.
 const PAGES = new Map([
   ["", [overviewPage]],
   ["topics", [topicsPage, topicPage]],

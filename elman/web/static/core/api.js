@@ -18,7 +18,7 @@ export class ApiError extends Error {
   }
 }
 
-/** The daemon's time, so that a wrong clock on this computer makes nothing look fresh or stale. */
+/** Returns the daemon's time, so that ages are right even if this computer's clock is wrong. */
 export function now() {
   return Date.now() + skewMs;
 }
@@ -30,7 +30,7 @@ export function queryOf(values) {
 
 async function exchange(method, path, body, token) {
   const headers = body ? { "Content-Type": "application/json" } : {};
-  if (token) headers.Authorization = `Bearer ${token.replace(/[^!-~]/g, "?")}`; // as fetch would throw
+  if (token) headers.Authorization = `Bearer ${token.replace(/[^!-~]/g, "?")}`; // fetch throws on other characters.
   const signal = AbortSignal.timeout(method === "GET" ? READ_WAIT_MS : WRITE_WAIT_MS);
   try {
     const answer = await fetch(path, { method, headers, signal, body: body && JSON.stringify(body), cache: "no-store" });
@@ -48,7 +48,7 @@ export async function call(method, path, { query = {}, body, token = currentToke
   skewMs = Math.abs(skew) > 5 * SECOND ? skew : 0;
   if (answer.ok) return json;
   if (answer.status === 401 && token && token === currentToken()) {
-    setToken(null); // sending it again would only count as more failed logins
+    setToken(null); // Sending it again would only count as more failed logins.
     tokenRefused = true;
   }
   throw new ApiError(answer.status, json?.error ?? `The daemon answered with status ${answer.status}`);
@@ -62,7 +62,7 @@ export function get(path, query) {
   return call("GET", path, { query });
 }
 
-/** The last page of a list, with the items of all pages. */
+/** Reads every page of a list. Returns the last page's fields with the items of all pages. */
 export async function getAll(path, query = {}) {
   const items = [];
   let page;

@@ -1,4 +1,4 @@
-// Builds nodes. A string always becomes a text node, so nothing from Kafka can become markup.
+// Builds DOM nodes. A string always becomes a text node, so nothing from Kafka can become markup.
 
 const shown = new WeakMap();
 
@@ -6,7 +6,7 @@ function nodes(children) {
   return children.flat(Infinity).filter((child) => child || child === 0);
 }
 
-/** `onclick` and the like are listeners, and `vars` are CSS variables. False and null values are left out. */
+/** Attributes such as `onclick` become listeners, and `vars` become CSS variables. False and null are left out. */
 export function el(tag, attributes = {}, ...children) {
   const node = document.createElement(tag);
   for (const [name, value] of Object.entries(attributes)) {

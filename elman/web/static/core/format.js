@@ -25,7 +25,7 @@ export function size(bytes) {
   return `${Number((bytes / 1024 ** power).toFixed(1))} ${["B", "KiB", "MiB", "GiB", "TiB", "PiB"][power]}`;
 }
 
-/** Exact, as far as JavaScript's numbers are. */
+/** Formats a duration exactly, unless it is too large for a JavaScript number to hold exactly. */
 export function duration(ms) {
   if (ms == null) return UNKNOWN;
   if (ms === UNLIMITED) return "unlimited";
@@ -38,13 +38,13 @@ export function duration(ms) {
   return text || "0s";
 }
 
-/** For ages and waits. */
+/** Formats a rounded duration, for ages and waits. */
 export function roughly(ms) {
   const step = ms >= 10 * DAY ? DAY : ms >= 10 * HOUR ? HOUR : ms >= MINUTE ? MINUTE : SECOND;
   return duration(Math.round(Math.max(0, ms) / step) * step);
 }
 
-/** `2026-01-31 12:00:00`, in UTC. A producer can stamp a record with a time that no calendar has. */
+/** `2026-01-31 12:00:00`, in UTC. A producer can stamp a record with a time that `Date` cannot show. */
 export function time(atMs) {
   if (atMs == null) return UNKNOWN;
   const date = new Date(atMs);

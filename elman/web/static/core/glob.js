@@ -4,7 +4,7 @@ export function isPattern(text) {
   return /[*?[]/.test(text);
 }
 
-/** A test for whole names. A pattern that makes no sense matches nothing. */
+/** Returns a function that tests a whole name. An invalid pattern matches nothing. */
 export function matcher(pattern) {
   const source = pattern.replace(/\*+|\?|\[!?[\w.-]+\]|[^\w]/g, (part) => {
     if (part.startsWith("*")) return ".*";

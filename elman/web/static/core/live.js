@@ -8,7 +8,7 @@ import { currentToken, tokenEvents } from "./token.js";
 const KEEP_PER_PAGE_MS = 6 * SECOND;
 const TROUBLES = { [NO_ANSWER]: "gone", 401: "locked", 502: "kafka", 503: "unready" };
 
-/** `trouble` is null or `{kind, message}`. The rest is the last that was read, however old. */
+/** `trouble` is null or `{kind, message}`. The other fields keep the last values that were read, however old. */
 export const live = { trouble: null, cluster: null, plan: null, nodes: null, readAtMs: null };
 
 const events = new EventTarget();
@@ -23,7 +23,7 @@ export function onLive(listener, signal) {
   events.addEventListener("change", listener, { signal });
 }
 
-/** Calls back now, and whenever the plan or the right to change it is no longer the same. */
+/** Calls the listener now, and whenever the plan, the kind of trouble or the caller's right to write changes. */
 export function onPlan(listener, signal) {
   const state = () => [live.plan?.items, live.trouble?.kind, whyNoChanges()];
   let last = state();
@@ -35,7 +35,7 @@ export function onPlan(listener, signal) {
   listener();
 }
 
-/** Null when the caller may make changes. */
+/** Returns why the caller may not make changes, or null if they may. */
 export function whyNoChanges() {
   if (live.trouble?.kind === "gone") return "Nothing can be changed while the daemon does not answer.";
   if (!currentToken()) return "Read-only: changes need a write token.";
@@ -71,7 +71,7 @@ async function look(asked) {
   try {
     const unready = await get("ready").then(() => null, troubleOf);
     if (unready?.kind === "gone") return publish({ trouble: unready });
-    // Said at once: asking a Kafka that does not answer takes a while.
+    // Show this at once, because the next request takes a while when Kafka does not answer.
     if (unready && !live.trouble) publish({ trouble: unready });
     publish({ cluster: await get("admin/cluster") });
     const [plan, nodes] = await Promise.all([readPlan(asked), getAll("admin/nodes").catch(troubleOf)]);
@@ -93,7 +93,7 @@ export function startLive() {
     queueMicrotask(refreshAll);
   });
   poll(look, pauseMs);
-  // Ages go on growing while no answer comes.
+  // Redraw each second, so that the ages on the page keep growing while the daemon does not answer.
   const tick = () => document.hidden || publish({});
   setInterval(tick, SECOND);
   document.addEventListener("visibilitychange", tick);

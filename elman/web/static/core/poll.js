@@ -1,10 +1,10 @@
-// Repeats work gently: one run at a time, less often when it is slow, and never in a hidden tab.
+// Polling: one run at a time, less often when a run is slow, and never in a hidden tab.
 
 const REST_PER_WORK = 4;
 const LONGEST_EXTRA_REST_MS = 15_000;
 const wakeUps = new EventTarget();
 
-/** After a change or a sign-in, everything on the page is read again at once. */
+/** Makes every poll run at once. Call it after a change or a sign-in. */
 export function refreshAll() {
   wakeUps.dispatchEvent(new Event("wake"));
 }

@@ -1,4 +1,4 @@
-// Addresses: `#/section/item?filters`. They stay in the fragment, so the daemon serves one page.
+// The console's addresses have the form `#/section/item?filters`, so the daemon needs to serve only one page.
 
 import { queryOf } from "./api.js";
 import { el } from "./dom.js";
@@ -13,13 +13,13 @@ export function href(section, item = "", query = {}) {
   return `#/${section}${item && `/${encodeURIComponent(item)}`}${queryOf(query)}`;
 }
 
-/** Keeps a page's filters in the address, for a reload or a colleague, with no new history entry. */
+/** Puts a page's filters in the address, so that it can be reloaded or shared. This adds no history entry. */
 export function rememberQuery(query) {
   const { section, item } = currentRoute();
   history.replaceState(null, "", href(section, item, query));
 }
 
-/** A name that may wrap after its dots. */
+/** Lets a name wrap after its dots. */
 export function breakable(name) {
   return name.split(/(?<=\.)/).map((part, index) => [index > 0 && el("wbr"), part]);
 }

@@ -1,4 +1,4 @@
-// The bearer token. It lasts as long as this tab, and leaves it only in the Authorization header.
+// The bearer token. It is kept for as long as this tab is open, and is sent only in the Authorization header.
 
 const KEY = "elman.token.v1";
 const PREFIX = "#token=";

@@ -1,4 +1,4 @@
-// The first page: what needs someone, then the picture, then what stands out and what has happened.
+// The first page: held and failed topics, the chart of retentions, the rankings and the latest audit lines.
 
 import { get } from "../core/api.js";
 import { el, fill } from "../core/dom.js";
@@ -31,7 +31,7 @@ export function overviewPage(route, signal) {
     fill(urgent, items.length ? needsSomeone(items) : card(null, null, nothing()));
     chart.hidden = !items.length;
     if (items.length) chart.show(items);
-    // The costliest question waits until the verdict is in.
+    // The rankings are the costliest request, so they wait until the plan has been read.
     if (items.length && !rankings.firstChild) rankings.append(standouts(signal));
   }, signal);
   return [el("h1", { class: "unseen" }, "Overview"), urgent, chart, rankings, latest(signal)];

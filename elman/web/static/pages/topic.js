@@ -84,7 +84,7 @@ export function topicPage({ item: topic, query }, signal) {
   }
 
   const summary = loaded({ load: () => get(topicPath(topic)), render, everyMs: 30 * SECOND, signal });
-  // Describing a topic is costly, so between its rare polls it follows the plan, which is read anyway.
+  // Describing a topic is costly, so it is polled rarely. It is also read again when its item in the plan changes.
   let planned;
   onPlan(() => {
     const item = live.plan?.items.find((one) => one.topic === topic);

@@ -10,7 +10,7 @@ import { loss } from "./loss.js";
 import { notice } from "./notices.js";
 import { why } from "./states.js";
 
-/** The topic's item afterwards. A cut that is no longer the one that was shown stays held. */
+/** Returns the topic's plan item after the sweep. A cut that differs from the one that was shown stays held. */
 async function accept(topic, { currentMs, targetMs, hold, impact }) {
   const body = { topics: [topic], acceptLoss: true, shown: { [topic]: { currentMs, targetMs, hold, impact } } };
   const swept = await call("POST", "admin/sweeps", { body });
@@ -28,7 +28,7 @@ function terms({ currentMs, targetMs, hold, impact, notes }) {
   ];
 }
 
-/** The loss is measured again first: the numbers on the page can be minutes old. */
+/** The dialog measures the loss again first, because the numbers on the page can be minutes old. */
 export async function askToAccept(topic) {
   const content = el("div", { class: "stack", "aria-live": "polite" });
   fill(content, el("p", { class: "loading" }, "Measuring the loss…"));

@@ -17,7 +17,7 @@ const SPANS = [
   [90 * DAY, "90 days"],
 ];
 
-/** Null while the plan is unknown. */
+/** Returns the plan's items that match the pattern, or null while there is no plan. */
 export function topicsOf(pattern) {
   const matches = matcher(pattern);
   return live.plan?.items.filter((item) => matches(item.topic)) ?? null;

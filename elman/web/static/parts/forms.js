@@ -24,7 +24,7 @@ export function select(options, chosen, attributes = {}) {
   return el("select", attributes, options.map(option));
 }
 
-/** Submitted by script alone: the content security policy lets no form send itself. */
+/** A script submits the form, because the content security policy forbids native submission. */
 export function form(attributes, submit, ...content) {
   const onsubmit = (event) => {
     event.preventDefault();
@@ -56,7 +56,7 @@ export function dialog({ title, content, confirm, danger = false, act }) {
 
   async function submit() {
     if (node.ariaBusy) return;
-    [node.ariaBusy, cancel.disabled] = ["true", true]; // what has been sent cannot be called back
+    [node.ariaBusy, cancel.disabled] = ["true", true]; // A request that was sent cannot be cancelled.
     fill(problem);
     try {
       toast(await act());
@@ -81,7 +81,7 @@ export function dialog({ title, content, confirm, danger = false, act }) {
   return go;
 }
 
-/** When a dialog asks anew, a second click or key press that was meant for the old question must not answer it. */
+/** Call this when a dialog's question changes, so that a click or key meant for the old one does not answer it. */
 export function backToCancel(go) {
   go.disabled = true;
   setTimeout(() => go.previousElementSibling.focus());

@@ -1,4 +1,4 @@
-// The topics that need someone: held cuts, and failures.
+// The topics that need an admin: held cuts and failures.
 
 import { el, muted } from "../core/dom.js";
 import { count, number } from "../core/format.js";
@@ -24,7 +24,7 @@ export function actions({ topic, state }) {
 
 function cause({ hold, notes }) {
   if (hold === "unread") return "Ends by itself when the consumers catch up.";
-  // The daemon's own sentence has the cause. Its start repeats the loss.
+  // The daemon's note gives the loss and then the cause. The card shows the loss already, so take only the cause.
   const note = notes[0] ?? "";
   const [, tail] = note.match(/, and (elman .*|it .*)/s) ?? [];
   return tail ? tail.replace(/^it/, "It") : note;

@@ -1,4 +1,4 @@
-// Cards, and what stands in them when there is nothing else to show.
+// Cards, and the notices that they show while loading, when empty or after an error.
 
 import { ApiError, now } from "../core/api.js";
 import { button, el, fill } from "../core/dom.js";
@@ -35,12 +35,12 @@ export function warnings(texts) {
   return texts.map((text) => notice("warn", text));
 }
 
-/** The daemon's words, or an admin's. */
+/** Shows text that the daemon or an admin wrote. */
 export function note(text) {
   return el("p", { class: "note" }, el("bdi", {}, text));
 }
 
-/** A hold's notes end with commands for a shell. Here there are buttons, so those are folded away. */
+/** A hold's notes end with shell commands. The console has buttons for those, so it folds the commands away. */
 export function holdNotes(texts) {
   const text = texts.join(" ");
   const [, story = text, commands] = text.match(/^(.*) (To go ahead: .*)$/s) ?? [];

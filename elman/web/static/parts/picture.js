@@ -1,4 +1,4 @@
-// All topics against their bounds, by tenant: a line for each topic while they are few, else for each tenant.
+// The chart of retentions against their bounds. It has a line for each topic, or for each tenant if there are many.
 
 import { el, fill, muted } from "../core/dom.js";
 import { number } from "../core/format.js";
@@ -77,7 +77,7 @@ function key(crowded) {
   ];
 }
 
-/** `node.show(items)` draws it. */
+/** Returns a node whose `show(items)` draws the chart. */
 export function picture() {
   let scale;
   let totals;

@@ -1,4 +1,4 @@
-// A partition's records. Each is shown as the text that was stored: parsing it would round large numbers.
+// A partition's records. Each is shown as the stored text, because parsing it would round large numbers.
 
 import { get, topicPath } from "../core/api.js";
 import { el, muted } from "../core/dom.js";

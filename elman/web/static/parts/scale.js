@@ -1,4 +1,4 @@
-// The time axis: logarithmic, with a place of its own for unlimited. Places are percentages.
+// The chart's time axis. It is logarithmic, with a separate position for unlimited. Positions are percentages.
 
 import { el } from "../core/dom.js";
 import { DAY, HOUR, MINUTE, UNLIMITED, YEAR, duration } from "../core/format.js";
@@ -8,7 +8,7 @@ const [START, END, BEYOND] = [4, 85, 95];
 const TICK_GAP = 4;
 const WIDE_TICK_GAP = 9;
 
-/** A scale that fits these topics and their bounds. Values past the outermost ticks stand on them. */
+/** A scale that fits these topics and their bounds. A value beyond the outermost tick is drawn on that tick. */
 export function scaleFor(items) {
   let [least, most] = [Infinity, 0];
   for (const item of items) {

@@ -1,4 +1,4 @@
-// Asking for a token: as a page where nothing can be read without one, else as a dialog.
+// Asks for a token. The form fills the page if nothing can be read without one, and is a dialog otherwise.
 
 import { ApiError, NO_ANSWER, call, tokenRefused } from "../core/api.js";
 import { button, el, fill, muted } from "../core/dom.js";
@@ -19,7 +19,7 @@ function tokenForm() {
       await call("GET", "admin/cluster", { token: token || " " });
     } catch (error) {
       if (error.status === 401) throw new ApiError(401, REFUSED);
-      if (error.status === NO_ANSWER || error.status < 500) throw error; // else it passed, and Kafka is down
+      if (error.status === NO_ANSWER || error.status < 500) throw error; // A 5xx means that the token was accepted.
     }
     setToken(token);
     return "Signed in.";

@@ -3,7 +3,7 @@
 import { el } from "../core/dom.js";
 import { duration, number } from "../core/format.js";
 
-/** The most urgent first. */
+/** The most urgent state comes first. */
 export const STATES = ["failed", "held", "drift", "corrected", "ok", "skipped"];
 
 const WORDS = new Map(
@@ -37,7 +37,7 @@ export function why(item) {
   return item.error ?? [item.hold, item.reason].filter(Boolean).map(inWords).join(", ");
 }
 
-/** The value after the sweep. */
+/** Returns the topic's retention after the sweep. */
 export function retentionOf(item) {
   return item.state === "corrected" ? item.targetMs : item.currentMs;
 }

@@ -17,14 +17,14 @@ export function table(label, columns, rows) {
   );
 }
 
-/** Each step is `[label, go]`. One with no `go` stays focusable, so the keyboard keeps its place. */
+/** Each step is `[label, go]`. A step with no `go` stays focusable, so that the keyboard focus is not lost. */
 export function pager(text, ...steps) {
   if (!steps.some(([, go]) => go)) return null;
   const step = ([label, go]) => button(label, go || null, { "aria-disabled": !go && "true" });
   return el("div", { class: "pager" }, el("span", { class: "muted" }, text), steps.map(step));
 }
 
-/** Pages through a list that is at hand. `node.show(items)` keeps the page, and `show(items, 0)` goes back. */
+/** Pages through a list in memory. `node.show(items)` stays on its page, and `show(items, 0)` goes to the first. */
 export function pages(perPage, render, noun = "") {
   const node = el("div");
   let items = [];
@@ -40,7 +40,7 @@ export function pages(perPage, render, noun = "") {
   return node;
 }
 
-/** Pages through a list of the API by its cursors. `node.restart()` is for when `query()` has changed. */
+/** Pages through a list of the API by its cursors. Call `node.restart()` when `query()` has changed. */
 export function remotePages({ path, query, render, labels = ["Previous", "Next"], everyMs, signal }) {
   let cursors = [];
   let next = null;

@@ -8,7 +8,7 @@ import { empty, holdNotes, note, warnings } from "./notices.js";
 import { badge, inWords, shape } from "./states.js";
 import { remotePages } from "./tables.js";
 
-/** Each action's words, and the state whose shape it borrows. */
+/** For each action: its label, and the topic state whose icon it is shown with. */
 export const ACTIONS = new Map([
   ["correct", ["Corrected", "corrected"]],
   ["hold", ["Held", "held"]],

@@ -1,4 +1,4 @@
-// A topic's partitions, groups and configs. Each `node.show(detail)` takes the answer about the topic.
+// A topic's partitions, groups and configs. Each `node.show(detail)` takes the API's description of the topic.
 
 import { el, muted } from "../core/dom.js";
 import { UNKNOWN, duration, number, size } from "../core/format.js";

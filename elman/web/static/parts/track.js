@@ -1,10 +1,10 @@
-// One line of the picture: a rule's bounds, and one topic or a crowd of them.
+// One line of the chart: a rule's bounds, with the mark of one topic or the marks of many.
 
 import { el } from "../core/dom.js";
 import { UNLIMITED, bounds, count, duration } from "../core/format.js";
 import { STATES, change, retentionOf, shape } from "./states.js";
 
-/** In percent of the axis. Topics that are closer than this share a mark. */
+/** Topics are grouped into bins of this width, in percent of the axis. The topics of a bin share a mark. */
 const BIN = 3;
 
 function span(kind, from, to) {
@@ -39,7 +39,7 @@ function crowd(state, items) {
   return node;
 }
 
-/** Topics of one rule. No mark mixes topics from both sides of a bound, and none hides another state. */
+/** Draws many topics of one rule. A mark never spans a bound, and has a shape for each state among its topics. */
 export function crowdTrack(scale, items) {
   const [rule] = items;
   const side = (ms) => (ordinal(ms) < rule.minMs ? "below" : ordinal(ms) > ordinal(rule.maxMs) ? "above" : "within");

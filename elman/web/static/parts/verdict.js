@@ -1,4 +1,4 @@
-// Whether anything needs the admin, in one line. What is not known to be fine is never called fine.
+// The verdict is the line that says whether anything needs the admin. It says "fine" only when that is known.
 
 import { now } from "../core/api.js";
 import { count, roughly, sentence } from "../core/format.js";
@@ -46,7 +46,7 @@ function ofTopics({ cluster, plan }, warnings) {
   return { tone: "good", title: "Nothing needs you", detail };
 }
 
-/** `{tone, title, detail, cause, warnings}` */
+/** Returns `{tone, title, detail, cause, warnings}`. */
 export function verdict() {
   if (live.trouble) return troubled(live);
   if (!live.plan) return { tone: "idle", title: "Loading…", detail: "Asking the daemon for its last sweep." };
