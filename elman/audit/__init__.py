@@ -1,1 +1,1 @@
-"""The record of every change: the journal of intents, the file, and its copy in Kafka."""
+"""The record of every change: the journal of intents, the audit file, its copy in Kafka, and their reader."""

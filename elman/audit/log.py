@@ -1,8 +1,9 @@
-"""The write-ahead journal and the audit file, kept so that each intent ends as exactly one line.
+"""Writes the journal of intents and the audit file, so that each intent ends as exactly one audit line.
 
-`journal.jsonl` holds the intents that have no audit line yet, in the audit format. Finishing appends the
-lines first and rewrites the journal second. After a crash between the two, the lines are the last ones in
-the file, because whoever takes the lock next looks there before it appends anything.
+`journal.jsonl` holds the intents that have no audit line yet, in the audit format. To close intents, their
+lines are appended to the audit file first, and the journal is rewritten second. A crash in between leaves
+them in both. Whoever takes the lock next finds those lines at the end of the audit file, before it appends
+anything, and drops their intents from the journal.
 """
 
 import logging
@@ -20,26 +21,32 @@ log = logging.getLogger("elman.changes")
 
 
 class AuditLog:
+    """Holds the journal as it was last read, and whether it is recovered.
+
+    It is recovered when no intent in it has an audit line. That is known only while this process holds the
+    folder's lock, so `locked` recovers it each time that it takes the lock, and again after a failed append.
+    """
+
     def __init__(self, file: AuditFile) -> None:
         self.file = file
         self.folder = file.folder
         self.listeners: list[Callable[[AuditRecord], None]] = []
-        """Each is told of every line that this process writes."""
+        """Each is called with every line that this process writes."""
         self._journal: tuple[bytes, tuple[AuditRecord, ...]] = b"", ()
         self._is_recovered = False
-        """No intent in the journal has its line. That is known only while the lock stays held."""
 
     def open_intents(self) -> list[AuditRecord]:
         """The file is read each time, since other processes share it, and parsed only if it has changed."""
-        content, (known, intents) = self.folder.read(JOURNAL), self._journal
-        if content != known:
+        content = self.folder.read(JOURNAL)
+        last_content, intents = self._journal
+        if content != last_content:
             intents = tuple(filter(None, map(AuditRecord.from_line, content.splitlines())))
             self._journal = content, intents
         return list(intents)
 
     @asynccontextmanager
     async def locked(self) -> AsyncIterator[None]:
-        """Take the folder. Raises StateError unless lines can be written."""
+        """Hold the folder's lock. Raises StateError if audit lines cannot be written."""
         async with self.folder.lock():
             if self._is_recovered:
                 yield
@@ -53,7 +60,8 @@ class AuditLog:
 
     async def intend(self, intents: Sequence[AuditRecord]) -> None:
         """Make the intents durable. Call it under `locked`, before the request is sent."""
-        await off_loop(lambda: self._rewrite(drop={intent.id for intent in intents}, add=intents))
+        ids = {intent.id for intent in intents}
+        await off_loop(lambda: self._rewrite_journal(drop=ids, add=intents))
 
     async def write(self, records: Sequence[AuditRecord]) -> None:
         """Append the lines, which closes the intents with the same ids."""
@@ -69,18 +77,19 @@ class AuditLog:
 
     def _recover(self) -> None:
         if intents := self.open_intents():
-            # One more than the intents: a torn line may follow theirs.
-            self._rewrite(drop=self.file.last_ids(len(intents) + 1))
+            # Read one extra line, because a torn line may follow the intents' lines.
+            self._rewrite_journal(drop=self.file.last_ids(len(intents) + 1))
         self.file.prepare()
 
     def _append(self, records: Sequence[AuditRecord]) -> None:
         open_ids = {intent.id for intent in self.open_intents()}
         self._is_recovered = False
+        # The lines that close intents go last, which is where `_recover` looks for them.
         self.file.append(sorted(records, key=lambda record: record.id in open_ids))
-        self._rewrite(drop={record.id for record in records})
+        self._rewrite_journal(drop={record.id for record in records})
         self._is_recovered = True
 
-    def _rewrite(self, drop: set[str], add: Sequence[AuditRecord] = ()) -> None:
+    def _rewrite_journal(self, drop: set[str], add: Sequence[AuditRecord] = ()) -> None:
         intents = self.open_intents()
         kept = (*(intent for intent in intents if intent.id not in drop), *add)
         if add or len(kept) < len(intents):

@@ -1,4 +1,4 @@
-"""Copies the audit file to `_elman.audit`: at least once, and from the file, so that an outage loses none."""
+"""Copies audit lines to `_elman.audit`, at least once. It reads the file, so an outage loses no line."""
 
 import hashlib
 import json
@@ -18,12 +18,16 @@ CHUNK_BYTES = 256 * 1024
 
 @dataclass(frozen=True, slots=True)
 class _Cursor:
+    """How far the audit files have been shipped."""
+
     file: str = ""
     """A hash of the file's first line, which stays the same when the file is rotated or moved."""
     offset: int = 0
 
 
 class Shipper:
+    """Its progress is in the state folder, in one file for each cluster, which all processes share."""
+
     def __init__(self, admin: Admin, file: AuditFile, retention: Retention) -> None:
         config = {
             "cleanup.policy": "delete",
@@ -34,7 +38,7 @@ class Shipper:
         self._file = file
 
     async def ship(self, cluster_id: str) -> None:
-        """Send this cluster's lines that are not sent yet. Raises KafkaError or StateError."""
+        """Send the lines about this cluster that have not been sent. Raises KafkaError or StateError."""
         folder, name = self._file.folder, f"shipped-{cluster_id}.json"
         cursor = _parse_cursor(folder.read(name))
         while True:
@@ -58,17 +62,17 @@ class Shipper:
 
     def _next_chunk(self, cursor: _Cursor) -> tuple[list[bytes], _Cursor]:
         with self._file.opened() as files:
-            names = [hashlib.sha256(file.readline()).hexdigest()[:16] for file in files]
-            first = names.index(cursor.file) if cursor.file in names else 0
-            for name, file in zip(names[first:], files[first:], strict=True):
-                start = file.seek(cursor.offset if name == cursor.file else 0)
+            hashes = [hashlib.sha256(file.readline()).hexdigest()[:16] for file in files]
+            first = hashes.index(cursor.file) if cursor.file in hashes else 0
+            for file_hash, file in zip(hashes[first:], files[first:], strict=True):
+                start = file.seek(cursor.offset if file_hash == cursor.file else 0)
                 if lines := [line for line in file.readlines(CHUNK_BYTES) if line.endswith(b"\n")]:
-                    return lines, _Cursor(name, start + sum(map(len, lines)))
+                    return lines, _Cursor(file_hash, start + sum(map(len, lines)))
         return [], cursor
 
 
 def _parse_cursor(content: bytes) -> _Cursor:
-    """With no readable cursor everything is sent again, which readers tolerate."""
+    """If the cursor cannot be read, everything is sent again. Readers drop the duplicates."""
     try:
         fields = json.loads(content)
         return _Cursor(str(fields["file"]), max(0, int(fields["offset"])))

@@ -1,9 +1,12 @@
-"""An audit record in words, for the process log and `elman audit list`."""
+"""Formats audit records for people, in the process log and in `elman audit list`."""
 
 from elman.audit.record import Action, AuditRecord, Outcome
 from elman.policy.durations import format_duration
 from elman.policy.retention import Retention
 from elman.text import count
+
+MAX_DURATION_DIGITS = 15
+"""A longer number, such as the largest long, means "never" and is shown as it is."""
 
 
 def value_in_words(key: str, value: str | None) -> str:
@@ -11,32 +14,37 @@ def value_in_words(key: str, value: str | None) -> str:
         return "default"
     if key == "retention.ms" and value.removeprefix("-").isdecimal():
         return str(Retention.from_kafka(value))
-    if key.endswith(".ms") and value.isascii() and value.isdecimal() and len(value) < 16:
+    if key.endswith(".ms") and value.isascii() and value.isdecimal() and len(value) <= MAX_DURATION_DIGITS:
         return format_duration(int(value))
     return value
 
 
 def change_in_words(record: AuditRecord) -> str:
-    """`30d -> 3d` for retention alone, `key old -> new` for anything else."""
+    """Gives `30d -> 3d` if only the retention changed, and otherwise `key old -> new` for each key."""
     keys = list({**record.before, **record.after})
     parts = []
     for key in keys:
-        sides = [value_in_words(key, side[key]) for side in (record.before, record.after) if key in side]
+        values = [value_in_words(key, side[key]) for side in (record.before, record.after) if key in side]
         if key in record.inherited_keys:
-            sides[0] += " (inherited)"
-        parts.append(("" if keys == ["retention.ms"] else f"{key} ") + " -> ".join(sides))
+            values[0] += " (inherited)"
+        change = " -> ".join(values)
+        parts.append(change if keys == ["retention.ms"] else f"{key} {change}")
     return ", ".join(parts)
 
 
 def log_line(record: AuditRecord) -> str:
-    line = " ".join(filter(None, (record.action, record.topic))) + f": {change_in_words(record)}"
-    line = line.removesuffix(": ")
-    why = [word for word in (record.hold, record.reason, record.rule and f"rule {record.rule}") if word]
+    line = " ".join(filter(None, (record.action, record.topic)))
+    if change := change_in_words(record):
+        line += f": {change}"
+    details = [word for word in (record.hold, record.reason) if word]
+    if record.rule:
+        details.append(f"rule {record.rule}")
     if record.impact and record.impact.get("records") and record.action != Action.HOLD:
-        why.append(f"expires about {count(record.impact['records'], 'record')}")
+        details.append(f"expires about {count(record.impact['records'], 'record')}")
     if record.principal and record.action not in (Action.CORRECT, Action.HOLD):
-        why.append(f"by {record.principal}")
-    sentences = [f"{line} ({', '.join([*why, f'audit id {record.id}'])})"]
+        details.append(f"by {record.principal}")
+    details.append(f"audit id {record.id}")
+    sentences = [f"{line} ({', '.join(details)})"]
     if record.error:
         sentences.append(f"Outcome {record.outcome}: {record.error}")
     if record.note:

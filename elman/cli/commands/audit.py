@@ -1,4 +1,4 @@
-"""`elman audit`."""
+"""`elman audit`: lists the audit history, and reverts changes that it records."""
 
 import sys
 
@@ -18,7 +18,9 @@ from elman.text import count
 from elman.topics.change import revert as reverting
 from elman.workspace.workspace import Workspace
 
-_REASONS = [word.value for word in (*CORRECTION_REASONS, *Hold)]
+_REASONS = [reason.value for reason in (*CORRECTION_REASONS, *Hold)]
+_ACTIONS = [action.value for action in Action]
+_HEADERS = ("ID", "TIME", "ACTION", "TOPIC", "CHANGE", "REASON", "OUTCOME", "BY", "DETAIL")
 _OUTCOME_STYLES: dict[str | None, str] = {
     Outcome.APPLIED: "green",
     Outcome.FAILED: "red",
@@ -42,7 +44,7 @@ def audit() -> None:
     "--since", type=moment, metavar="TIME", help="2h for the last two hours, or an ISO time in UTC."
 )
 @click.option("--reason", "reasons", type=click.Choice(_REASONS), multiple=True, help="A reason or a hold.")
-@click.option("--action", "actions", type=click.Choice([one.value for one in Action]), multiple=True)
+@click.option("--action", "actions", type=click.Choice(_ACTIONS), multiple=True)
 @click.option("--local", is_flag=True, help="Read this node's files alone, without asking Kafka.")
 @json_option
 def list_(
@@ -59,11 +61,10 @@ def list_(
     Example:
       elman audit list --topic 'events.acme.*' --since 2d --reason above_max
     """
+    wanted = AuditFilter(topics, since, reasons, actions)
 
     async def work(workspace: Workspace) -> tuple[History, int]:
-        history = await workspace.audit_reader.read_all(
-            AuditFilter(topics, since, reasons, actions), local=local
-        )
+        history = await workspace.audit_reader.read_all(wanted, local=local)
         return history, len(workspace.audit.open_intents())
 
     history, open_intents = run_reading(work)
@@ -72,31 +73,22 @@ def list_(
         complete = not (local or history.error)
         output.print_json({"items": [record.to_json() for record in records], "complete": complete})
     elif records:
-        output.table(
-            ("ID", "TIME", "ACTION", "TOPIC", "CHANGE", "REASON", "OUTCOME", "BY", "DETAIL"),
-            map(_row, records),
-        )
+        output.table(_HEADERS, map(_row, records))
     else:
-        output.say("No audit line matches." if history.wanted != AuditFilter() else "The audit log is empty.")
+        output.say("No audit line matches." if wanted != AuditFilter() else "The audit log is empty.")
     if history.error:
         output.warn(f"only this node's files were read: {history.error}")
     if history.unreadable:
         output.warn(f"skipped {count(history.unreadable, 'torn or foreign line')}")
     if history.other_clusters:
-        output.say(
-            f"Left out {count(history.other_clusters, 'line')} about other clusters; --local shows them."
-        )
+        lines = count(history.other_clusters, "line")
+        output.say(f"Left out {lines} about other clusters; --local shows them.")
     if open_intents:
-        output.say(
-            f"The journal has {count(open_intents, 'change')} in flight, which the next sweep settles."
-        )
+        changes = count(open_intents, "change")
+        output.say(f"The journal has {changes} in flight, which the next sweep settles.")
 
 
 def _row(record: AuditRecord) -> list[Cell]:
-    has_short_note = record.action not in (Action.HOLD, Action.OBSERVED, Action.CORRECT)
-    expired = record.impact and record.impact.get("records")
-    detail = record.error or (record.note if has_short_note else None)
-    verb = "would expire" if record.action == Action.HOLD else "expires"
     return [
         record.id,
         format_time(record.at_ms),
@@ -106,9 +98,21 @@ def _row(record: AuditRecord) -> list[Cell]:
         record.hold or record.reason or "",
         (record.outcome or "", _OUTCOME_STYLES.get(record.outcome, "")),
         f"{record.principal}@{record.node}" if record.principal else "someone else",
-        detail
-        or (f"{verb} about {count(expired, 'record')}" if isinstance(expired, int) and expired else ""),
+        _detail(record),
     ]
+
+
+def _detail(record: AuditRecord) -> str:
+    if record.error:
+        return record.error
+    # The notes that a sweep writes are too long for a table.
+    if record.note and record.action not in (Action.HOLD, Action.OBSERVED, Action.CORRECT):
+        return record.note
+    expired = record.impact.get("records") if record.impact else None
+    if isinstance(expired, int) and expired:
+        verb = "would expire" if record.action == Action.HOLD else "expires"
+        return f"{verb} about {count(expired, 'record')}"
+    return ""
 
 
 @audit.command()
@@ -147,9 +151,8 @@ def revert(ids: tuple[str, ...], for_ms: int, accept_loss: bool, as_json: bool) 
         if result.error:
             output.error(f"{result.original.id} ({result.original.topic}): {result.error}")
         elif result.record and not as_json:
-            until = (
-                f", exempt until {format_time(result.exemption.expires_at_ms)}" if result.exemption else ""
-            )
+            exemption = result.exemption
+            until = f", exempt until {format_time(exemption.expires_at_ms)}" if exemption else ""
             output.line(f"Reverted {result.record.topic}: {change_in_words(result.record)}{until}.")
     if not all(result.error for result in results):
         output.say("Records that have already expired do not come back.")
@@ -163,6 +166,6 @@ def _revert_json(result: reverting.Reverted) -> dict[str, object]:
         "id": result.original.id,
         "topic": result.original.topic,
         "error": result.error,
-        "revert": result.record and result.record.to_json(),
-        "exemption": result.exemption and result.exemption.to_json(),
+        "revert": result.record.to_json() if result.record else None,
+        "exemption": result.exemption.to_json() if result.exemption else None,
     }

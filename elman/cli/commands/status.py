@@ -1,4 +1,4 @@
-"""`elman status`."""
+"""`elman status`: shows the live nodes and their groups, from the list of nodes in Kafka."""
 
 import click
 
@@ -9,11 +9,11 @@ from elman.cli.output import Cell
 from elman.clock import format_time, now_ms
 from elman.fleet.lease import Role
 from elman.fleet.nodes import LeaseFacts, NodeFacts, NodeRegistry, disagreement, leases_of
-from elman.policy.durations import format_roughly
+from elman.policy.durations import SECOND, format_roughly
 from elman.workspace.workspace import Workspace
 
 _HEADERS = ("NODE", "GROUP", "ROLE", "READY", "VERSION", "LANES", "POLICY", "ADMIN", "METRICS", "UP", "SEEN")
-_STYLES: dict[str, str] = {Role.LEADER: "green", Role.CANDIDATE: "yellow", Role.LENGTHENER: "yellow"}
+_ROLE_STYLES: dict[str, str] = {Role.LEADER: "green", Role.CANDIDATE: "yellow", Role.LENGTHENER: "yellow"}
 
 
 @click.command(cls=Command)
@@ -59,15 +59,15 @@ def _row(node: NodeFacts) -> list[Cell]:
     return [
         node.id,
         node.group,
-        (", ".join(node.roles), _STYLES.get(node.roles[0], "") if node.roles else ""),
+        (", ".join(node.roles), _ROLE_STYLES.get(node.roles[0], "") if node.roles else ""),
         "yes" if node.ready else ("no", "red"),
         node.version,
         ",".join(node.lanes) or "none",
         node.policy_hash,
         node.admin_address or "",
         node.metrics_address or "",
-        _since(node.started_at_ms),
-        f"{_since(node.seen_at_ms)} ago",
+        _age(node.started_at_ms),
+        f"{_age(node.seen_at_ms)} ago",
     ]
 
 
@@ -81,9 +81,9 @@ def _group_facts(group: str, nodes: list[NodeFacts], lease: LeaseFacts | None) -
     swept = "none yet"
     if last := max(sweeps, key=lambda sweep: sweep.at_ms, default=None):
         counts = ", ".join(f"{number:,} {state}" for state, number in last.summary.items() if number)
-        swept = f"{format_time(last.at_ms)} ({_since(last.at_ms)} ago): {counts or 'no topic is managed'}"
+        swept = f"{format_time(last.at_ms)} ({_age(last.at_ms)} ago): {counts or 'no topic is managed'}"
     return [("Group", group), ("Leader", leader), ("Last sweep", swept)]
 
 
-def _since(at_ms: int) -> str:
-    return format_roughly(max(1000, now_ms() - at_ms))
+def _age(at_ms: int) -> str:
+    return format_roughly(max(SECOND, now_ms() - at_ms))
