@@ -1,31 +1,33 @@
-"""What each node says about itself, in the compacted topic `_elman.nodes`."""
+"""The list of nodes: what each one publishes about itself in the compacted topic `_elman.nodes`."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import asdict, dataclass, fields
 
 from elman.clock import now_ms
 from elman.cluster.admin import Admin
 from elman.fleet.lease import Grant, Role
 from elman.policy.durations import DAY, SECOND
+from elman.shapes import NotInJson, Shape
 from elman.storage.compacted_topic import CompactedTopic, Entry
 
 NODES_TOPIC = "_elman.nodes"
 PUBLISH_EVERY_MS = 15 * SECOND
 LIVE_MS = 4 * PUBLISH_EVERY_MS
-"""A node that has been silent for this long is gone. It leaves room for clocks that disagree a little."""
+"""A node that has published nothing for this long is gone. This allows for a little clock skew."""
 FORGET_NODE_AFTER_MS = DAY
 
 
 @dataclass(frozen=True, slots=True)
-class LastSweep:
+class LastSweep(Shape):
     at_ms: int
     summary: Mapping[str, int]
-    """Topics by state."""
+    """The number of topics in each state."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class NodeFacts:
+class NodeSummary(Shape):
+    schema_name = "Node"
+
     id: str
     host: str
     version: str
@@ -35,46 +37,41 @@ class NodeFacts:
     lanes: tuple[str, ...]
     policy_hash: str
     admin_address: str | None
-    """`host:port`. A wildcard is replaced by an address that others can reach. A loopback address is
-    given as it is, and is of use only on the same `host`."""
+    """This is `host:port`. A wildcard host has been replaced by an address that others can reach. A loopback
+    address stays as it is, and works only on the same `host`."""
     metrics_address: str | None
-    """Likewise. None when the node has no second listener."""
-    settings: Mapping[str, str]
-    """By `section.key`, with secrets redacted."""
+    """It has the same form, and is None when the node has no second listener."""
     last_sweep: LastSweep | None
-    """None on a node that does not sweep."""
-    grant: Grant | None
-    """Its group's lease and members, as this node knows them."""
+    """It is None on a node that does not sweep."""
     started_at_ms: int
     seen_at_ms: int
-    """When the node said all this."""
+    """When the node published this."""
 
-    def to_json(self, *, settings: bool = True) -> dict[str, Any]:
-        sweep = self.last_sweep
-        return {
-            "id": self.id,
-            "host": self.host,
-            "version": self.version,
-            "roles": list(self.roles),
-            "ready": self.ready,
-            "group": self.group,
-            "lanes": list(self.lanes),
-            "policyHash": self.policy_hash,
-            "adminAddress": self.admin_address,
-            "metricsAddress": self.metrics_address,
-            "lastSweep": sweep and {"atMs": sweep.at_ms, "summary": dict(sweep.summary)},
-            "startedAtMs": self.started_at_ms,
-            "seenAtMs": self.seen_at_ms,
-        } | ({"settings": dict(self.settings)} if settings else {})
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class NodeFacts(NodeSummary):
+    schema_name = "NodeDetail"
+
+    settings: Mapping[str, str]
+    """The configuration by `section.key`, with secrets redacted."""
+    grant: NotInJson[Grant | None]
+    """The group's lease and members, as this node knows them. Only the stored entry has it."""
+
+    def summary(self) -> NodeSummary:
+        return NodeSummary(**{spec.name: getattr(self, spec.name) for spec in fields(NodeSummary)})
 
     def to_entry(self) -> Entry:
-        return self.to_json() | {"grant": self.grant and asdict(self.grant)}
+        return self.to_json() | {"grant": asdict(self.grant) if self.grant else None}
 
     @classmethod
     def from_entry(cls, entry: Entry) -> "NodeFacts":
-        """Raises ValueError for what no elman wrote."""
+        """Raises ValueError for an entry that does not describe a node."""
         try:
-            sweep, admin, metrics = entry["lastSweep"], entry["adminAddress"], entry["metricsAddress"]
+            admin, metrics = entry["adminAddress"], entry["metricsAddress"]
+            last_sweep = None
+            if sweep := entry["lastSweep"]:
+                summary = {state: int(topics) for state, topics in sweep["summary"].items()}
+                last_sweep = LastSweep(int(sweep["atMs"]), summary)
             return cls(
                 id=str(entry["id"]),
                 host=str(entry["host"]),
@@ -87,9 +84,7 @@ class NodeFacts:
                 admin_address=str(admin) if admin else None,
                 metrics_address=str(metrics) if metrics else None,
                 settings={key: str(value) for key, value in entry["settings"].items()},
-                last_sweep=LastSweep(int(sweep["atMs"]), {k: int(n) for k, n in sweep["summary"].items()})
-                if sweep
-                else None,
+                last_sweep=last_sweep,
                 grant=Grant.from_json(entry["grant"]) if entry["grant"] else None,
                 started_at_ms=int(entry["startedAtMs"]),
                 seen_at_ms=int(entry["seenAtMs"]),
@@ -99,55 +94,50 @@ class NodeFacts:
 
 
 @dataclass(frozen=True, slots=True)
-class LeaseFacts:
+class LeaseFacts(Shape):
+    schema_name = "Lease"
+
     group: str
     holder: str
-    """A node's id."""
+    """The id of the node that leads the group."""
     epoch: int
     expires_at_ms: int
-    """When this knowledge runs out unless it is renewed. On the holder, that is when it stops writing."""
-
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "group": self.group,
-            "holder": self.holder,
-            "epoch": self.epoch,
-            "expiresAtMs": self.expires_at_ms,
-        }
+    """The lease is known to last until then, unless it is renewed. The holder stops writing at that time."""
 
 
 class NodeRegistry:
+    """Holds every node's entry as of the last `refresh`, including those of nodes that have died."""
+
     def __init__(self, admin: Admin) -> None:
         self.compacted_topic = CompactedTopic(
             admin, NODES_TOPIC, "other nodes and `elman status` do not see this one"
         )
         self.entries: dict[str, NodeFacts] = {}
-        """By id, in the order in which they were last written."""
+        """The entries by node id, in the order in which they were last written."""
 
     async def refresh(self) -> None:
-        """Raises KafkaError. Creates nothing."""
+        """Read what is new in the topic, without creating it. Raises KafkaError."""
         await self.compacted_topic.read(self._receive, self.entries.clear)
 
     async def publish(self, facts: NodeFacts) -> None:
-        """Also clears away the nodes that died long ago."""
-        dead = [
-            name for name, one in self.entries.items() if one.seen_at_ms < now_ms() - FORGET_NODE_AFTER_MS
-        ]
+        """Write this node's entry, and delete the entries of nodes that died long ago."""
+        cutoff_ms = now_ms() - FORGET_NODE_AFTER_MS
+        dead = [node_id for node_id, node in self.entries.items() if node.seen_at_ms < cutoff_ms]
         await self.compacted_topic.write({**dict.fromkeys(dead), facts.id: facts.to_entry()})
 
-    async def withdraw(self, node: str) -> None:
-        await self.compacted_topic.write({node: None})
+    async def withdraw(self, node_id: str) -> None:
+        await self.compacted_topic.write({node_id: None})
 
     def live(self) -> list[NodeFacts]:
-        """By id. A node is gone when it has long been silent, or as soon as its group has dropped it."""
+        """The nodes that have published lately and that their group has not dropped since, sorted by id."""
         now, written = now_ms(), list(self.entries.values())
-        found = [
-            one
-            for place, one in enumerate(written)
-            if now - one.seen_at_ms < LIVE_MS
-            and not any(_drops(later, one) for later in written[place + 1 :])
+        live = [
+            node
+            for index, node in enumerate(written)
+            if now - node.seen_at_ms < LIVE_MS
+            and not any(_shows_dropped(later, node) for later in written[index + 1 :])
         ]
-        return sorted(found, key=lambda one: one.id)
+        return sorted(live, key=lambda node: node.id)
 
     def _receive(self, key: str, entry: Entry | None, at_ms: int) -> None:
         facts = None if entry is None else NodeFacts.from_entry(entry)
@@ -156,14 +146,8 @@ class NodeRegistry:
             self.entries[key] = facts
 
 
-def _drops(later: NodeFacts, earlier: NodeFacts) -> bool:
-    if not (later.grant and earlier.grant and later.group == earlier.group):
-        return False
-    return later.grant.generation > earlier.grant.generation and earlier.id not in later.grant.nodes
-
-
 def leases_of(nodes: Iterable[NodeFacts]) -> dict[str, LeaseFacts]:
-    """By group, for each in which one of these nodes says that it leads."""
+    """The lease of each group that one of these nodes claims to lead. The highest epoch wins."""
     leases: dict[str, LeaseFacts] = {}
     for node in nodes:
         known = leases.get(node.group)
@@ -173,7 +157,7 @@ def leases_of(nodes: Iterable[NodeFacts]) -> dict[str, LeaseFacts]:
 
 
 def disagreement(nodes: Iterable[NodeFacts], group: str) -> str | None:
-    """A warning, if the group's nodes would not treat all topics alike."""
+    """Returns a warning if the group's nodes differ in their lanes or their policy."""
     members = sorted((node for node in nodes if node.group == group), key=lambda node: node.id)
     if len({frozenset(node.lanes) for node in members}) > 1:
         listed = "; ".join(f"{node.id}: {', '.join(node.lanes) or 'none'}" for node in members)
@@ -188,3 +172,10 @@ def disagreement(nodes: Iterable[NodeFacts], group: str) -> str | None:
             "Compare `elman config show` on each"
         )
     return None
+
+
+def _shows_dropped(later: NodeFacts, earlier: NodeFacts) -> bool:
+    """Whether the later entry names a newer generation of the same group, without the earlier node."""
+    if not (later.grant and earlier.grant and later.group == earlier.group):
+        return False
+    return later.grant.generation > earlier.grant.generation and earlier.id not in later.grant.nodes

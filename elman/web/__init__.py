@@ -1,1 +1,1 @@
-"""HTTP routes."""
+"""The admin API, the health and metrics probes, and the web console."""

@@ -1,4 +1,4 @@
-"""All that the admin listener serves, and the way of a request from the door to its handler."""
+"""Sets up the admin listener, and takes each API request through its checks to the route's handler."""
 
 import asyncio
 import json
@@ -30,7 +30,9 @@ from elman.web.probes import PROBES, add_probes
 from elman.web.routes import ROUTES
 
 ENCODE_BATCH = 50
+"""A page is encoded this many items at a time, so that a long one does not block the event loop."""
 LAST_WRITES_S = 8.0
+"""How long a stopping node waits for the writes that are under way."""
 
 log = logging.getLogger("elman")
 
@@ -39,40 +41,44 @@ def add_admin(app: web.Application, node: Node, limits: RequestLimits | None = N
     api = _Api(node, limits or RequestLimits())
     add_probes(app, node)
     add_console(app)
-    app.middlewares.append(api.door)
+    app.middlewares.append(api.check_access)
     app.on_shutdown.append(api.close)
     for route in ROUTES:
         app.router.add_route(route.method, route.path, partial(api.serve, route))
 
 
 class _Api:
+    """Holds what outlives a request: the caches, the rate limits and the writes that are under way."""
+
     def __init__(self, node: Node, limits: RequestLimits) -> None:
         self._node, self._limits, self._caches = node, limits, Caches(node)
-        self._writes = Throttle("writes", limits.writes)
-        self._logins = Authenticator(limits.failed_logins)
-        self._writing: set[asyncio.Task[Answer]] = set()
+        self._write_throttle = Throttle("writes", limits.writes)
+        self._authenticator = Authenticator(limits.failed_logins)
+        self._write_tasks: set[asyncio.Task[Answer]] = set()
 
     @web.middleware
-    async def door(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+    async def check_access(self, request: web.Request, handler: Handler) -> web.StreamResponse:
         if request.path not in PROBES:
             check_peer_and_host(request, self._node.config.admin)
             if request.match_info.http_exception and request.path.startswith("/admin"):
-                self._caller(request)  # so that no answer under /admin comes without the token it needs
+                self._caller(request)  # Under /admin, even a 404 or a 405 is given only to a valid caller.
         return await handler(request)
 
     async def serve(self, route: Route, request: web.Request) -> web.Response:
         caller = self._caller(request)
-        caller.check(route.need, self._node.config.admin)
-        if route.need is Permission.WRITE:
-            self._writes.count(caller.name or "")
+        caller.check(route.permission, self._node.config.admin)
+        if route.permission is Permission.WRITE:
+            self._write_throttle.count(caller.name or "")
         given = {"params": read_params(request, route.params)}
         if route.body:
             given["body"] = await read_body(request, route.body, self._limits.body_bytes)
-        elif route.need is Permission.WRITE and request.body_exists:
+        elif route.permission is Permission.WRITE and request.body_exists:
             raise HttpError(400, "this route takes no body; its parameters go in the query")
         context = RequestContext(self._node, self._caches, caller)
-        work = partial(route.handler, context, **{name: given[name] for name in route.takes})
-        is_write = route.need is Permission.WRITE and not getattr(given.get("body"), "validate_only", False)
+        work = partial(route.handler, context, **{name: given[name] for name in route.arguments})
+        is_write = route.permission is Permission.WRITE and not getattr(
+            given.get("body"), "validate_only", False
+        )
         answer = await (self._write(route, work) if is_write else work())
         if isinstance(answer, bytes):
             return web.Response(body=answer, headers=HEADERS | {"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
@@ -80,16 +86,16 @@ class _Api:
         return web.Response(body=body, status=route.status, content_type="application/json", headers=HEADERS)
 
     async def close(self, app: web.Application) -> None:
-        if self._writing:
-            await asyncio.wait(self._writing, timeout=LAST_WRITES_S)
+        if self._write_tasks:
+            await asyncio.wait(self._write_tasks, timeout=LAST_WRITES_S)
         await self._caches.close()
 
     def _caller(self, request: web.Request) -> Caller:
         check_origin(request, self._node.config.admin)
-        return self._logins.identify(request, self._node.config.admin)
+        return self._authenticator.identify(request, self._node.config.admin)
 
     async def _write(self, route: Route, work: Callable[[], Awaitable[Answer]]) -> Answer:
-        """In a task of its own, which goes on to its audit line if the client hangs up."""
+        """Run the write in its own task, so that it is finished and audited even if the client hangs up."""
         node = self._node
         if route.needs_ready and not node.ready and not node.config.elman.dry_run:
             raise HttpError(503, f"this node is not ready: {node.problem or 'it is stopping'}")
@@ -99,12 +105,14 @@ class _Api:
         async def write() -> Answer:
             answer = await work()
             if route.changes_kafka:
-                with suppress(StateError):  # the change is made and audited; the next sweep ships its line
+                # The change is already made and audited. If this fails, the next sweep ships its line.
+                with suppress(StateError):
                     await node.workspace.publish_changes()
             return answer
 
-        self._writing.add(task := asyncio.create_task(write()))
-        task.add_done_callback(self._writing.discard)
+        task = asyncio.create_task(write())
+        self._write_tasks.add(task)
+        task.add_done_callback(self._write_tasks.discard)
         try:
             await asyncio.wait([task])
         except asyncio.CancelledError:

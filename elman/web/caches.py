@@ -1,4 +1,4 @@
-"""The plan and the topics' names, kept so that paging through them asks Kafka for little."""
+"""What the API keeps between requests, so that polling and paging cost Kafka few requests."""
 
 import asyncio
 import time
@@ -19,82 +19,91 @@ from elman.web.http.errors import HttpError
 from elman.workspace.workspace import Workspace
 
 PLAN_WAIT_S = 20.0
-GLANCE_WAIT_S = 3.0
+OPTIONAL_PLAN_WAIT_S = 3.0
 NAMES_FRESH_S = 10.0
-MAX_TOUCHED = 8
-"""Above this many patterns, matching them costs more than looking at every topic again."""
+MAX_STALE_PATTERNS = 8
+"""With more patterns than this, matching them costs more than planning every topic again."""
 
 
 class PlanCache:
-    """The node's plan, with a fresh look at the topics that were changed through the API since."""
+    """Holds the node's last plan, with the topics that were changed through the API since planned again.
+
+    `invalidate` raises the version. The cached plan is current while it has that version and is built on
+    the node's last plan. Otherwise the next caller updates it, and concurrent callers share that update.
+    """
 
     def __init__(self, node: Node) -> None:
         self._node = node
         self._flight = SingleFlight(self._update)
-        self._touched: dict[str, int] = {}
-        self._changes = 0
-        self._changes_shown = 0
+        self._stale: dict[str, int] = {}
+        """The patterns of the topics that were changed, each with the time of its change."""
+        self._version = 0
+        self._cached_version = 0
         self._base: Report | None = None
-        self._shown: Report | None = None
+        self._cached: Report | None = None
 
     def invalidate(self, patterns: Iterable[str]) -> None:
-        self._touched |= dict.fromkeys(patterns, now_ms())
-        if len(self._touched) > MAX_TOUCHED:
-            self._touched = {"*": now_ms()}
-        self._changes += 1
+        self._stale |= dict.fromkeys(patterns, now_ms())
+        if len(self._stale) > MAX_STALE_PATTERNS:
+            self._stale = {"*": now_ms()}
+        self._version += 1
 
-    async def current(self, wait_s: float | None = None) -> Report:
-        changes = self._changes
+    async def current(self, wait_s: float = PLAN_WAIT_S) -> Report:
+        """A plan that shows every change made before this call. Raises a 503 if that takes too long."""
+        version = self._version
         try:
-            async with asyncio.timeout(wait_s or PLAN_WAIT_S):
+            async with asyncio.timeout(wait_s):
                 while True:
                     report = await self._flight.join()
-                    if self._changes_shown >= changes:
+                    if self._cached_version >= version:
                         return report
         except TimeoutError:
             message = f"the plan is not ready: {self._node.problem or 'a sweep is under way'}"
             raise HttpError(503, message, {"Retry-After": "5"}) from None
 
     async def current_or_none(self) -> Report | None:
-        """For a list that is of use without the states, and should not wait for a long sweep."""
+        """Give up early. A list that is useful without the topics' states should not wait for a sweep."""
         with suppress(HttpError, KafkaError):
-            return await self.current(GLANCE_WAIT_S)
+            return await self.current(OPTIONAL_PLAN_WAIT_S)
         return None
 
     async def close(self) -> None:
         await self._flight.close()
 
     async def _update(self) -> Report:
-        changes, base = self._changes, await self._node.sweep_loop.plan()
-        if self._shown and base is self._base and changes == self._changes_shown:
-            return self._shown
+        version, base = self._version, await self._node.sweep_loop.plan()
+        if self._cached and base is self._base and version == self._cached_version:
+            return self._cached
         if self._base and base is not self._base:
-            # Sweeps take turns, so this one began after the last had ended, and saw all that came before.
+            # Sweeps never overlap, so the new plan has seen every change made before the old one ended.
             ended = self._base.at_ms
-            self._touched = {pattern: at for pattern, at in self._touched.items() if at >= ended}
-        shown = base
-        if self._touched:
-            fresh = await Sweeper(self._node.workspace).sweep(SweepRequest(tuple(self._touched)))
+            self._stale = {pattern: at for pattern, at in self._stale.items() if at >= ended}
+        report = base
+        if self._stale:
+            fresh = await Sweeper(self._node.workspace).sweep(SweepRequest(tuple(self._stale)))
             known = {**base.results, **fresh.results}
             results = {topic: known[topic] for topic in fresh.listing.topics if topic in known}
-            shown = replace(base, listing=fresh.listing, results=results)
-        self._base, self._shown, self._changes_shown = base, shown, changes
-        return shown
+            report = replace(base, listing=fresh.listing, results=results)
+        self._base, self._cached, self._cached_version = base, report, version
+        return report
 
 
 class TopicNameCache:
+    """Holds the last listing of topics, so that the pages after the first need not list them again."""
+
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
-        self._kept: tuple[Sequence[str], float] | None = None
+        self._names: Sequence[str] | None = None
+        self._listed_at = 0.0
 
-    def forget(self) -> None:
-        self._kept = None
+    def invalidate(self) -> None:
+        self._names = None
 
     async def all(self, *, fresh: bool) -> Sequence[str]:
-        """A first page is `fresh`, and the pages after it go on with its listing."""
-        if fresh or not self._kept or time.monotonic() - self._kept[1] > NAMES_FRESH_S:
-            self._kept = await all_topics(self._workspace), time.monotonic()
-        return self._kept[0]
+        if fresh or self._names is None or time.monotonic() - self._listed_at > NAMES_FRESH_S:
+            self._names = await all_topics(self._workspace)
+            self._listed_at = time.monotonic()
+        return self._names
 
 
 class Caches:
@@ -104,9 +113,9 @@ class Caches:
         self.overview = OverviewCache(node)
 
     def invalidate(self, *patterns: str) -> None:
-        """These topics have just been changed, so what is kept about them is out of date."""
+        """Call this when the topics that match these patterns have just been changed."""
         self.plan.invalidate(patterns)
-        self.names.forget()
+        self.names.invalidate()
 
     async def close(self) -> None:
         await self.plan.close()

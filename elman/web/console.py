@@ -1,4 +1,4 @@
-"""The console's files. They hold no data, so they need no token."""
+"""Serves the console's static files. They hold no data about the cluster, so they need no token."""
 
 import hashlib
 from collections.abc import Awaitable, Callable, Iterator
@@ -18,7 +18,7 @@ CONTENT_SECURITY_POLICY = "; ".join(
         "base-uri 'none'",
         "form-action 'none'",
         "frame-ancestors 'none'",
-        # With no policy allowed, the browser itself refuses to parse any string as markup.
+        # With no Trusted Types policy allowed, the browser itself refuses to parse any string as markup.
         "require-trusted-types-for 'script'",
         "trusted-types 'none'",
     )
@@ -32,18 +32,18 @@ HEADERS = {
     "Cache-Control": "no-cache",
 }
 _TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
-"""Not `mimetypes`, whose answers depend on the host."""
+"""These are listed here because the answers of `mimetypes` depend on the host."""
 
 
 def add_console(app: web.Application) -> None:
-    """`/` and `/static/...`, with a route for each file, so that no request names a path on disk.
+    """Add `/` and `/static/...`. Each file has its own route, so no request can name a path on disk.
 
-    The files are read now: an upgrade on disk does not put a new console in front of the old API.
+    The files are read once, here, so that an upgrade on disk does not pair a new console with the old API.
     """
     for name, file in _walk(files("elman.web") / "static"):
         if content_type := _TYPES.get(name.suffix):
             path = "/" if name == PurePosixPath("index.html") else f"/static/{name}"
-            app.router.add_get(path, _serving(file.read_bytes(), content_type))
+            app.router.add_get(path, _file_handler(file.read_bytes(), content_type))
 
 
 def _walk(folder: Traversable) -> Iterator[tuple[PurePosixPath, Traversable]]:
@@ -54,7 +54,7 @@ def _walk(folder: Traversable) -> Iterator[tuple[PurePosixPath, Traversable]]:
             yield PurePosixPath(entry.name), entry
 
 
-def _serving(body: bytes, content_type: str) -> Callable[[web.Request], Awaitable[web.Response]]:
+def _file_handler(body: bytes, content_type: str) -> Callable[[web.Request], Awaitable[web.Response]]:
     tag = hashlib.sha256(body).hexdigest()[:16]
     headers = HEADERS | {"ETag": f'"{tag}"'}
 

@@ -1,4 +1,4 @@
-"""What a handler is given: the node, the caller, and what is kept between requests."""
+"""The context that every handler is given, and two steps that the handlers of writes share."""
 
 import asyncio
 from collections.abc import Iterator, Mapping
@@ -11,7 +11,8 @@ from elman.web.caches import Caches
 from elman.web.http.access import Caller
 from elman.workspace.workspace import Workspace
 
-SHOW_WAIT_S = 3.0
+METADATA_WAIT_S = 3.0
+METADATA_POLL_S = 0.02
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,7 +28,7 @@ class RequestContext:
 
 @contextmanager
 def invalidating(context: RequestContext, *topics: str) -> Iterator[None]:
-    """Also after a failure, since a write whose reply was lost may have been made."""
+    """Invalidate the topics after the block, even if it fails: a write whose reply was lost may be made."""
     try:
         yield
     finally:
@@ -35,9 +36,12 @@ def invalidating(context: RequestContext, *topics: str) -> Iterator[None]:
 
 
 async def wait_for_partitions(context: RequestContext, partitions: Mapping[str, int]) -> None:
-    """The controller answers before the brokers know, and the client's next request would find no change."""
+    """Wait briefly until Kafka's metadata shows each topic with at least this many partitions.
+
+    The controller answers before the brokers know of a change, so the client's next request could miss it.
+    """
     with suppress(TimeoutError, KafkaError):
-        async with asyncio.timeout(SHOW_WAIT_S):
+        async with asyncio.timeout(METADATA_WAIT_S):
             while partitions:
                 found = await context.workspace.admin.describe_topics(list(partitions))
                 partitions = {
@@ -45,4 +49,5 @@ async def wait_for_partitions(context: RequestContext, partitions: Mapping[str, 
                     for topic, count in partitions.items()
                     if isinstance(layout := found[topic], KafkaError) or len(layout) < count
                 }
-                await asyncio.sleep(0.02 * bool(partitions))
+                if partitions:
+                    await asyncio.sleep(METADATA_POLL_S)

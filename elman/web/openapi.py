@@ -1,16 +1,18 @@
-"""The OpenAPI document, made from the table of routes and the models that validate requests."""
+"""Builds the OpenAPI document from the routes, their requests' models and their answers' shapes."""
 
 import json
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from pydantic import TypeAdapter
 from pydantic.alias_generators import to_camel
 from pydantic.json_schema import JsonSchemaMode
 
+from elman.shapes import Shape
 from elman.version import VERSION
 from elman.web.http.access import Permission
-from elman.web.http.models import Error, Model
+from elman.web.http.errors import Error
 from elman.web.http.route import Route
 from elman.web.probes import Readiness
 
@@ -33,33 +35,29 @@ _ERRORS = {
 }
 
 
-class Document(Model):
+@dataclass(frozen=True)
+class Document(Shape):
     openapi: str
     info: Schema
     paths: Schema
     components: Schema
 
 
-def document_of(routes: Sequence[Route]) -> Schema:
+def document_of(routes: Sequence[Route]) -> Document:
     paths = _probes()
     for route in routes:
         paths.setdefault(route.path, {})[route.method.lower()] = _operation(route)
-    return {
-        "openapi": "3.1.0",
-        "info": {"title": "elman admin API", "version": VERSION},
-        "paths": paths,
-        "components": {
-            "schemas": _schemas(routes),
-            "responses": {
-                f"Error{status}": {
-                    "description": words,
-                    "content": _json(Error) | (_TEXT if status == 400 else {}),
-                }
-                for status, words in _ERRORS.items()
-            },
-            "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
-        },
+    components = {
+        "schemas": _schemas(routes),
+        "responses": {f"Error{status}": _error_response(status) for status in _ERRORS},
+        "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
     }
+    return Document("3.1.0", {"title": "elman admin API", "version": VERSION}, paths, components)
+
+
+def _error_response(status: int) -> Schema:
+    content = _json(Error) | _TEXT if status == 400 else _json(Error)
+    return {"description": _ERRORS[status], "content": content}
 
 
 def _schemas(routes: Sequence[Route]) -> Schema:
@@ -68,6 +66,7 @@ def _schemas(routes: Sequence[Route]) -> Schema:
     answers = [Error, Readiness, *(route.answer for route in routes if route.answer)]
     modes |= dict.fromkeys(answers, "serialization")
     _, found = TypeAdapter.json_schemas([(kind, mode, TypeAdapter(kind)) for kind, mode in modes.items()])
+    # pydantic names a definition after its class, but the document names it after its `schema_name`.
     text = json.dumps(list(found["$defs"].values()))
     for class_name, schema in found["$defs"].items():
         text = text.replace(f'"#/$defs/{class_name}"', f'"{_REFERENCE}{schema["title"]}"')
@@ -82,11 +81,14 @@ def _operation(route: Route) -> Schema:
     answer = {"description": route.summary, "content": _json(route.answer) if route.answer else _TEXT}
     statuses = [status for status in _ERRORS if route.body or status not in (413, 415)]
     errors = {str(status): {"$ref": f"#/components/responses/Error{status}"} for status in statuses}
+    security: list[Schema] = [{"token": []}]
+    if route.permission is Permission.READ:
+        security.append({})  # In OpenAPI, an empty requirement makes the token optional.
     operation: Schema = {
         "operationId": to_camel(route.handler.__name__),
         "summary": route.summary,
-        "security": [{"token": []}, *[{}] * (route.need is Permission.READ)],
-        "x-needs": route.need.value,
+        "security": security,
+        "x-needs": route.permission.value,
         "parameters": _parameters(route),
         "responses": {str(route.status): answer, **errors},
     }
@@ -97,27 +99,31 @@ def _operation(route: Route) -> Schema:
 
 
 def _parameters(route: Route) -> list[Schema]:
-    whole = route.params.model_json_schema()
-
-    def plain(schema: Schema) -> Schema:
-        """A query has no null, and the words of an enum stand where they are used."""
-        choices = [one for one in schema.get("anyOf", [schema]) if one.get("type") != "null"]
-        choices = [
-            whole["$defs"][one["$ref"].rpartition("/")[2]] if "$ref" in one else one for one in choices
-        ]
-        merged = choices[0] if len(choices) == 1 else {"anyOf": choices}
-        return {key: value for key, value in merged.items() if key not in ("title", "description")}
-
-    return [
-        {
+    model = route.params.model_json_schema()
+    parameters = []
+    for name, schema in model["properties"].items():
+        parameter = {
             "name": name,
             "in": "path" if f"{{{name}}}" in route.path else "query",
-            "required": name in whole.get("required", ()),
-            "schema": plain(schema),
+            "required": name in model.get("required", ()),
+            "schema": _parameter_schema(schema, model.get("$defs", {})),
         }
-        | ({"description": schema["description"]} if "description" in schema else {})
-        for name, schema in whole["properties"].items()
-    ]
+        if "description" in schema:
+            parameter["description"] = schema["description"]
+        parameters.append(parameter)
+    return parameters
+
+
+def _parameter_schema(schema: Schema, definitions: Schema) -> Schema:
+    """Drop null, which a query cannot express, and put each enum's values in place of its reference."""
+    choices = []
+    for choice in schema.get("anyOf", [schema]):
+        if "$ref" in choice:
+            choices.append(definitions[choice["$ref"].rpartition("/")[2]])
+        elif choice.get("type") != "null":
+            choices.append(choice)
+    merged = choices[0] if len(choices) == 1 else {"anyOf": choices}
+    return {key: value for key, value in merged.items() if key not in ("title", "description")}
 
 
 def _probes() -> Schema:

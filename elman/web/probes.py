@@ -1,13 +1,25 @@
-"""`/health`, `/ready` and `/metrics`: all that the second listener serves, and open to anyone."""
+"""`/health`, `/ready` and `/metrics`: they need no token, and the second listener serves nothing else."""
+
+from dataclasses import dataclass
+from typing import Annotated
 
 from aiohttp import web
 from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
+from pydantic import Field
 
 from elman.node.node import Node
+from elman.shapes import Shape
 from elman.web.http.errors import errors_as_json
-from elman.web.http.models import Model
 
 PROBES = ("/health", "/ready", "/metrics")
+
+
+@dataclass(frozen=True)
+class Readiness(Shape):
+    ready: bool
+    node_id: str
+    roles: list[str]
+    error: Annotated[str | None, Field(exclude_if=lambda error: error is None)] = None
 
 
 def add_probes(app: web.Application, node: Node) -> None:
@@ -15,20 +27,12 @@ def add_probes(app: web.Application, node: Node) -> None:
         return web.Response(text="ok")
 
     async def ready(request: web.Request) -> web.Response:
-        body = {"ready": node.ready, "nodeId": node.id, "roles": node.roles}
-        if node.ready:
-            return web.json_response(body)
-        return web.json_response(body | {"error": node.problem or "stopping"}, status=503)
+        error = None if node.ready else node.problem or "stopping"
+        readiness = Readiness(node.ready, node.id, node.roles, error)
+        return web.json_response(readiness.to_json(), status=200 if node.ready else 503)
 
     async def metrics(request: web.Request) -> web.Response:
         return web.Response(body=node.metrics.render(), headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
 
     app.middlewares.append(errors_as_json)
     app.add_routes(map(web.get, PROBES, (health, ready, metrics)))
-
-
-class Readiness(Model):
-    ready: bool
-    node_id: str
-    roles: list[str]
-    error: str | None = None

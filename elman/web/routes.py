@@ -1,25 +1,25 @@
-"""The table that drives the router, the role check and the OpenAPI document."""
+"""The table of all API routes. The router, the permission check and the OpenAPI document are made from it."""
 
 import asyncio
 from functools import cache
 
 from elman.web.context import RequestContext
-from elman.web.http.route import Json, Route
+from elman.web.http.route import Route
 from elman.web.openapi import Document, document_of
 from elman.web.resources import audit, cluster, exemptions, lanes, nodes, partitions, plan, records, topics
 
 
 @cache
-def document() -> Json:
+def document() -> Document:
     return document_of(ROUTES)
 
 
-async def get_openapi(context: RequestContext) -> Json:
+async def get_openapi(context: RequestContext) -> Document:
     return await asyncio.to_thread(document)
 
 
 ROUTES = (
-    Route("GET", "/admin/openapi.json", get_openapi, "This document", described_by=Document),
+    Route("GET", "/admin/openapi.json", get_openapi, "This document"),
     *cluster.ROUTES,
     *nodes.ROUTES,
     *topics.ROUTES,

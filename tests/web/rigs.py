@@ -112,9 +112,9 @@ class Client:
 @cache
 def _validator_of(route):
     """Checks an answer against what the OpenAPI document says of the route."""
-    answer = document()["paths"][route.path][route.method.lower()]["responses"][str(route.status)]
+    answer = document().paths[route.path][route.method.lower()]["responses"][str(route.status)]
     schema = answer["content"]["application/json"]["schema"]
-    return jsonschema_rs.validator_for(schema | {"components": document()["components"]})
+    return jsonschema_rs.validator_for(schema | {"components": document().components})
 
 
 def node_on(admin, folder, text=""):

@@ -63,9 +63,9 @@ async def test_it_is_computed_once_a_minute_however_many_ask_and_a_failure_is_no
         await asyncio.gather(*(overviews.current() for _ in range(5)))
         await admin.append_records("orders", 0, [Record(None, b"x")])
         now = 59.9
-        assert ((await overviews.current())["records"], measured.call_count) == (0, 1)
+        assert ((await overviews.current()).records, measured.call_count) == (0, 1)
         now = 60
-        assert ((await overviews.current())["records"], measured.call_count) == (1, 2)
+        assert ((await overviews.current()).records, measured.call_count) == (1, 2)
 
 
 async def test_the_ten_closest_to_expiry_are_found_among_many_by_reading_only_their_records(tmp_path):
@@ -81,7 +81,7 @@ async def test_the_ten_closest_to_expiry_are_found_among_many_by_reading_only_th
     with mock.patch.object(admin, "read_records", wraps=admin.read_records) as read:
         found = await OverviewCache(node_on(admin, tmp_path)).current()
     closest = sorted(hours_left, key=hours_left.get)[:10]
-    assert [(one["topic"], one["expiresAtMs"]) for one in found["closestToExpiry"]] == [
+    assert [(expiry.topic, expiry.expires_at_ms) for expiry in found.closest_to_expiry] == [
         (topic, now + hours_left[topic] * HOUR) for topic in closest
     ]
     assert {call.args[0] for call in read.call_args_list} & hours_left.keys() == set(closest)

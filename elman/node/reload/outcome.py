@@ -1,39 +1,59 @@
-"""What came of a reload."""
+"""The outcome of a reload, as `elman reload` and the API report it."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Annotated, Literal
+
+from pydantic import PlainSerializer
+from pydantic.json_schema import SkipJsonSchema
+
+from elman.shapes import NotInJson, Shape
+
+_Changes = Mapping[str, tuple[str | None, str | None]]
 
 
 @dataclass(frozen=True, slots=True)
-class ReloadOutcome:
-    result: Literal["applied", "unchanged", "refused"]
+class SettingChange(Shape):
+    key: str
+    before: str | None
+    after: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Move(Shape):
+    target_ms: int
+    topics: int
+
+
+def _list_changes(changes: _Changes) -> list[SettingChange]:
+    return [SettingChange(key, before, after) for key, (before, after) in changes.items()]
+
+
+def _list_moves(moves: Mapping[int, int]) -> list[Move]:
+    return [Move(target_ms, topics) for target_ms, topics in moves.items()]
+
+
+@dataclass(frozen=True, slots=True)
+class ReloadOutcome(Shape):
+    schema_name = "Reload"
+
+    result: Literal["applied", "unchanged"] | SkipJsonSchema[Literal["refused"]]
+    """The API answers a refusal with an error, so its schema leaves that value out."""
     problems: tuple[str, ...] = ()
-    """Why it was refused. The running configuration then stays in force."""
-    changes: Mapping[str, tuple[str | None, str | None]] = field(default_factory=dict)
-    """Before and after, by `section.key`, in words and with no secret."""
+    """Why the reload was refused. The running configuration then stays in force."""
+    changes: Annotated[_Changes, PlainSerializer(_list_changes)] = field(default_factory=dict)
+    """The values before and after by `section.key`, formatted for people and with secrets redacted."""
     needs_restart: tuple[str, ...] = ()
-    """Keys that differ in the files and keep their running values."""
-    moves: Mapping[int, int] | None = None
-    """How many topics the new policy sets to each retention in milliseconds, before the guard has its say.
-    None when the policy is the same, or Kafka did not answer."""
+    """These keys differ in the files, but keep their running values until a restart."""
+    moves: Annotated[Mapping[int, int], PlainSerializer(_list_moves)] | None = None
+    """How many topics the new policy sets to each retention in milliseconds, if the guard holds none.
+    It is None when the policy is the same or Kafka did not answer."""
     notes: tuple[str, ...] = ()
-    """Sentences that say the last two."""
+    """Sentences for the admin, mainly about `needs_restart` and `moves`."""
     warnings: tuple[str, ...] = ()
+    audit_failed: NotInJson[bool] = False
+    """The reload was refused because its audit line could not be written, and not because of the files."""
 
     @property
     def ok(self) -> bool:
         return self.result != "refused"
-
-    def to_json(self) -> dict[str, Any]:
-        changes = [{"key": key, "before": old, "after": new} for key, (old, new) in self.changes.items()]
-        moves = [{"targetMs": target, "topics": topics} for target, topics in (self.moves or {}).items()]
-        return {
-            "result": self.result,
-            "problems": list(self.problems),
-            "changes": changes,
-            "needsRestart": list(self.needs_restart),
-            "moves": None if self.moves is None else moves,
-            "notes": list(self.notes),
-            "warnings": list(self.warnings),
-        }

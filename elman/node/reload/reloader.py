@@ -58,7 +58,9 @@ class Reloader:
                 outcome = ReloadOutcome("refused", error.problems)
             except StateError as error:
                 self._files.forget()  # No file changes when this is fixed, so the next poll must try again.
-                outcome = ReloadOutcome("refused", (f"the change cannot be audited: {error}",))
+                outcome = ReloadOutcome(
+                    "refused", (f"the change cannot be audited: {error}",), audit_failed=True
+                )
             self._log(outcome, asked=asked)
             for warning in outcome.warnings:
                 if warning not in old_warnings:

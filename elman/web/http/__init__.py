@@ -1,1 +1,1 @@
-"""What all routes share: access, rate limits, parsing, paging and errors."""
+"""What the routes share: access control, rate limits, parsing, paging and errors."""

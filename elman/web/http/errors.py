@@ -1,25 +1,28 @@
-"""Every failure as `{"error": ...}`, with the status that fits it."""
+"""Turns every failure into an `{"error": ...}` answer with a fitting status."""
 
 import logging
 import re
 from collections.abc import Mapping
+from dataclasses import dataclass
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from elman.cluster.errors import KafkaError, UnknownTopic
+from elman.shapes import Shape
 from elman.storage.folder import StateError
 from elman.topics.errors import Conflict, Invalid, NotFound
 
 HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 
+_MAX_QUOTED_PATH = 300
 _KAFKA_STATUSES = {
     "INVALID_CONFIG": 400,
     "INVALID_REQUEST": 400,
     "INVALID_REPLICA_ASSIGNMENT": 400,
     "INVALID_REPLICATION_FACTOR": 400,
     "INVALID_PARTITIONS": 409,
-    "INVALID_TOPIC_EXCEPTION": 409,  # the name has been checked, so it collides with another
+    "INVALID_TOPIC_EXCEPTION": 409,  # The name is valid, so it must collide with another topic's.
     "OFFSET_OUT_OF_RANGE": 409,
     "POLICY_VIOLATION": 409,
     "REASSIGNMENT_IN_PROGRESS": 409,
@@ -27,6 +30,11 @@ _KAFKA_STATUSES = {
 }
 
 log = logging.getLogger("elman")
+
+
+@dataclass(frozen=True)
+class Error(Shape):
+    error: str
 
 
 class HttpError(Exception):
@@ -37,7 +45,7 @@ class HttpError(Exception):
 
 
 def http_error_for(error: Exception) -> HttpError | None:
-    """None for a fault of elman's."""
+    """Returns None for an unexpected error, which is a fault in elman."""
     match error:
         case HttpError():
             return error
@@ -48,8 +56,8 @@ def http_error_for(error: Exception) -> HttpError | None:
         case Conflict():
             return HttpError(409, _in_api_words(str(error)))
         case KafkaError():
-            doubt = ". The change may have been made; look before you try again" * error.sent
-            return HttpError(_KAFKA_STATUSES.get(error.name, 502), f"{error}{doubt}")
+            advice = ". The change may have been made; look before you try again" if error.sent else ""
+            return HttpError(_KAFKA_STATUSES.get(error.name, 502), f"{error}{advice}")
         case StateError():
             return HttpError(503, str(error))
     return None
@@ -60,20 +68,21 @@ async def errors_as_json(request: web.Request, handler: Handler) -> web.StreamRe
     try:
         return await handler(request)
     except web.HTTPError as error:
-        refusal = _from_router(request, error)
+        failure = _from_router(request, error)
     except web.HTTPException:
         raise
     except Exception as error:
         if (known := http_error_for(error)) is None:
-            log.exception("A fault in elman, answering %s %r", request.method, request.path[:300])
-        refusal = known or HttpError(500, "a fault in elman; this node's log has the details")
-    return web.json_response(
-        {"error": str(refusal)}, status=refusal.status, headers={**HEADERS, **refusal.headers}
-    )
+            log.exception(
+                "A fault in elman, answering %s %r", request.method, request.path[:_MAX_QUOTED_PATH]
+            )
+        failure = known or HttpError(500, "a fault in elman; this node's log has the details")
+    body = Error(str(failure)).to_json()
+    return web.json_response(body, status=failure.status, headers={**HEADERS, **failure.headers})
 
 
 def _from_router(request: web.Request, error: web.HTTPError) -> HttpError:
-    path = request.path[:300]
+    path = request.path[:_MAX_QUOTED_PATH]
     if isinstance(error, web.HTTPMethodNotAllowed):
         allowed = ", ".join(sorted(error.allowed_methods))
         return HttpError(405, f"{path} takes {allowed}, not {request.method}", {"Allow": allowed})

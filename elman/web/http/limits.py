@@ -1,9 +1,9 @@
-"""How much, and how often, a client may send."""
+"""Limits on the size of a request's body, and on how often a client may write or fail to log in."""
 
 import math
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from elman.web.http.errors import HttpError
 
@@ -19,28 +19,35 @@ class Rate:
 @dataclass(frozen=True, slots=True)
 class RequestLimits:
     body_bytes: int = 256 * 1024
-    writes: Rate = field(default=Rate(100, 300))
-    """For each token."""
-    failed_logins: Rate = field(default=Rate(10, 10))
-    """For each client address."""
+    writes: Rate = Rate(100, 300)
+    """This applies to each token."""
+    failed_logins: Rate = Rate(10, 10)
+    """This applies to each client address."""
 
 
 class Throttle:
-    """A token bucket for each client. The one that has been quiet longest is forgotten to make room."""
+    """Holds a token bucket for each of `MAX_CLIENTS` clients, and forgets the one that was quiet longest."""
 
     def __init__(self, what: str, rate: Rate, clock: Callable[[], float] = time.monotonic) -> None:
         self._what, self._rate, self._clock = what, rate, clock
         self._buckets: dict[str, tuple[float, float]] = {}
+        """For each client: the requests that it has left, and when that was computed."""
 
     def __len__(self) -> int:
         return len(self._buckets)
 
-    def count(self, client: str, cost: int = 1) -> None:
-        """Raises a 429 when the client is over its rate. With no `cost`, it only looks."""
+    def count(self, client: str) -> None:
+        """Like `check`, and then uses up one of the client's requests."""
+        self.check(client)
+        left, at = self._buckets[client]
+        self._buckets[client] = left - 1, at
+
+    def check(self, client: str) -> None:
+        """Raises a 429 if the client has no request left."""
         rate, now = self._rate, self._clock()
         left, at = self._buckets.pop(client, (rate.burst, now))
         left = min(rate.burst, left + (now - at) * rate.per_minute / 60)
-        self._buckets[client] = left - cost * (left >= 1), now
+        self._buckets[client] = left, now
         if len(self._buckets) > MAX_CLIENTS:
             del self._buckets[next(iter(self._buckets))]
         if left < 1:

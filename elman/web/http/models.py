@@ -1,8 +1,8 @@
-"""What a request may say, in its path, query and body. Anything else is refused."""
+"""The base models and field types that validate a request's path, query and body."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Annotated, Generic, TypeVar
+from typing import Annotated, Any, Generic, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
@@ -45,7 +45,7 @@ class Model(BaseModel):
 
 
 class Body(Model):
-    """JSON has types, so `"acceptLoss": "no"` is refused rather than guessed at."""
+    """A body's values must have the right JSON type. For example, `"acceptLoss": "no"` is refused."""
 
     model_config = ConfigDict(strict=True)
 
@@ -66,10 +66,6 @@ class Paging(Model):
 T = TypeVar("T")
 
 
-class Error(Model):
-    error: str
-
-
 class Page(Model, Generic[T]):
     items: list[T]
     next: str | None = Field(description="Pass it back as `cursor`. Null on the last page.")
@@ -79,5 +75,5 @@ class Page(Model, Generic[T]):
 class Listed(Shape):
     """One page of a list. A subclass gives `items` its type. They are encoded a few at a time."""
 
-    items: Iterable[Shape]
+    items: Iterable[Any]
     next: Annotated[str | None, Field(description="Pass it back as `cursor`. Null on the last page.")] = None

@@ -1,4 +1,4 @@
-"""Pages and their cursors. A cursor holds the last item's key, so it stays right while items come and go."""
+"""Pages and their cursors. A cursor holds the last item's key, so it stays valid while items come and go."""
 
 import base64
 import json
@@ -16,10 +16,10 @@ FORMAT_VERSION = 1
 
 
 class Cursors:
-    """Those of one list. `shape` has the type of each part of a key."""
+    """Writes and reads the cursors of one list. `key_types` has the type of each part of its sort key."""
 
-    def __init__(self, name: str, *shape: type) -> None:
-        self._head, self._shape = [FORMAT_VERSION, name], shape
+    def __init__(self, name: str, *key_types: type) -> None:
+        self._head, self._key_types = [FORMAT_VERSION, name], key_types
 
     def write(self, key: Key) -> str:
         text = json.dumps([*self._head, *key], separators=(",", ":"))
@@ -28,7 +28,7 @@ class Cursors:
     def read(self, cursor: str) -> Key:
         try:
             key = tuple(json.loads(base64.urlsafe_b64decode(cursor + "=="))[len(self._head) :])
-            if tuple(map(type, key)) == self._shape and self.write(key) == cursor:
+            if tuple(map(type, key)) == self._key_types and self.write(key) == cursor:
                 return key
         except (ValueError, TypeError, KeyError, RecursionError):
             pass
@@ -37,7 +37,8 @@ class Cursors:
     def page(
         self, items: Sequence[T], key: Callable[[T], Key], paging: Paging
     ) -> tuple[Sequence[T], str | None]:
-        """One page of items that are sorted by `key`, and its `next`."""
+        """Returns one page of the items, which must be sorted by `key`, and the cursor of the next page."""
         start = 0 if paging.cursor is None else bisect_right(items, self.read(paging.cursor), key=key)
         end = start + paging.limit
-        return items[start:end], self.write(key(items[end - 1])) if end < len(items) else None
+        cursor = self.write(key(items[end - 1])) if end < len(items) else None
+        return items[start:end], cursor

@@ -1,4 +1,4 @@
-"""A request's path, query and body as models, or a 400 that names each thing that is wrong."""
+"""Parses a request's path, query and body into models, or raises an error that names what is wrong."""
 
 from typing import TypeVar
 
@@ -15,6 +15,8 @@ from elman.web.http.models import Model
 M = TypeVar("M", bound=Model)
 
 MAX_PROBLEMS = 10
+_MAX_QUOTED_NAME = 100
+_PROBLEMS_BY_TYPE = {"missing": "it is required", "model_type": "it should be a JSON object"}
 
 
 def read_params(request: web.Request, model: type[M]) -> M:
@@ -26,7 +28,7 @@ def read_params(request: web.Request, model: type[M]) -> M:
         raise Invalid(f"{twice[0]}: it is given more than once")
     given = {**query, **request.match_info}
     params = _validated(model, given)
-    # pydantic would also take 1.000, for 1, and any of a dozen words for consent.
+    # pydantic is too lenient here: it reads "1.000" as 1, and words such as "on" or "y" as true.
     for name, value in params.model_dump(by_alias=True, exclude_unset=True).items():
         if isinstance(value, bool):
             if given[name] not in ("true", "false"):
@@ -36,18 +38,18 @@ def read_params(request: web.Request, model: type[M]) -> M:
     return params
 
 
-async def read_body(request: web.Request, model: type[M], most_bytes: int) -> M:
-    """No body is an empty object. A form can send no JSON type, which keeps other sites' pages out."""
+async def read_body(request: web.Request, model: type[M], max_bytes: int) -> M:
+    """A missing body counts as `{}`. Requiring the JSON content type keeps out other sites' HTML forms."""
     if request.body_exists and request.content_type != "application/json":
         raise HttpError(415, "the body must be JSON, sent with `Content-Type: application/json`")
     body = bytearray()
     try:
-        while len(body) <= most_bytes and (chunk := await request.content.read(most_bytes)):
+        while len(body) <= max_bytes and (chunk := await request.content.read(max_bytes)):
             body += chunk
     except (HttpProcessingError, web.RequestPayloadError, ConnectionError):
         raise Invalid("the body is cut short, or is not encoded as its headers say") from None
-    if len(body) > most_bytes:
-        raise HttpError(413, f"the body is above the limit of {format_size(most_bytes)}")
+    if len(body) > max_bytes:
+        raise HttpError(413, f"the body is above the limit of {format_size(max_bytes)}")
     try:
         fields = from_json(body or b"{}")
     except ValueError as error:
@@ -63,33 +65,35 @@ def _names(model: type[Model]) -> list[str]:
 
 
 def _unknown(kind: str, unknown: list[str], known: list[str]) -> str:
-    named = ", ".join(repr(name[:100]) for name in unknown[:MAX_PROBLEMS])
+    named = ", ".join(repr(name[:_MAX_QUOTED_NAME]) for name in unknown[:MAX_PROBLEMS])
     return f"unknown {kind} {named}; this route takes {', '.join(known) or 'none'}"
 
 
 def _validated(model: type[M], fields: object) -> M:
-    """Its error never quotes a value, which may be a secret."""
+    """Raises Invalid. The message never quotes a value, since that may be a secret."""
     problems: dict[str, list[str]] = {}
     try:
         return model.model_validate(fields)
     except ValidationError as error:
         for detail in error.errors(include_input=False, include_url=False):
             problems.setdefault(_place(detail), []).append(_problem(detail))
-    said = [f"{place}: {', or '.join(dict.fromkeys(words))}" for place, words in problems.items()]
-    raise Invalid("; ".join(said[:MAX_PROBLEMS]))
+    messages = [f"{place}: {', or '.join(dict.fromkeys(found))}" for place, found in problems.items()]
+    raise Invalid("; ".join(messages[:MAX_PROBLEMS]))
 
 
 def _place(detail: ErrorDetails) -> str:
-    """A field, and the key or index within it. What follows those only names a member of a union."""
-    field, *within = detail["loc"] or ("the body",)
-    inner = within[:1] if within and (isinstance(within[0], int) or field == "configs") else []
-    if field == "shown":
-        inner = within
-    return f"{field}" + "".join(f"[{str(part)[:100]}]" for part in inner)
+    """The field that is wrong, with the key or index within it, as in `configs[retention.ms]`."""
+    field, *path = detail["loc"] or ("the body",)
+    # pydantic ends a location with the union member that it tried. Only `shown` has deeper fields to name.
+    if field != "shown":
+        has_key = bool(path) and (isinstance(path[0], int) or field == "configs")
+        path = path[:1] if has_key else []
+    return f"{field}" + "".join(f"[{str(part)[:_MAX_QUOTED_NAME]}]" for part in path)
 
 
 def _problem(detail: ErrorDetails) -> str:
     if detail["loc"][:1] == ("configs",) and len(detail["loc"]) > 2:
         return "it should be a string, a number or a boolean"
-    words = {"missing": "it is required", "model_type": "it should be a JSON object"}.get(detail["type"])
-    return words or detail["msg"].replace("Input should", "it should").replace("String should", "it should")
+    if problem := _PROBLEMS_BY_TYPE.get(detail["type"]):
+        return problem
+    return detail["msg"].replace("Input should", "it should").replace("String should", "it should")

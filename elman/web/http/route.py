@@ -1,4 +1,4 @@
-"""One row of the table of routes."""
+"""The declaration of one API route."""
 
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
@@ -28,31 +28,31 @@ class Route:
     described_by: type[Model] | None = None
     shows_records: bool = False
     needs_ready: bool = True
-    """Of a write. Those that help an admin out of trouble are tried all the same."""
+    """Whether a write is refused while the node is not ready. Writes that can fix the cause are not."""
     changes_kafka: bool = True
-    """Of a write. A dry run refuses those that do."""
+    """Whether a write changes Kafka. A node in a dry run refuses those that do."""
 
     @property
-    def need(self) -> Permission:
+    def permission(self) -> Permission:
         if self.method != "GET":
             return Permission.WRITE
         return Permission.RECORDS if self.shows_records else Permission.READ
 
     @cached_property
-    def takes(self) -> dict[str, type[Model]]:
+    def arguments(self) -> dict[str, type[Model]]:
         hints = get_type_hints(self.handler)
         return {name: hints[name] for name in ("params", "body") if name in hints}
 
     @property
     def params(self) -> type[Model]:
-        return self.takes.get("params", NoParams)
+        return self.arguments.get("params", NoParams)
 
     @property
     def body(self) -> type[Model] | None:
-        return self.takes.get("body")
+        return self.arguments.get("body")
 
     @cached_property
     def answer(self) -> type | None:
-        """None is plain text."""
+        """The shape that the handler returns, or None if it returns plain text."""
         returned: type = get_type_hints(self.handler)["return"]
         return None if returned is bytes else self.described_by or returned

@@ -1,14 +1,33 @@
-"""`/admin/exemptions`."""
+"""`/admin/exemptions`: listing, adding and removing exemptions."""
+
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
 
 from pydantic import Field
 
 from elman.clock import now_ms
+from elman.policy.exemptions import Exemption
+from elman.shapes import Shape
 from elman.topics.change import exempt
 from elman.topics.errors import Invalid
 from elman.web.context import RequestContext
-from elman.web.http.models import Body, ExemptionMs, ExemptionReason, Model, Page, Paging, Pattern, ShortText
+from elman.web.http.models import (
+    Body,
+    ExemptionMs,
+    ExemptionReason,
+    Listed,
+    Model,
+    Paging,
+    Pattern,
+    ShortText,
+)
 from elman.web.http.paging import Cursors
-from elman.web.http.route import Json, Route
+from elman.web.http.route import Route
+from elman.workspace.workspace import Workspace
+
+NOT_SHARED = "Other nodes do not see the latest change of exemptions yet: Kafka has not taken it."
+
+_CURSORS = Cursors("exemptions", str, str)
 
 
 class ExemptionRemoval(Model):
@@ -27,35 +46,29 @@ class NewExemption(Body):
     )
 
 
-class Exemption(Model):
-    id: str
-    pattern: str
-    reason: str
-    principal: str
-    created_at_ms: int
-    expires_at_ms: int
-
-
-class AddedExemption(Exemption):
+@dataclass(frozen=True)
+class AddedExemption(Shape, Exemption):
     warnings: list[str]
 
 
-class Exemptions(Page[Exemption]):
+@dataclass(frozen=True, kw_only=True)
+class Exemptions(Listed):
+    items: Iterable[Exemption]
     warnings: list[str]
 
 
-NOT_SHARED = "Other nodes do not see the latest change of exemptions yet: Kafka has not taken it."
-_EXEMPTIONS = Cursors("exemptions", str, str)
+async def list_exemptions(context: RequestContext, params: Paging) -> Exemptions:
+    def sort_key(exemption: Exemption) -> tuple[str, str]:
+        return exemption.pattern, exemption.id
+
+    workspace = context.workspace
+    await workspace.connect()
+    active = sorted(workspace.exemptions.active(now_ms()), key=sort_key)
+    page, cursor = _CURSORS.page(active, sort_key, params)
+    return Exemptions(items=page, next=cursor, warnings=_store_warnings(workspace))
 
 
-async def list_exemptions(context: RequestContext, params: Paging) -> Json:
-    await context.workspace.connect()
-    active = sorted(context.workspace.exemptions.active(now_ms()), key=lambda one: (one.pattern, one.id))
-    page, cursor = _EXEMPTIONS.page(active, lambda one: (one.pattern, one.id), params)
-    return {"items": [one.to_json() for one in page], "next": cursor, "warnings": _store_warnings(context)}
-
-
-async def add_exemption(context: RequestContext, body: NewExemption) -> Json:
+async def add_exemption(context: RequestContext, body: NewExemption) -> AddedExemption:
     exempted = await exempt.add_exemptions(
         context.workspace,
         [body.pattern],
@@ -66,42 +79,33 @@ async def add_exemption(context: RequestContext, body: NewExemption) -> Json:
     )
     (added,) = exempted.added
     context.caches.invalidate(added.pattern)
-    shortened = [f"This has shortened {exempt.exemption_in_words(one)}." for one in exempted.shortened]
-    return {**added.to_json(), "warnings": shortened + _store_warnings(context)}
+    shortened = [f"This has shortened {exempt.exemption_in_words(old)}." for old in exempted.shortened]
+    return AddedExemption(**asdict(added), warnings=shortened + _store_warnings(context.workspace))
 
 
-async def remove_exemption(context: RequestContext, params: ExemptionRemoval) -> Json:
-    if not (which := params.id or params.pattern) or (params.id and params.pattern):
+async def remove_exemption(context: RequestContext, params: ExemptionRemoval) -> Exemptions:
+    id_or_pattern = params.id or params.pattern
+    if not id_or_pattern or (params.id and params.pattern):
         raise Invalid("give either id or pattern, to say which exemption to remove")
-    removed = await exempt.remove_exemption(context.workspace, which, principal=context.caller.name)
-    context.caches.invalidate(*(one.pattern for one in removed))
-    return {"items": [one.to_json() for one in removed], "next": None, "warnings": _store_warnings(context)}
+    removed = await exempt.remove_exemption(context.workspace, id_or_pattern, principal=context.caller.name)
+    context.caches.invalidate(*(exemption.pattern for exemption in removed))
+    return Exemptions(items=removed, warnings=_store_warnings(context.workspace))
 
 
-def _store_warnings(context: RequestContext) -> list[str]:
-    store = context.workspace.store
-    stale = [f"These are from this node's own copy: {store.error}"] if store.error else []
-    restored = [store.recovery] if store.recovery else []
-    return stale + restored + context.workspace.exemptions.warnings() + [NOT_SHARED] * (not store.shared)
+def _store_warnings(workspace: Workspace) -> list[str]:
+    store, warnings = workspace.store, []
+    if store.error:
+        warnings.append(f"These are from this node's own copy: {store.error}")
+    if store.recovery:
+        warnings.append(store.recovery)
+    warnings += workspace.exemptions.warnings()
+    if not store.shared:
+        warnings.append(NOT_SHARED)
+    return warnings
 
 
 ROUTES = (
-    Route("GET", "/admin/exemptions", list_exemptions, "The exemptions in force", described_by=Exemptions),
-    Route(
-        "POST",
-        "/admin/exemptions",
-        add_exemption,
-        "Exempt topics for a while",
-        201,
-        needs_ready=False,
-        described_by=AddedExemption,
-    ),
-    Route(
-        "DELETE",
-        "/admin/exemptions",
-        remove_exemption,
-        "End an exemption",
-        needs_ready=False,
-        described_by=Exemptions,
-    ),
+    Route("GET", "/admin/exemptions", list_exemptions, "The exemptions in force"),
+    Route("POST", "/admin/exemptions", add_exemption, "Exempt topics for a while", 201, needs_ready=False),
+    Route("DELETE", "/admin/exemptions", remove_exemption, "End an exemption", needs_ready=False),
 )

@@ -7,11 +7,12 @@ from typing import Annotated
 
 from pydantic import ConfigDict, Field
 
+from elman.node.overview import Summary
 from elman.policy.consent import ReviewedCut
 from elman.policy.guard import GroupLag, Hold, Impact
 from elman.policy.retention import Retention
 from elman.policy.rules import is_pattern
-from elman.shapes import BoundsJson, LaneParts, Shape
+from elman.shapes import BoundsJson, LaneParts
 from elman.sweep.explain import why_managed
 from elman.sweep.report import Decision, Report, TopicResult
 from elman.sweep.request import Permit, SweepRequest
@@ -24,10 +25,13 @@ from elman.web.http.topic_query import TopicQuery, matching
 from elman.workspace.lookup import no_such_topic
 
 MAX_TOPICS = 1000
+MAX_PATTERNS = 20
+
+_CURSORS = Cursors("plan", str)
 
 
 class Echo(Body):
-    """Part of an answer that is sent back, so it may have more fields than count."""
+    """A part of an earlier answer that the client sends back. Fields that are not needed are ignored."""
 
     model_config = ConfigDict(extra="ignore")
 
@@ -64,16 +68,6 @@ class SweepOrder(Body):
 
 
 @dataclass(frozen=True)
-class Summary(Shape):
-    ok: int
-    drift: int
-    corrected: int
-    held: int
-    skipped: int
-    failed: int
-
-
-@dataclass(frozen=True)
 class PlanItem(BoundsJson, LaneParts, Decision):
     pass
 
@@ -87,15 +81,10 @@ class Plan(Listed):
     swept_at_ms: int
 
 
-MAX_PATTERNS = 20
-
-_PLAN = Cursors("plan", str)
-
-
 async def get_plan(context: RequestContext, params: TopicQuery) -> Plan:
     report = await context.caches.plan.current()
     names = await matching(list(report.results), params, report)
-    page, cursor = _PLAN.page(names, lambda name: (name,), params)
+    page, cursor = _CURSORS.page(names, lambda name: (name,), params)
     return replace(_plan(report, page), next=cursor, total=len(names))
 
 
@@ -116,22 +105,22 @@ async def sweep(context: RequestContext, body: SweepOrder) -> Plan:
         return Permit.NOTHING if context.node.config.elman.dry_run else Permit.EVERYTHING
 
     topics = tuple(dict.fromkeys(body.topics))
-    shown = None if body.shown is None else {topic: _shown(cut) for topic, cut in body.shown.items()}
+    shown = None if body.shown is None else {topic: _reviewed_cut(cut) for topic, cut in body.shown.items()}
     report = await context.node.sweep_loop.sweep_now(
         SweepRequest(topics, permit, body.accept_loss, context.caller.name, shown=shown)
     )
     context.caches.invalidate()
     policy = context.node.config.policy
-    left = [
+    unmanaged = [
         f"{name} is not managed: {why_managed(policy, name)}." for name in names if not policy.rule_for(name)
     ]
-    warnings = [*report.warnings, *left]
-    if topics and not report.results and not left:
+    warnings = [*report.warnings, *unmanaged]
+    if topics and not report.results and not unmanaged:
         warnings.append("No managed topic matches.")
     return replace(_plan(report, report.results), warnings=warnings)
 
 
-def _shown(cut: ShownCut) -> ReviewedCut:
+def _reviewed_cut(cut: ShownCut) -> ReviewedCut:
     return ReviewedCut(
         Retention(cut.target_ms),
         _impact(cut.impact) if cut.impact else None,
@@ -141,18 +130,14 @@ def _shown(cut: ShownCut) -> ReviewedCut:
 
 
 def _impact(impact: ShownImpact) -> Impact:
+    """Rebuild the impact that the client was shown. JSON tells only whether a group is behind, not how."""
     behind = set(impact.unread_groups)
-    lags = tuple(
-        GroupLag(
-            one.group,
-            one.unread,
-            one.unread * (one.group in behind),
-            one.at_risk,
-            undated=one.group in behind,
-        )
-        for one in impact.groups
-    )
-    return Impact(impact.records, None, impact.records_within_hour, lags, impact.undated_records)
+    lags = []
+    for shown in impact.groups:
+        is_behind = shown.group in behind
+        overdue = shown.unread if is_behind else 0
+        lags.append(GroupLag(shown.group, shown.unread, overdue, shown.at_risk, undated=is_behind))
+    return Impact(impact.records, None, impact.records_within_hour, tuple(lags), impact.undated_records)
 
 
 def _plan(report: Report, topics: Iterable[str]) -> Plan:
