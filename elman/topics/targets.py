@@ -43,7 +43,7 @@ async def select(workspace: Workspace, wanted: Sequence[str]) -> tuple[list[str]
     return list(dict.fromkeys(topics)), unmatched
 
 
-async def suggesting(workspace: Workspace, answers: Mapping[str, T]) -> dict[str, T | KafkaError]:
+async def with_suggestions(workspace: Workspace, answers: Mapping[str, T]) -> dict[str, T | KafkaError]:
     """The answers, with a near name in the error of each topic that does not exist."""
     missing = [topic for topic, answer in answers.items() if isinstance(answer, UnknownTopic)]
     known = set(await all_topics(workspace)).difference(missing) if missing else ()
@@ -55,7 +55,9 @@ async def suggesting(workspace: Workspace, answers: Mapping[str, T]) -> dict[str
 async def layout_of(workspace: Workspace, topic: str) -> tuple[Partition, ...]:
     """Raises UnknownTopic with a near name."""
     await _check_cluster_once(workspace)
-    return answered((await suggesting(workspace, await workspace.admin.describe_topics([topic])))[topic])
+    return answered(
+        (await with_suggestions(workspace, await workspace.admin.describe_topics([topic])))[topic]
+    )
 
 
 def no_such_partition(topic: str, partition: int, partitions: int) -> UnknownTopic:

@@ -98,7 +98,7 @@ async def test_partitions_show_their_offsets_bytes_and_each_groups_lag(live, kaf
     kafka.witness.produce(topic, list("abc"))
     producer = kafka.witness.produce(topic, list("de"), transaction="open")
     kafka.witness.commit(tenant, topic, {0: 1})
-    first, second = (await describe_partitions(live, topic)).to_json()["items"]
+    first, second = (item.to_json() for item in (await describe_partitions(live, topic)).items)
     producer.abort_transaction()
 
     assert (first["earliestOffset"], first["lastStableOffset"], first["latestOffset"]) == (0, 3, 5)

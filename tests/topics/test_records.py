@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from elman.cluster.errors import KafkaError, UnknownTopic
 from elman.cluster.model import Record
 from elman.topics.change.deletion import delete_records, preview_deletion
-from elman.topics.change.loss_wording import loss_message
+from elman.topics.change.loss import loss_message
 from elman.topics.errors import Conflict, Invalid
 from elman.topics.read.records import list_records, view_of
 from tests.rigs.witness import HOUR

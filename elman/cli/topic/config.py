@@ -22,12 +22,11 @@ from elman.cli.topic.operation import (
     topics_argument,
     yes_option,
 )
-from elman.cluster.model import ConfigValue
 from elman.text import count
 from elman.topics.change.configs.model import ConfigChanges
 from elman.topics.change.configs.preview import preview_configs, split_keys
 from elman.topics.change.configs.write import ask_again, change_configs
-from elman.topics.read.catalog import describe_configs
+from elman.topics.read.catalog import ConfigEntry, describe_configs
 from elman.topics.values import HIDDEN, checked_key, with_units
 from elman.workspace.workspace import Workspace
 
@@ -58,7 +57,7 @@ def describe(topics: tuple[str, ...], own: bool, as_json: bool) -> None:
     items, unmatched = run_reading(lambda workspace: describe_configs(workspace, topics, own=own))
     if as_json:
         output.print_json({"items": [item.to_json() for item in items]})
-    elif rows := [(item.topic, *_cells(key, one)) for item in items for key, one in item.values.items()]:
+    elif rows := [(item.topic, *_cells(entry)) for item in items for entry in item.configs]:
         output.table(("TOPIC", "KEY", "VALUE", "MEANS", "FLAGS"), rows)
     fail_on(
         [*(item.error for item in items if item.error), *(f"no topic matches {one}" for one in unmatched)]
@@ -147,7 +146,7 @@ def _change(
             done = await change_configs(workspace, plan, accept_loss=True, asked=asked, progress=progress)
         if asked:
             done = await ask_again(workspace, plan, done, call.consent_again)
-        if any(item.exempts for item in done.items):
+        if any(item.exempted for item in done.items):
             warn_if_unshared(workspace)
         return done
 
@@ -173,8 +172,10 @@ def _show(changes: ConfigChanges, dry_run: bool) -> None:
     output.line(f"{words}.")
 
 
-def _cells(key: str, one: ConfigValue) -> tuple[Cell, ...]:
-    value = HIDDEN if one.sensitive else one.value or ""
-    flags = {"default": one.inherited, "read-only": one.read_only, "sensitive": one.sensitive}
-    style, means = "" if one.inherited else "bold", with_units(key, value)
-    return (key, style), (value, style), means * (means != value), ", ".join(filter(flags.get, flags))
+def _cells(entry: ConfigEntry) -> tuple[Cell, ...]:
+    value = HIDDEN if entry.sensitive else entry.value or ""
+    meaning = with_units(entry.key, value)
+    flags = {"default": entry.inherited, "read-only": entry.read_only, "sensitive": entry.sensitive}
+    set_flags = ", ".join(flag for flag, is_set in flags.items() if is_set)
+    style = "" if entry.inherited else "bold"
+    return (entry.key, style), (value, style), "" if meaning == value else meaning, set_flags

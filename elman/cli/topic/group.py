@@ -15,6 +15,7 @@ from elman.cli.topic.operation import fail_on, topic_argument
 from elman.cli.topic.partitions import partitions
 from elman.cli.topic.records import records
 from elman.config.sizes import format_size
+from elman.policy.rules import Bounds
 from elman.text import some_of
 from elman.topics.read.catalog import (
     TopicDetail,
@@ -69,7 +70,7 @@ def list_(prefix: str, internal: bool, largest: int | None, as_json: bool) -> No
         output.print_json(page.to_json())
     elif page.items:
         headers = ("TOPIC", "PARTITIONS", "REPLICAS", "SIZE", "RETENTION", "CLEANUP", "RULE")
-        output.table(headers, map(_row, page.items), right=headers[1:4])
+        output.table(headers, map(_topic_row, page.items), right=headers[1:4])
     else:
         output.say(f"No topic starts with {prefix}." if prefix else "There is no topic.")
     fail_on(errors)
@@ -90,65 +91,72 @@ def describe(topic: str, as_json: bool) -> None:
         output.print_json(detail.to_json())
     else:
         output.facts(_facts(detail))
-        _show_partitions(detail.partitions.items)
-    for warning in detail.partitions.warnings:
+        _show_partitions(detail.partition_states)
+        _show_groups(detail.partition_states)
+    for warning in detail.warnings:
         output.warn(warning)
-    fail_on([detail.summary.error] if detail.summary.error else [])
+    fail_on([detail.error] if detail.error else [])
 
 
-def _row(item: TopicSummary) -> tuple[Cell, ...]:
+def _topic_row(item: TopicSummary) -> tuple[Cell, ...]:
     numbers = _number(item.partitions), _number(item.replication_factor), _size(item.bytes)
-    rule = item.rule.name if item.rule else ("not managed", "dim")
+    rule = item.rule or ("not managed", "dim")
     return item.topic, *numbers, _retention(item), item.cleanup_policy or "", rule
 
 
 def _facts(detail: TopicDetail) -> Iterator[tuple[str, Cell]]:
-    summary, decision = detail.summary, detail.decision
-    yield "Topic", summary.topic
-    yield "Retention", _retention(summary)
-    yield "Size", _size(summary.bytes)
-    yield "Rule", f"{summary.rule.name} ({summary.rule.bounds})" if summary.rule else "not managed"
-    if decision:
-        why = [str(word) for word in (decision.hold, decision.reason) if word]
-        why += [f"target {decision.target}"] if decision.target else []
-        yield "State", decision.state + f" ({', '.join(why)})" * bool(why)
-        yield from (("", note) for note in decision.advice)
-    own = [(key, one.value) for key, one in detail.configs.values.items() if not one.inherited]
-    for number, (key, value) in enumerate(own):
-        yield "" if number else "Config", f"{key}={HIDDEN if value is None else with_units(key, value)}"
+    yield "Topic", detail.topic
+    yield "Retention", _retention(detail)
+    yield "Size", _size(detail.bytes)
+    if bounds := detail.bounds:
+        yield "Rule", f"{detail.rule} ({Bounds(bounds.min_ms, bounds.optimal_ms, bounds.max_ms)})"
+    else:
+        yield "Rule", "not managed"
+    if decision := detail.decision:
+        causes = [str(cause) for cause in (decision.hold, decision.reason) if cause]
+        if decision.target_ms:
+            causes.append(f"target {decision.target_ms}")
+        yield "State", f"{decision.state} ({', '.join(causes)})" if causes else str(decision.state)
+        yield from (("", note) for note in decision.notes)
+    own = [entry for entry in detail.configs if not entry.inherited]
+    for number, entry in enumerate(own):
+        value = HIDDEN if entry.value is None else with_units(entry.key, entry.value)
+        yield "Config" if number == 0 else "", f"{entry.key}={value}"
 
 
-def _show_partitions(items: tuple[PartitionState, ...]) -> None:
+def _show_partitions(partitions: tuple[PartitionState, ...]) -> None:
     def row(item: PartitionState) -> tuple[Cell, ...]:
-        layout = item.layout
-        leader: Cell = ("offline", "red") if layout.leader is None else str(layout.leader)
-        behind = "yellow" if len(layout.in_sync) < len(layout.replicas) else ""
-        brokers = ",".join(map(str, layout.replicas)), (",".join(map(str, layout.in_sync)), behind)
-        offsets = map(_number, (item.earliest, item.latest, item.last_stable))
-        return str(layout.index), leader, *brokers, *offsets, _size(item.bytes)
+        leader: Cell = ("offline", "red") if item.leader is None else str(item.leader)
+        replicas = ",".join(map(str, item.replicas))
+        in_sync = ",".join(map(str, item.in_sync))
+        in_sync_style = "yellow" if len(item.in_sync) < len(item.replicas) else ""
+        offsets = map(_number, (item.earliest_offset, item.latest_offset, item.last_stable_offset))
+        return str(item.index), leader, replicas, (in_sync, in_sync_style), *offsets, _size(item.bytes)
 
     output.line()
     headers = ("PARTITION", "LEADER", "REPLICAS", "IN SYNC", "EARLIEST", "LATEST", "STABLE", "SIZE")
-    output.table(headers, map(row, items), right=headers)
-    groups = sorted(
-        ((one, item.layout.index) for item in items for one in item.groups), key=lambda p: p[0].group
-    )
-    if groups:
+    output.table(headers, map(row, partitions), right=headers)
+
+
+def _show_groups(partitions: tuple[PartitionState, ...]) -> None:
+    rows = []
+    for partition in partitions:
+        for reader in partition.groups:
+            numbers = str(partition.index), _number(reader.committed, "none"), _number(reader.lag)
+            rows.append((reader.group, *numbers, "gone" if reader.vanished else ""))
+    if rows:
         output.line()
-        rows = (
-            (one.group, str(index), _number(one.committed, "none"), _number(one.lag), "gone" * one.vanished)
-            for one, index in groups
-        )
-        columns = ("GROUP", "PARTITION", "COMMITTED", "LAG", "NOTE")
-        output.table(columns, rows, right=columns[1:4])
+        headers = ("GROUP", "PARTITION", "COMMITTED", "LAG", "NOTE")
+        output.table(headers, sorted(rows, key=lambda row: row[0]), right=headers[1:4])
 
 
 def _retention(item: TopicSummary) -> str:
-    return f"{item.retention or '?'}" + " (inherited)" * bool(item.inherited)
+    retention = str(item.retention_ms or "?")
+    return f"{retention} (inherited)" if item.inherited else retention
 
 
 def _number(number: int | None, missing: str = "?") -> str:
-    """Without separators, so that an offset can be pasted into a command."""
+    """The number has no separators, so that an offset can be pasted into a command."""
     return missing if number is None else str(number)
 
 

@@ -20,7 +20,7 @@ from elman.policy.durations import format_duration, is_bare
 from elman.policy.loss import Loss, largest
 from elman.text import count, some_of
 from elman.topics.change.configs.model import ConfigChange
-from elman.topics.change.loss_wording import loss_message
+from elman.topics.change.loss import loss_message
 from elman.topics.change.policy_check import ExemptionRequest
 from elman.topics.errors import Invalid
 from elman.workspace.workspace import Workspace

@@ -1,4 +1,4 @@
-"""`elman topic records`."""
+"""`elman topic records`: reading records, and deleting the oldest."""
 
 import click
 
@@ -16,7 +16,7 @@ from elman.cli.topic.operation import (
 )
 from elman.clock import format_time
 from elman.config.sizes import format_size
-from elman.topics.change.deletion import Cut, Deletion, delete_records, preview_deletion
+from elman.topics.change.deletion import Deletion, Truncation, delete_records, preview_deletion
 from elman.topics.errors import NotAsShown
 from elman.topics.read.records import LIMIT, Payload, RecordView, list_records
 from elman.workspace.workspace import Workspace
@@ -58,7 +58,9 @@ def list_(
     if as_json:
         output.print_json(found.to_json())
     elif found.items:
-        output.table(("OFFSET", "TIME", "KEY", "HEADERS", "VALUE"), map(_row, found.items), right=["OFFSET"])
+        output.table(
+            ("OFFSET", "TIME", "KEY", "HEADERS", "VALUE"), map(_record_row, found.items), right=["OFFSET"]
+        )
         if found.next is not None:
             output.say(f"There is more, from --offset {found.next}.")
     else:
@@ -120,26 +122,27 @@ def delete(
         output.print_json(done.to_json() | {"dryRun": dry_run})
     else:
         headers = ("PARTITION", "WOULD DELETE" if dry_run else "DELETED", "LOW WATERMARK", "ERROR")
-        output.table(headers, map(_cut_row, done.items), right=headers[:3])
-    fail_on([cut.error for cut in done.items if cut.error])
+        output.table(headers, map(_truncation_row, done.items), right=headers[:3])
+    fail_on([item.error for item in done.items if item.error])
 
 
-def _cut_row(cut: Cut) -> tuple[str, ...]:
-    if cut.error:
-        return str(cut.partition), "", "", cut.error.name
-    low = "" if cut.low_watermark is None else str(cut.low_watermark)
-    return str(cut.partition), f"{cut.impact.records:,}" if cut.impact else "?", low, ""
+def _truncation_row(item: Truncation) -> tuple[str, ...]:
+    if item.error:
+        return str(item.partition), "", "", item.error.name
+    deleted = "?" if item.records is None else f"{item.records:,}"
+    low_watermark = "" if item.low_watermark is None else str(item.low_watermark)
+    return str(item.partition), deleted, low_watermark, ""
 
 
-def _row(record: RecordView) -> tuple[str, ...]:
-    at = record.timestamp_ms
-    time = "" if at is None or at < 0 else format_time(at)
-    headers = " ".join(f"{key}={_text(value)}" for key, value in record.headers)
+def _record_row(record: RecordView) -> tuple[str, ...]:
+    at_ms = record.timestamp_at_ms
+    time = "" if at_ms is None or at_ms < 0 else format_time(at_ms)
+    headers = " ".join(f"{header.key}={_text(header.value)}" for header in record.headers)
     return str(record.offset), time, _text(record.key) if record.key else "", headers, _text(record.value)
 
 
 def _text(payload: Payload | None) -> str:
     if payload is None:
         return "(null)"
-    rest = f"... ({format_size(payload.bytes)})" * payload.truncated
-    return "base64:" * (payload.encoding == "base64") + payload.data + rest
+    text = f"base64:{payload.data}" if payload.encoding == "base64" else payload.data
+    return f"{text}... ({format_size(payload.bytes)})" if payload.truncated else text

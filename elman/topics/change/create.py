@@ -3,16 +3,17 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 from elman.audit.record import Action, AuditRecord
 from elman.cluster.errors import KafkaError, UnknownTopic
 from elman.cluster.model import NewTopic
+from elman.shapes import AsText, Shape
 from elman.tasks import batched
 from elman.topics.change.configs.model import scrubbed
 from elman.topics.change.exempt import exemption_stays, take_back
 from elman.topics.change.policy_check import ExemptionRequest, PolicyChecker, grant
 from elman.topics.errors import Conflict, Invalid
+from elman.topics.json_property import json_property
 from elman.topics.targets import Failure, off_limits, writable
 from elman.topics.values import HIDDEN, looks_secret, normal_config
 from elman.workspace.workspace import Workspace
@@ -23,36 +24,27 @@ MAX_REPLICAS = 2**15 - 1
 
 
 @dataclass(frozen=True, slots=True)
-class Creation:
+class Creation(Shape):
+    """What creating one topic would do, or what it did.
+
+    `partitions`, `replicationFactor` and `config` are as requested, with null for the broker's default.
+    They are empty for a topic that existed.
+    """
+
     topic: str
     partitions: int | None
-    """As asked for. None is the broker's default, as it is for the replication factor."""
     replication_factor: int | None
     config: Mapping[str, str]
     existed: bool = False
-    exempts: bool = False
+    exempted: bool = False
     notes: tuple[str, ...] = ()
-    error: Failure | None = None
+    error: AsText[Failure] | None = None
     audit_id: str | None = None
 
-    @property
+    @json_property
     def created(self) -> bool:
-        """Or, in a preview, would be."""
+        """Whether the topic was created, or in a preview would be."""
         return not (self.existed or self.error)
-
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "topic": self.topic,
-            "created": self.created,
-            "existed": self.existed,
-            "partitions": None if self.existed else self.partitions,
-            "replicationFactor": None if self.existed else self.replication_factor,
-            "config": {} if self.existed else dict(self.config),
-            "exempted": self.exempts,
-            "notes": list(self.notes),
-            "error": self.error and str(self.error),
-            "auditId": self.audit_id,
-        }
 
 
 def checked_name(name: str) -> str:
@@ -107,12 +99,12 @@ async def preview_creation(
         if refusal := off_limits(topic.name):
             result = replace(result, error=refusal)
         elif isinstance(error, tuple):
-            result = replace(result, existed=True)
+            result = _already_exists(result)
         elif error:
             result = _concluded(result, scrubbed(error, _secrets(topic)))
         elif "retention.ms" in topic.config:
             standing = check.standing(topic.name, topic.config)
-            result = replace(result, error=standing.refusal, exempts=standing.exempts, notes=standing.notes)
+            result = replace(result, error=standing.refusal, exempted=standing.exempts, notes=standing.notes)
         results[topic.name] = result
     return results
 
@@ -149,24 +141,30 @@ async def _create_batch(
 
     if going:
         granted = await grant(
-            workspace, [one.name for one in going if results[one.name].exempts], exemption_request, principal
+            workspace, [one.name for one in going if results[one.name].exempted], exemption_request, principal
         )
         intents = [_intent(workspace, results[topic.name], principal) for topic in going]
         for topic, one in zip(going, await session.perform(intents, send), strict=True):
             results[topic.name] = replace(_concluded(results[topic.name], one.error), audit_id=one.record.id)
         await take_back(
-            session, granted, {name for name, one in results.items() if not one.exempts}, principal
+            session, granted, {name for name, one in results.items() if not one.exempted}, principal
         )
     return list(results.values())
 
 
 def _concluded(result: Creation, error: KafkaError | None) -> Creation:
-    existed = error is not None and error.name == "TOPIC_ALREADY_EXISTS"
-    if error and result.exempts and error.sent:
+    """The result, given the broker's answer to the request."""
+    if error is None:
+        return result
+    if result.exempted and error.sent:
         return replace(result, error=exemption_stays(error))
-    return replace(
-        result, existed=existed, exempts=result.exempts and not error, error=None if existed else error
-    )
+    if error.name == "TOPIC_ALREADY_EXISTS":
+        return _already_exists(result)
+    return replace(result, exempted=False, error=error)
+
+
+def _already_exists(result: Creation) -> Creation:
+    return Creation(result.topic, None, None, {}, existed=True, notes=result.notes)
 
 
 def _secrets(topic: NewTopic) -> list[str | None]:

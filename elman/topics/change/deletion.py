@@ -2,70 +2,56 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
 
 from elman.audit.record import Action, AuditRecord
 from elman.cluster.errors import KafkaError
 from elman.policy.consent import covered_by
 from elman.policy.decide import Setting
 from elman.policy.guard import Impact
-from elman.policy.loss import Cause, Loss, largest, unmeasured
+from elman.policy.loss import Cause, Loss, unmeasured
 from elman.policy.measured import Needs, cut_impact
 from elman.policy.retention import UNLIMITED
 from elman.policy.unknown import NOT_ASKED, Unknown
-from elman.shapes import impact_json
-from elman.topics.change.loss import measure_now, with_unseen
-from elman.topics.change.loss_wording import loss_json, loss_message
+from elman.shapes import AsText, NotInJson, Shape, impact_json
+from elman.topics.change.loss import Lossy, loss_message, measure_now, with_unseen_groups
 from elman.topics.errors import Conflict, Invalid, NotAsShown
+from elman.topics.json_property import json_property
 from elman.topics.targets import layout_of, no_such_partition, off_limits, out_of_range, writable
 from elman.workspace.describe import KEYS_WITH_LIMITS, limits_of, read_ids, setting_of
 from elman.workspace.workspace import Workspace
 from elman.workspace.write import WriteSession, writing
 
 
-@dataclass(frozen=True, slots=True)
-class Cut:
+@dataclass(frozen=True)
+class Truncation(Shape):
+    """What deleting the oldest records of one partition would do, or what it did."""
+
     partition: int
     before_offset: int
-    earliest: int | None = None
-    """As it was before. None, like `latest` and `impact`, when the offsets could not be read."""
-    latest: int | None = None
-    impact: Impact | None = None
+    earliest: NotInJson[int | None] = None
+    """The earliest offset before the deletion. Like the next two, it is None if offsets could not be read."""
+    latest: NotInJson[int | None] = None
+    lost: NotInJson[Impact | None] = None
     low_watermark: int | None = None
-    """The earliest offset afterwards. None in a preview."""
-    error: KafkaError | None = None
+    """The earliest offset after the deletion. It is None in a preview."""
+    error: AsText[KafkaError] | None = None
     audit_id: str | None = None
+
+    @json_property
+    def records(self) -> int | None:
+        return self.lost.records if self.lost else None
 
     @property
     def due(self) -> bool:
-        return not self.error and (self.impact is None or self.impact.records > 0)
-
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "partition": self.partition,
-            "beforeOffset": self.before_offset,
-            "records": self.impact and self.impact.records,
-            "lowWatermark": self.low_watermark,
-            "error": self.error and str(self.error),
-            "auditId": self.audit_id,
-        }
+        """Whether a request must be sent, because there are records to delete or there may be."""
+        return not self.error and (self.lost is None or self.lost.records > 0)
 
 
-@dataclass(frozen=True, slots=True)
-class Deletion:
+@dataclass(frozen=True)
+class Deletion(Lossy):
     topic: str
-    items: tuple[Cut, ...]
-    losses: tuple[Loss, ...]
-    """Not empty when the deletion needs consent."""
-    topic_id: str | Unknown = NOT_ASKED
-
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "topic": self.topic,
-            "items": [item.to_json() for item in self.items],
-            "impact": impact_json(largest(self.losses)),
-            "losses": [loss_json(loss) for loss in self.losses],
-        }
+    items: tuple[Truncation, ...]
+    topic_id: NotInJson[str | Unknown] = NOT_ASKED
 
 
 async def preview_deletion(workspace: Workspace, topic: str, before: Mapping[int, int]) -> Deletion:
@@ -90,12 +76,12 @@ async def preview_deletion(workspace: Workspace, topic: str, before: Mapping[int
     tiered = [topic] if limits_of(config).tiered else []
     measurements, group_offsets = await measure_now(workspace, {topic: Needs(UNLIMITED, sizes=True)}, tiered)
     measured = measurements[topic]
-    cuts = {index: Cut(index, offset) for index, offset in sorted(before.items())}
+    cuts = {index: Truncation(index, offset) for index, offset in sorted(before.items())}
     for index in cuts.keys() - range(partitions):
         cuts[index] = replace(cuts[index], error=no_such_partition(topic, index, partitions))
     if isinstance(measured, Unknown):
         losses = (unmeasured(Cause.DELETION, measured),) * any(cut.due for cut in cuts.values())
-        return Deletion(topic, tuple(cuts.values()), losses, topic_id)
+        return Deletion(topic, tuple(cuts.values()), topic_id, losses=losses)
     extent = measured.extent
 
     def impact(offsets: Mapping[int, int]) -> Impact:
@@ -105,13 +91,13 @@ async def preview_deletion(workspace: Workspace, topic: str, before: Mapping[int
     for index in cuts.keys() & extent.end.keys():
         start, end, offset = extent.start[index], extent.end[index], before[index]
         cuts[index] = (
-            Cut(index, offset, start, end, error=out_of_range(topic, index, offset, start, end))
+            Truncation(index, offset, start, end, error=out_of_range(topic, index, offset, start, end))
             if offset > end
-            else Cut(index, offset, start, end, impact({index: offset}))
+            else Truncation(index, offset, start, end, impact({index: offset}))
         )
     due = {index: cut.before_offset for index, cut in cuts.items() if cut.due}
-    loss = with_unseen(Loss(Cause.DELETION, impact(due)), group_offsets)
-    return Deletion(topic, tuple(cuts.values()), (loss,) * bool(due), topic_id)
+    loss = with_unseen_groups(Loss(Cause.DELETION, impact(due)), group_offsets)
+    return Deletion(topic, tuple(cuts.values()), topic_id, losses=(loss,) if due else ())
 
 
 async def delete_records(
@@ -151,15 +137,15 @@ def _is_namesake(now: Deletion, shown: Deletion) -> bool:
     return any(_went_back(cut, cuts[cut.partition]) for cut in now.items)
 
 
-def _went_back(now: Cut, shown: Cut) -> bool:
+def _went_back(now: Truncation, shown: Truncation) -> bool:
     """Offsets only grow, unless the topic was deleted and made again."""
     pairs = (now.earliest, shown.earliest), (now.latest, shown.latest)
     return any(new is not None and old is not None and new < old for new, old in pairs)
 
 
 async def _delete(
-    session: WriteSession, topic: str, cuts: list[Cut], principal: str | None
-) -> dict[int, Cut]:
+    session: WriteSession, topic: str, cuts: list[Truncation], principal: str | None
+) -> dict[int, Truncation]:
     workspace = session.workspace
     lows: dict[int, int] = {}
 
@@ -168,7 +154,7 @@ async def _delete(
         lows.update({index: low for index, low in answers.items() if isinstance(low, int)})
         return [error if isinstance(error := answers[c.partition], KafkaError) else None for c in cuts]
 
-    def intent(cut: Cut) -> AuditRecord:
+    def intent(cut: Truncation) -> AuditRecord:
         key = f"partition.{cut.partition}.earliest"
         return workspace.record(
             Action.RECORDS_DELETE,
@@ -176,7 +162,7 @@ async def _delete(
             topic=topic,
             before={} if cut.earliest is None else {key: str(cut.earliest)},
             after={key: str(cut.before_offset)},
-            impact=impact_json(cut.impact),
+            impact=impact_json(cut.lost),
         )
 
     written = await session.perform([intent(cut) for cut in cuts], send) if cuts else []

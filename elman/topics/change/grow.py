@@ -1,11 +1,11 @@
 """Adding partitions to a topic, audited."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from elman.audit.record import Action
 from elman.cluster.errors import KafkaError
 from elman.cluster.model import NewPartitions
+from elman.shapes import Shape
 from elman.topics.errors import Invalid
 from elman.topics.targets import layout_of, off_limits, writable
 from elman.workspace.workspace import Workspace
@@ -19,22 +19,13 @@ KEYS_MOVE = (
 
 
 @dataclass(frozen=True, slots=True)
-class Growth:
+class Growth(Shape):
     topic: str
     before: int
     count: int
     validate_only: bool = False
+    notes: tuple[str, ...] = (KEYS_MOVE,)
     audit_id: str | None = None
-
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "topic": self.topic,
-            "before": self.before,
-            "count": self.count,
-            "validateOnly": self.validate_only,
-            "notes": [KEYS_MOVE],
-            "auditId": self.audit_id,
-        }
 
 
 async def create_partitions(

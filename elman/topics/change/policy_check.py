@@ -14,13 +14,15 @@ from elman.topics.change.exempt import MAX_EXEMPTION_MS, MAX_REASON_LENGTH, Exem
 from elman.topics.errors import Conflict, Invalid
 from elman.workspace.workspace import Workspace
 
+DEFAULT_REASON = "set outside the bounds on purpose"
+
 
 @dataclass(frozen=True, slots=True)
 class ExemptionRequest:
     """An admin's wish to exempt the topics that a change takes out of bounds."""
 
     for_ms: int
-    reason: str = "set outside the bounds on purpose"
+    reason: str = DEFAULT_REASON
 
     def __post_init__(self) -> None:
         if not 0 < self.for_ms <= MAX_EXEMPTION_MS:

@@ -18,8 +18,7 @@ from elman.tasks import batched
 from elman.text import some_of
 from elman.topics.change.before_after import LOSS_KEYS, read_before_after
 from elman.topics.change.exempt import Exempted, add_exemptions, exemption_stays, take_back
-from elman.topics.change.loss import ChangeImpact, measure_changes
-from elman.topics.change.loss_wording import losses_message
+from elman.topics.change.loss import ChangeImpact, losses_message, measure_changes
 from elman.topics.errors import Conflict, Invalid, NotFound
 from elman.workspace.verify import ReadBack, compare
 from elman.workspace.workspace import Workspace

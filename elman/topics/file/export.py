@@ -4,11 +4,14 @@ import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated
+
+from pydantic import Field
 
 from elman.cluster.errors import KafkaError
 from elman.cluster.model import NewTopic
 from elman.policy.rules import is_internal
+from elman.shapes import AsText, Shape
 from elman.topics.file.parse import FORMAT_VERSION
 from elman.topics.read.catalog import describe_configs
 from elman.topics.values import with_units
@@ -18,24 +21,18 @@ _PLAIN = re.compile(r"(?!(null|true|false|yes|no|on|off|y|n)$)[a-z][\w.,-]*", re
 _PLAIN_VALUE = re.compile(r"true|false|-?[0-9][0-9a-zA-Z.]*")
 
 
-@dataclass(frozen=True, slots=True)
-class Export:
-    items: tuple[NewTopic, ...]
-    """Each with the keys that are set on the topic itself."""
-    errors: tuple[KafkaError, ...] = ()
-    warnings: tuple[str, ...] = ()
+@dataclass(frozen=True)
+class ExportedTopic(NewTopic, Shape):
+    """Its `config` has only the keys that are set on the topic itself."""
 
-    def to_json(self) -> dict[str, Any]:
-        items = [
-            {
-                "topic": one.name,
-                "partitions": one.partitions,
-                "replicationFactor": one.replication_factor,
-                "config": dict(one.config),
-            }
-            for one in self.items
-        ]
-        return {"items": items, "errors": list(map(str, self.errors)), "warnings": list(self.warnings)}
+    name: Annotated[str, Field(serialization_alias="topic")]
+
+
+@dataclass(frozen=True, slots=True)
+class Export(Shape):
+    items: tuple[ExportedTopic, ...]
+    errors: tuple[AsText[KafkaError], ...] = ()
+    warnings: tuple[str, ...] = ()
 
     def to_yaml(self) -> str:
         lines = [f"version: {FORMAT_VERSION}", "topics:" if self.items else "topics: []"]
@@ -63,12 +60,12 @@ async def export_topics(workspace: Workspace, topics: Sequence[str] = ()) -> Exp
         elif is_internal(one.topic):
             warnings.append(f"{one.topic} is left out, since it is internal")
         else:
-            own = {key: entry.value for key, entry in one.values.items()}
+            own = {entry.key: entry.value for entry in one.configs}
             hidden = (key for key, value in own.items() if value is None)
             warnings += [f"{key} of {one.topic} is left out, since it is sensitive" for key in hidden]
             replicas = min(len(partition.replicas) for partition in layout)
             config = {key: value for key, value in own.items() if value is not None}
-            items.append(NewTopic(one.topic, len(layout), replicas, config))
+            items.append(ExportedTopic(one.topic, len(layout), replicas, config))
     return Export(tuple(items), tuple(errors), tuple(warnings))
 
 

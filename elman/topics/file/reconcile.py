@@ -2,33 +2,40 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 from elman.cluster.errors import KafkaError, UnknownTopic
 from elman.cluster.model import NewPartitions, NewTopic, Partition
 from elman.policy.loss import Loss
+from elman.shapes import AsText, Shape
 from elman.topics.change.configs.model import ConfigChange, ConfigChanges, ConfigPlan
 from elman.topics.change.configs.preview import preview_changes
 from elman.topics.change.configs.write import Ask, ask_again, change_configs
 from elman.topics.change.create import Creation, create_topics, normal_topic, preview_creation
-from elman.topics.change.grow import KEYS_MOVE, Growth, create_partitions
-from elman.topics.change.loss_wording import losses_message
+from elman.topics.change.grow import KEYS_MOVE, create_partitions
+from elman.topics.change.loss import losses_message
 from elman.topics.change.policy_check import ExemptionRequest
 from elman.topics.errors import Conflict, Invalid
+from elman.topics.json_property import json_property
 from elman.topics.targets import Failure
 from elman.workspace.workspace import Workspace
 
 
 @dataclass(frozen=True, slots=True)
-class Difference:
-    """What one topic needs, or afterwards what was done to it."""
+class PartitionCounts(Shape):
+    before: int
+    count: int
+
+
+@dataclass(frozen=True, slots=True)
+class Difference(Shape):
+    """In a preview this is what one topic needs. In a result it is what was done to the topic."""
 
     topic: str
     create: Creation | None = None
-    grow: Growth | None = None
+    grow: PartitionCounts | None = None
     configure: ConfigChange | None = None
     notes: tuple[str, ...] = ()
-    error: Failure | None = None
+    error: AsText[Failure] | None = None
 
     @property
     def losses(self) -> tuple[Loss, ...]:
@@ -38,22 +45,12 @@ class Difference:
     def differs(self) -> bool:
         return bool(self.create or self.grow or (self.configure and self.configure.edits))
 
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "topic": self.topic,
-            "create": self.create and self.create.to_json(),
-            "grow": self.grow and {"before": self.grow.before, "count": self.grow.count},
-            "configure": self.configure and self.configure.to_json(),
-            "notes": list(self.notes),
-            "error": self.error and str(self.error),
-        }
-
 
 @dataclass(frozen=True, slots=True)
-class Differences:
+class Differences(Shape):
     items: tuple[Difference, ...]
 
-    @property
+    @json_property
     def summary(self) -> dict[str, int]:
         return {
             "created": sum(bool(item.create) for item in self.items),
@@ -62,9 +59,6 @@ class Differences:
             "unchanged": sum(not (item.differs or item.error) for item in self.items),
             "failed": sum(bool(item.error) for item in self.items),
         }
-
-    def to_json(self) -> dict[str, Any]:
-        return {"items": [item.to_json() for item in self.items], "summary": self.summary}
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -127,7 +121,7 @@ async def apply_topics(
         if item.grow:
             try:
                 grown = await create_partitions(workspace, name, item.grow.count, principal=principal)
-                items[name] = replace(item, grow=grown)
+                items[name] = replace(item, grow=PartitionCounts(grown.before, grown.count))
             except KafkaError as error:
                 items[name] = Difference(name, error=error)
     due = ConfigChanges(tuple(item.configure for item in items.values() if item.configure))
@@ -157,7 +151,7 @@ def _shape(topic: NewTopic, layout: tuple[Partition, ...] | KafkaError) -> Diffe
     if count < len(layout):
         why = f"INVALID_PARTITIONS: {name} has {len(layout)} partitions and cannot shrink to {count}"
         return Difference(name, error=Conflict(f"{why}; write partitions: {len(layout)}"))
-    grow = Growth(name, len(layout), count) if count > len(layout) else None
+    grow = PartitionCounts(len(layout), count) if count > len(layout) else None
     notes = [KEYS_MOVE] if grow else []
     if topic.replication_factor not in (None, replicas):
         notes.append(

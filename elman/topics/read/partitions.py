@@ -1,99 +1,91 @@
-"""A topic's partitions: where they are, what they hold, and how far behind each group is."""
+"""A topic's partitions: where they are, what they hold, and how far behind each consumer group is."""
 
 import asyncio
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 from elman.cluster.errors import KafkaError
-from elman.cluster.model import Edge, Partition
+from elman.cluster.model import Edge
 from elman.policy.measured import CommittedOffsets
+from elman.shapes import Shape
 from elman.state.group_offsets import unseen_readers
 from elman.topics.targets import layout_of
 from elman.workspace.workspace import Workspace
 
 
 @dataclass(frozen=True, slots=True)
-class Progress:
+class GroupProgress(Shape):
     group: str
     committed: int | None
     lag: int | None
-    """With no commit, or one outside the log, it is counted from the log's start."""
-    vanished: bool = False
-    """Kafka has forgotten the group; these are the last offsets that elman saw."""
-
-    def to_json(self) -> dict[str, Any]:
-        return {"group": self.group, "committed": self.committed, "lag": self.lag, "vanished": self.vanished}
+    """It is counted from the log's start if the group has no commit, or has one outside the log."""
+    vanished: bool
+    """True if Kafka has forgotten the group. `committed` is then the last offset that elman saw."""
 
 
 @dataclass(frozen=True, slots=True)
-class PartitionState:
-    """What could not be read is None."""
+class PartitionState(Shape):
+    """An offset or a size that could not be read is null. So is the leader of an offline partition."""
 
-    layout: Partition
-    earliest: int | None
-    latest: int | None
-    last_stable: int | None
+    schema_name = "Partition"
+
+    index: int
+    leader: int | None
+    replicas: tuple[int, ...]
+    in_sync: tuple[int, ...]
+    earliest_offset: int | None
+    latest_offset: int | None
+    last_stable_offset: int | None
     bytes: int | None
-    groups: tuple[Progress, ...]
-
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "index": self.layout.index,
-            "leader": self.layout.leader,
-            "replicas": list(self.layout.replicas),
-            "inSync": list(self.layout.in_sync),
-            "earliestOffset": self.earliest,
-            "latestOffset": self.latest,
-            "lastStableOffset": self.last_stable,
-            "bytes": self.bytes,
-            "groups": [group.to_json() for group in self.groups],
-        }
+    groups: tuple[GroupProgress, ...]
 
 
 @dataclass(frozen=True, slots=True)
 class Partitions:
-    topic: str
     items: tuple[PartitionState, ...]
-    warnings: tuple[str, ...] = ()
-
-    def to_json(self) -> dict[str, Any]:
-        items = [item.to_json() for item in self.items]
-        return {"topic": self.topic, "items": items, "next": None, "warnings": list(self.warnings)}
+    warnings: tuple[str, ...]
 
 
 async def describe_partitions(workspace: Workspace, topic: str) -> Partitions:
     await workspace.connect()
-    layout, admin = await layout_of(workspace, topic), workspace.admin
-    group_offsets = await workspace.offset_tracker.survey(
-        (), persist=False
-    )  # first, so no commit is past the end
+    layout = await layout_of(workspace, topic)
+    # The commits are read before the end offsets, so that no commit seems to be past the end.
+    group_offsets = await workspace.offset_tracker.survey((), persist=False)
+    readers = group_offsets.by_topic.get(topic, {})
     warnings = [doubt] if (doubt := unseen_readers(group_offsets)) else []
 
     async def offsets(edge: Edge) -> Mapping[int, int | None]:
-        found = (await admin.list_offsets({topic: edge}))[topic]
+        found = (await workspace.admin.list_offsets({topic: edge}))[topic]
         if isinstance(found, KafkaError):
             warnings.append(f"the offsets could not be read ({found})")
             return {}
         return found
 
     starts, stable, sizes = await asyncio.gather(
-        offsets(Edge.EARLIEST), offsets(Edge.LAST_STABLE), admin.partition_sizes([topic])
+        offsets(Edge.EARLIEST), offsets(Edge.LAST_STABLE), workspace.admin.partition_sizes([topic])
     )
     ends = await offsets(Edge.LATEST) if starts else {}
     items = []
     for partition in layout:
         index = partition.index
         start, end = starts.get(index), ends.get(index)
-        readers = group_offsets.by_topic.get(topic, {}).items()
-        groups = tuple(_progress(group, position, index, start, end) for group, position in readers)
-        size = sizes.get(topic, {}).get(index)
-        items.append(PartitionState(partition, start, end, stable.get(index), size, groups))
-    return Partitions(topic, tuple(items), tuple(dict.fromkeys(warnings)))
+        state = PartitionState(
+            index=index,
+            leader=partition.leader,
+            replicas=partition.replicas,
+            in_sync=partition.in_sync,
+            earliest_offset=start,
+            latest_offset=end,
+            last_stable_offset=stable.get(index),
+            bytes=sizes.get(topic, {}).get(index),
+            groups=tuple(_progress(group, commits, index, start, end) for group, commits in readers.items()),
+        )
+        items.append(state)
+    return Partitions(tuple(items), tuple(dict.fromkeys(warnings)))
 
 
 def _progress(
-    group: str, position: CommittedOffsets, index: int, start: int | None, end: int | None
-) -> Progress:
-    lag = None if start is None or end is None else end - position.next_to_read(index, start, end)
-    return Progress(group, position.offsets.get(index), lag, position.vanished_at_ms is not None)
+    group: str, commits: CommittedOffsets, index: int, start: int | None, end: int | None
+) -> GroupProgress:
+    lag = None if start is None or end is None else end - commits.next_to_read(index, start, end)
+    return GroupProgress(group, commits.offsets.get(index), lag, commits.vanished_at_ms is not None)

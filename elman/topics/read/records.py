@@ -1,70 +1,73 @@
-"""Reading committed records for people to look at. It joins no group and commits nothing."""
+"""Reading committed records for people to look at. elman joins no group for this, and commits nothing."""
 
 import base64
 import json
 import re
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from elman.cluster.errors import KafkaError, answered
 from elman.cluster.model import Edge, Record
+from elman.shapes import Shape
 from elman.topics.errors import Invalid
+from elman.topics.json_property import json_property
 from elman.topics.targets import layout_of, no_such_partition, out_of_range
 from elman.workspace.workspace import Workspace
 
 LIMIT = 50
 MAX_PAYLOAD_BYTES = 4096
-"""Of each key, value and header value."""
+"""A key, a value or a header's value is truncated to this size."""
 
-_DEEPEST_ROW = 64
+_MAX_ROW_DEPTH = 64
 _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
+"""The control characters other than tab, line feed and carriage return."""
 
 
 @dataclass(frozen=True, slots=True)
-class Payload:
+class Payload(Shape):
+    """A key, a value or a header's value. `bytes` is its size before it was truncated."""
+
     data: str
-    encoding: str
-    """`utf-8` or `base64`."""
+    encoding: Literal["utf-8", "base64"]
     bytes: int
-    """The size before it was cut."""
     truncated: bool
 
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "data": self.data,
-            "encoding": self.encoding,
-            "bytes": self.bytes,
-            "truncated": self.truncated,
-        }
+
+@dataclass(frozen=True, slots=True)
+class Header(Shape):
+    key: str
+    value: Payload | None
 
 
 @dataclass(frozen=True, slots=True)
-class RecordView:
+class RecordView(Shape):
+    schema_name = "Record"
+
     offset: int
-    timestamp_ms: int | None
-    headers: tuple[tuple[str, Payload | None], ...]
+    timestamp_at_ms: int | None
+    headers: tuple[Header, ...]
     key: Payload | None
     value: Payload | None
 
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "offset": self.offset,
-            "timestampAtMs": self.timestamp_ms,
-            "headers": [{"key": key, "value": value and value.to_json()} for key, value in self.headers],
-            "key": self.key and self.key.to_json(),
-            "value": self.value and self.value.to_json(),
-            "row": _row(self.value),
-        }
+    @json_property
+    def row(self) -> Any:
+        """The value parsed, if it is JSON; else null."""
+        if self.value is None or self.value.truncated or self.value.encoding != "utf-8":
+            return None
+        try:
+            row = json.loads(self.value.data)
+            # Python parses NaN and lone surrogates, which a client's JSON reader may refuse.
+            json.dumps(row, allow_nan=False, ensure_ascii=False).encode()
+            return row if _depth(row) <= _MAX_ROW_DEPTH else None
+        except (ValueError, RecursionError):
+            return None
 
 
 @dataclass(frozen=True, slots=True)
-class Records:
+class Records(Shape):
     items: tuple[RecordView, ...]
     next: int | None
-    """The offset to go on from, or None at the end."""
-
-    def to_json(self) -> dict[str, Any]:
-        return {"items": [item.to_json() for item in self.items], "next": self.next}
+    """The offset to continue from, or None at the end of the partition."""
 
 
 async def list_records(
@@ -76,7 +79,7 @@ async def list_records(
     timestamp_ms: int | None = None,
     limit: int = LIMIT,
 ) -> Records:
-    """From an offset, from the first record at or after a time, or else from the earliest."""
+    """Start at `offset`, or at the first record at or after `timestamp_ms`, or else at the earliest."""
     if offset is not None and timestamp_ms is not None:
         raise Invalid("give an offset or a timestamp, not both")
     if min(offset or 0, timestamp_ms or 0) < 0 or limit < 1:
@@ -85,11 +88,11 @@ async def list_records(
     if not 0 <= partition < partitions:
         raise no_such_partition(topic, partition, partitions)
 
-    async def at(place: Edge | int) -> int | None:
+    async def offset_at(place: Edge | int) -> int | None:
         return answered((await workspace.admin.list_offsets({topic: place}))[topic]).get(partition)
 
     if offset is None:
-        offset = await at(Edge.EARLIEST if timestamp_ms is None else timestamp_ms)
+        offset = await offset_at(Edge.EARLIEST if timestamp_ms is None else timestamp_ms)
     items: list[RecordView] = []
     while offset is not None and len(items) < limit:
         try:
@@ -97,7 +100,7 @@ async def list_records(
         except KafkaError as error:
             if error.name != "OFFSET_OUT_OF_RANGE":
                 raise
-            start, end = await at(Edge.EARLIEST) or 0, await at(Edge.LATEST) or 0
+            start, end = await offset_at(Edge.EARLIEST) or 0, await offset_at(Edge.LATEST) or 0
             raise out_of_range(topic, partition, offset, start, end) from None
         items += map(view_of, page.records)
         offset = page.next_offset if offset < page.next_offset < page.end_offset else None
@@ -105,10 +108,9 @@ async def list_records(
 
 
 def view_of(record: Record) -> RecordView:
-    headers = tuple((key, _payload(value)) for key, value in record.headers)
-    return RecordView(
-        record.offset, record.timestamp_ms, headers, _payload(record.key), _payload(record.value)
-    )
+    headers = tuple(Header(key, _payload(value)) for key, value in record.headers)
+    key, value = _payload(record.key), _payload(record.value)
+    return RecordView(record.offset, record.timestamp_ms, headers, key, value)
 
 
 def _payload(raw: bytes | None) -> Payload | None:
@@ -119,21 +121,10 @@ def _payload(raw: bytes | None) -> Payload | None:
         is_text = not _CONTROL.search(raw.decode())
     except UnicodeDecodeError:
         is_text = False
-    if is_text:  # the cut may fall inside a character
+    if is_text:
+        # Truncating may have split the last character, which is then dropped.
         return Payload(head.decode(errors="ignore"), "utf-8", len(raw), truncated)
     return Payload(base64.b64encode(head).decode(), "base64", len(raw), truncated)
-
-
-def _row(value: Payload | None) -> object:
-    """The value parsed, if it is whole and any JSON reader could take it back: no NaN, no half character."""
-    if value is None or value.truncated or value.encoding != "utf-8":
-        return None
-    try:
-        row = json.loads(value.data)
-        json.dumps(row, allow_nan=False, ensure_ascii=False).encode()
-        return row if _depth(row) <= _DEEPEST_ROW else None
-    except (ValueError, RecursionError):
-        return None
 
 
 def _depth(node: object) -> int:

@@ -1,5 +1,7 @@
-"""`/admin/lanes`."""
+"""`/admin/lanes`: listing event lanes, and creating the topics of one."""
 
+from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Annotated
 
 from pydantic import Field
@@ -9,10 +11,9 @@ from elman.topics import lanes
 from elman.topics.errors import Conflict
 from elman.web.context import RequestContext, invalidating, wait_for_partitions
 from elman.web.http.errors import HttpError, http_error_for
-from elman.web.http.models import Body, Model, Page, Paging, PartitionCount, ReplicaCount, ShortText
+from elman.web.http.models import Body, Listed, Paging, PartitionCount, ReplicaCount, ShortText
 from elman.web.http.paging import Cursors
-from elman.web.http.route import Json, Route
-from elman.web.resources.topics import Creation
+from elman.web.http.route import Route
 
 
 class LaneQuery(Paging):
@@ -27,34 +28,22 @@ class NewLane(Body):
     replication_factor: ReplicaCount | None = None
 
 
-class Lane(Model):
-    tenant: str
-    stream: str
-    topics: list[str]
-    missing: list[str]
-
-
-class Lanes(Page[Lane]):
-    pass
-
-
-class LaneCreation(Model):
-    tenant: str
-    stream: str
-    items: list[Creation]
+@dataclass(frozen=True, kw_only=True)
+class Lanes(Listed):
+    items: Iterable[lanes.Lane]
 
 
 _LANES = Cursors("lanes", str, str)
 
 
-async def list_lanes(context: RequestContext, params: LaneQuery) -> Json:
+async def list_lanes(context: RequestContext, params: LaneQuery) -> Lanes:
     found = await lanes.list_lanes(context.workspace, tenant=params.tenant)
     found = [lane for lane in found if params.stream in (None, lane.stream)]
     page, cursor = _LANES.page(found, lambda lane: (lane.tenant, lane.stream), params)
-    return {"items": (lane.to_json() for lane in page), "next": cursor}
+    return Lanes(items=page, next=cursor)
 
 
-async def create_lane(context: RequestContext, body: NewLane) -> Json:
+async def create_lane(context: RequestContext, body: NewLane) -> lanes.LaneCreation:
     with invalidating(context, *lane_topics(body.tenant, body.stream)):
         lane = await lanes.create_lane(
             context.workspace,
@@ -64,18 +53,18 @@ async def create_lane(context: RequestContext, body: NewLane) -> Json:
             replication_factor=body.replication_factor,
             principal=context.caller.name,
         )
-        made = [item.topic for item in lane.items if item.created]
-        await wait_for_partitions(context, dict.fromkeys(made, 1))
+        created = [item.topic for item in lane.items if item.created]
+        await wait_for_partitions(context, dict.fromkeys(created, 1))
     if error := next((item.error for item in lane.items if item.error), None):
-        if made and (refusal := http_error_for(error)):
-            raise HttpError(refusal.status, f"{refusal}. Created so far: {', '.join(made)}")
+        if created and (refusal := http_error_for(error)):
+            raise HttpError(refusal.status, f"{refusal}. Created so far: {', '.join(created)}")
         raise error
-    if not made:
+    if not created:
         raise Conflict(f"tenant {body.tenant} has the lane {body.stream} already, with all three topics")
-    return lane.to_json()
+    return lane
 
 
 ROUTES = (
-    Route("GET", "/admin/lanes", list_lanes, "The lanes, by tenant and stream", described_by=Lanes),
-    Route("POST", "/admin/lanes", create_lane, "Create a lane", 201, described_by=LaneCreation),
+    Route("GET", "/admin/lanes", list_lanes, "The lanes, by tenant and stream"),
+    Route("POST", "/admin/lanes", create_lane, "Create a lane", 201),
 )

@@ -1,5 +1,7 @@
-"""`/admin/topics/{name}/partitions`."""
+"""`/admin/topics/{name}/partitions`: describing a topic's partitions, and adding more."""
 
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from typing import Annotated
 
 from pydantic import Field
@@ -9,9 +11,17 @@ from elman.topics.change import grow
 from elman.topics.errors import Invalid
 from elman.topics.read import partitions
 from elman.web.context import RequestContext, wait_for_partitions
-from elman.web.http.models import Body, Index, Model, Page, Paging, PartitionCount, TopicParams, ValidateOnly
+from elman.web.http.models import (
+    Body,
+    Index,
+    Listed,
+    Paging,
+    PartitionCount,
+    TopicParams,
+    ValidateOnly,
+)
 from elman.web.http.paging import Cursors
-from elman.web.http.route import Json, Route
+from elman.web.http.route import Route
 
 
 class PartitionQuery(TopicParams, Paging):
@@ -25,50 +35,23 @@ class Expansion(Body):
     validate_only: ValidateOnly = False
 
 
-class GroupProgress(Model):
-    group: str
-    committed: int | None
-    lag: int | None
-    vanished: bool
-
-
-class Partition(Model):
-    index: int
-    leader: int | None
-    replicas: list[int]
-    in_sync: list[int]
-    earliest_offset: int | None
-    latest_offset: int | None
-    last_stable_offset: int | None
-    bytes: int | None
-    groups: list[GroupProgress]
-
-
-class Partitions(Page[Partition]):
+@dataclass(frozen=True, kw_only=True)
+class Partitions(Listed):
+    items: Iterable[partitions.PartitionState]
     topic: str
-    warnings: list[str]
-
-
-class Growth(Model):
-    topic: str
-    before: int
-    count: int
-    validate_only: bool
-    notes: list[str]
-    audit_id: str | None
+    warnings: Sequence[str]
 
 
 _PARTITIONS = Cursors("partitions", int)
 
 
-async def list_partitions(context: RequestContext, params: PartitionQuery) -> Json:
+async def list_partitions(context: RequestContext, params: PartitionQuery) -> Partitions:
     found = await partitions.describe_partitions(context.workspace, params.name)
-    page, cursor = _PARTITIONS.page(found.items, lambda one: (one.layout.index,), params)
-    items = (one.to_json() for one in page)
-    return {"topic": found.topic, "items": items, "next": cursor, "warnings": found.warnings}
+    page, cursor = _PARTITIONS.page(found.items, lambda partition: (partition.index,), params)
+    return Partitions(items=page, next=cursor, topic=params.name, warnings=found.warnings)
 
 
-async def add_partitions(context: RequestContext, params: TopicParams, body: Expansion) -> Json:
+async def add_partitions(context: RequestContext, params: TopicParams, body: Expansion) -> grow.Growth:
     try:
         wanted = NewPartitions(body.count, body.assignments)
     except ValueError as error:
@@ -83,16 +66,10 @@ async def add_partitions(context: RequestContext, params: TopicParams, body: Exp
     )
     if not body.validate_only:
         await wait_for_partitions(context, {params.name: body.count})
-    return growth.to_json()
+    return growth
 
 
 ROUTES = (
-    Route(
-        "GET",
-        "/admin/topics/{name}/partitions",
-        list_partitions,
-        "Offsets, sizes and lag",
-        described_by=Partitions,
-    ),
-    Route("POST", "/admin/topics/{name}/partitions", add_partitions, "Add partitions", described_by=Growth),
+    Route("GET", "/admin/topics/{name}/partitions", list_partitions, "Offsets, sizes and lag"),
+    Route("POST", "/admin/topics/{name}/partitions", add_partitions, "Add partitions"),
 )

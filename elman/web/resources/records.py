@@ -1,77 +1,59 @@
-"""`/admin/topics/{name}/partitions/{index}/records`."""
+"""`/admin/topics/{name}/partitions/{index}/records`: reading records, and deleting the oldest."""
 
-from typing import Annotated, Any, Literal
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Annotated
 
 from pydantic import Field
 
-from elman.shapes import ImpactJson, impact_json
+from elman.shapes import ImpactJson
 from elman.topics.change import deletion
 from elman.topics.errors import Invalid
 from elman.topics.read import records
 from elman.web.context import RequestContext, invalidating
-from elman.web.http.models import AcceptLoss, Cursor, Index, Long, Model, Page, TopicParams
+from elman.web.http.models import AcceptLoss, Cursor, Index, Listed, Long, TopicParams
 from elman.web.http.paging import Cursors
-from elman.web.http.route import Json, Route
+from elman.web.http.route import Route
+
+_PATH = "/admin/topics/{name}/partitions/{index}/records"
 
 
-class OfPartition(TopicParams):
+class PartitionParams(TopicParams):
     index: Index
 
 
-class RecordQuery(OfPartition):
+class RecordQuery(PartitionParams):
     offset: Long | None = None
     timestamp: Long | None = Field(None, description="Start at the first record at or after this time.")
     limit: Annotated[int, Field(ge=1, le=500)] = records.LIMIT
     cursor: Cursor = None
 
 
-class RecordDeletion(OfPartition):
+class RecordDeletion(PartitionParams):
     before_offset: Long = Field(description="The first offset to keep.")
     accept_loss: AcceptLoss = False
 
 
-class Payload(Model):
-    data: str
-    encoding: Literal["utf-8", "base64"]
-    bytes: int
-    truncated: bool
+@dataclass(frozen=True, kw_only=True)
+class Records(Listed):
+    items: Iterable[records.RecordView]
 
 
-class Header(Model):
-    key: str
-    value: Payload | None
+@dataclass(frozen=True, kw_only=True)
+class TopicTruncation(deletion.Truncation):
+    schema_name = "Cut"
 
-
-class Record(Model):
-    offset: int
-    timestamp_at_ms: int | None
-    headers: list[Header]
-    key: Payload | None
-    value: Payload | None
-    row: Any = Field(description="The value parsed, if it is JSON; else null.")
-
-
-class Records(Page[Record]):
-    pass
-
-
-class Cut(Model):
     topic: str
-    partition: int
-    before_offset: int
-    records: int | None
-    low_watermark: int | None
     impact: ImpactJson | None
-    error: str | None
-    audit_id: str | None
 
 
-async def list_records(context: RequestContext, params: RecordQuery) -> Json:
+async def list_records(context: RequestContext, params: RecordQuery) -> Records:
     """A cursor takes the place of `offset` and `timestamp`, so a client may keep its query as it pages."""
     cursors = Cursors(f"records/{params.name}/{params.index}", int)
     offset, timestamp = params.offset, params.timestamp
     if params.cursor is not None:
-        (offset,), timestamp = cursors.read(params.cursor), None
+        (offset,) = cursors.read(params.cursor)
+        timestamp = None
         if not 0 <= offset < 2**63:
             raise Invalid("cursor: it holds no offset")
     found = await records.list_records(
@@ -83,36 +65,23 @@ async def list_records(context: RequestContext, params: RecordQuery) -> Json:
         limit=params.limit,
     )
     cursor = None if found.next is None else cursors.write((found.next,))
-    return {"items": (one.to_json() for one in found.items), "next": cursor}
+    return Records(items=found.items, next=cursor)
 
 
-async def delete_records(context: RequestContext, params: RecordDeletion) -> Json:
+async def delete_records(context: RequestContext, params: RecordDeletion) -> TopicTruncation:
     workspace = context.workspace
     shown = await deletion.preview_deletion(workspace, params.name, {params.index: params.before_offset})
     with invalidating(context, params.name):
         done = await deletion.delete_records(
             workspace, shown, accept_loss=params.accept_loss, principal=context.caller.name
         )
-    (cut,) = done.items
-    if cut.error:
-        raise cut.error
-    return cut.to_json() | {"topic": done.topic, "impact": impact_json(cut.impact)}
+    (item,) = done.items
+    if item.error:
+        raise item.error
+    return TopicTruncation(**vars(item), topic=done.topic, impact=ImpactJson.of(item.lost))
 
 
 ROUTES = (
-    Route(
-        "GET",
-        "/admin/topics/{name}/partitions/{index}/records",
-        list_records,
-        "Committed records",
-        shows_records=True,
-        described_by=Records,
-    ),
-    Route(
-        "DELETE",
-        "/admin/topics/{name}/partitions/{index}/records",
-        delete_records,
-        "Delete the oldest records",
-        described_by=Cut,
-    ),
+    Route("GET", _PATH, list_records, "Committed records", shows_records=True),
+    Route("DELETE", _PATH, delete_records, "Delete the oldest records"),
 )

@@ -1,16 +1,18 @@
 """`/admin/topics`: listing, describing and creating topics, and changing their configs."""
 
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Annotated
+
 from pydantic import Field
 
 from elman.cluster.model import NewTopic
 from elman.policy.decide import State
-from elman.policy.loss import Cause
-from elman.shapes import BoundsJson, ImpactJson
 from elman.sweep.explain import why_managed
-from elman.sweep.report import Decision
 from elman.topics.change import create
 from elman.topics.change.configs import preview, write
-from elman.topics.change.policy_check import ExemptionRequest
+from elman.topics.change.configs.model import ConfigChange
+from elman.topics.change.policy_check import DEFAULT_REASON, ExemptionRequest
 from elman.topics.errors import Invalid
 from elman.topics.read import catalog
 from elman.web.context import RequestContext, invalidating, wait_for_partitions
@@ -19,18 +21,16 @@ from elman.web.http.models import (
     Body,
     ExemptionMs,
     ExemptionReason,
-    Model,
+    Listed,
     Name,
-    Page,
     PartitionCount,
     ReplicaCount,
     TopicParams,
     ValidateOnly,
 )
 from elman.web.http.paging import Cursors
-from elman.web.http.route import Json, Route
+from elman.web.http.route import Route
 from elman.web.http.topic_query import TopicQuery, matching
-from elman.web.resources.partitions import Partition
 
 Value = str | int | float | bool
 
@@ -57,117 +57,55 @@ class ConfigPatch(Exempting):
     validate_only: ValidateOnly = False
 
 
-class Topic(Model):
-    topic: str
-    lane: str | None
-    tenant: str | None
-    stream: str | None
-    state: State | None = Field(description="Null for a topic that is not managed, or not yet swept.")
-    rule: str | None
-    partitions: int | None
-    replication_factor: int | None
-    retention_ms: int | None
-    inherited: bool | None
-    cleanup_policy: str | None
-    bytes: int | None
-    error: str | None
+@dataclass(frozen=True)
+class Topic(catalog.TopicSummary):
+    state: Annotated[State | None, Field(description="Null if the topic is not managed, or not yet swept.")]
 
 
-class Topics(Page[Topic]):
-    total: int = Field(description="Items on all pages.")
+@dataclass(frozen=True, kw_only=True)
+class Topics(Listed):
+    items: Iterable[Topic]
+    total: Annotated[int, Field(description="Items on all pages.")]
 
 
-class ConfigEntry(Model):
-    key: str
-    value: str | None
-    default: bool
-    read_only: bool
-    sensitive: bool
-
-
-class TopicDetail(Topic):
-    why: str = Field(description="Why this rule applies, or why none does.")
-    bounds: BoundsJson | None
-    decision: Decision | None
-    configs: list[ConfigEntry]
-    partition_states: list[Partition]
-    warnings: list[str]
-
-
-class Outcome(Model):
-    topic: str
-    exempted: bool
-    notes: list[str]
-    error: str | None
-    audit_id: str | None
-
-
-class Creation(Outcome):
-    created: bool
-    existed: bool
-    partitions: int | None
-    replication_factor: int | None
-    config: dict[str, str]
-
-
-class Edit(Model):
-    key: str
-    before: str | None
-    after: str | None
-    was_inherited: bool
-    reset: bool
-    sensitive: bool
-
-
-class Loss(Model):
-    cause: Cause
-    impact: ImpactJson | None
-    at_most: bool
-    message: str
-
-
-class ConfigChange(Outcome):
-    changed: int
-    edits: list[Edit]
-    impact: ImpactJson | None
-    losses: list[Loss]
+@dataclass(frozen=True)
+class TopicDetail(Topic, catalog.TopicDetail):
+    why: Annotated[str, Field(description="Why this rule applies, or why none does.")]
 
 
 _TOPICS = Cursors("topics", str)
 
 
-async def list_topics(context: RequestContext, params: TopicQuery) -> Json:
+async def list_topics(context: RequestContext, params: TopicQuery) -> Topics:
     names = await context.caches.names.all(fresh=params.cursor is None)
     plan = await (context.caches.plan.current() if params.state else context.caches.plan.current_or_none())
     found = await matching(names, params, plan)
     page, cursor = _TOPICS.page(found, lambda name: (name,), params)
     states = {name: plan.results[name].state for name in page if plan and name in plan.results}
     described = await catalog.list_topics(context.workspace, page)
-    items = (one.to_json() | {"state": states.get(one.topic)} for one in described.items)
-    return {"items": items, "next": cursor, "total": len(found)}
+    items = (Topic(**vars(summary), state=states.get(summary.topic)) for summary in described.items)
+    return Topics(items=items, next=cursor, total=len(found))
 
 
-async def get_topic(context: RequestContext, params: TopicParams) -> Json:
+async def get_topic(context: RequestContext, params: TopicParams) -> TopicDetail:
     detail = await catalog.describe_topic(context.workspace, params.name)
     why = why_managed(context.node.config.policy, params.name)
-    return detail.to_json() | {"state": detail.decision and detail.decision.state, "why": why}
+    return TopicDetail(**vars(detail), state=detail.decision.state if detail.decision else None, why=why)
 
 
-async def create_topic(context: RequestContext, body: TopicCreation) -> Json:
+async def create_topic(context: RequestContext, body: TopicCreation) -> create.Creation:
     configs = {key: _text(value) for key, value in body.configs.items()}
-    topic, exemption_request = (
-        NewTopic(body.name, body.partitions, body.replication_factor, configs),
-        _exemption_request(body),
-    )
+    topic = NewTopic(body.name, body.partitions, body.replication_factor, configs)
+    exemption_request = _exemption_request(body)
     with invalidating(context, body.name):
-        made = await create.create_topic(
+        creation = await create.create_topic(
             context.workspace, topic, exemption_request=exemption_request, principal=context.caller.name
         )
         await wait_for_partitions(context, {body.name: 1})
-    return made.to_json()
+    return creation
 
 
-async def change_configs(context: RequestContext, params: TopicParams, body: ConfigPatch) -> Json:
+async def change_configs(context: RequestContext, params: TopicParams, body: ConfigPatch) -> ConfigChange:
     workspace = context.workspace
     configs = {key: None if value is None else _text(value) for key, value in body.configs.items()}
     plan = await preview.preview_configs(
@@ -182,11 +120,11 @@ async def change_configs(context: RequestContext, params: TopicParams, body: Con
         (change,) = done.items
     if change.error:
         raise change.error
-    return change.to_json()
+    return change
 
 
 def _text(value: Value) -> str:
-    """In JSON 2.0 is 2, but not to the broker."""
+    """JSON does not tell 2.0 from 2, but the broker refuses `2.0` for an integer."""
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
@@ -195,22 +133,12 @@ def _exemption_request(body: Exempting) -> ExemptionRequest | None:
         if body.reason is not None:
             raise Invalid("reason: it is that of an exemption, so give exemptForMs too")
         return None
-    return (
-        ExemptionRequest(body.exempt_for_ms, body.reason)
-        if body.reason
-        else ExemptionRequest(body.exempt_for_ms)
-    )
+    return ExemptionRequest(body.exempt_for_ms, body.reason or DEFAULT_REASON)
 
 
 ROUTES = (
-    Route("GET", "/admin/topics", list_topics, "The topics, by name", described_by=Topics),
-    Route("POST", "/admin/topics", create_topic, "Create a topic", 201, described_by=Creation),
-    Route(
-        "GET",
-        "/admin/topics/{name}",
-        get_topic,
-        "A topic with its rule and decision",
-        described_by=TopicDetail,
-    ),
-    Route("PATCH", "/admin/topics/{name}", change_configs, "Set or reset configs", described_by=ConfigChange),
+    Route("GET", "/admin/topics", list_topics, "The topics, by name"),
+    Route("POST", "/admin/topics", create_topic, "Create a topic", 201),
+    Route("GET", "/admin/topics/{name}", get_topic, "A topic with its rule and decision"),
+    Route("PATCH", "/admin/topics/{name}", change_configs, "Set or reset configs"),
 )

@@ -21,7 +21,7 @@ from elman.topics.change.configs.model import ConfigChange, ConfigChanges, Confi
 from elman.topics.change.loss import measure_changes
 from elman.topics.change.policy_check import ExemptionRequest, PolicyCheck, PolicyChecker
 from elman.topics.errors import Invalid
-from elman.topics.targets import all_topics, off_limits, select, suggesting
+from elman.topics.targets import all_topics, off_limits, select, with_suggestions
 from elman.topics.values import HIDDEN, looks_secret, normal_changes, same
 from elman.workspace.workspace import Workspace
 
@@ -68,7 +68,7 @@ async def preview_changes(
     if not wanted:
         return {}
     keys = sorted({key for changes in wanted.values() for key in changes}.union(LOSS_KEYS))
-    answers = await suggesting(workspace, await workspace.admin.describe_configs(list(wanted), keys))
+    answers = await with_suggestions(workspace, await workspace.admin.describe_configs(list(wanted), keys))
     configs = {topic: one for topic, one in answers.items() if not isinstance(one, KafkaError)}
     sides = await read_before_after(workspace, configs, wanted)
     check = PolicyChecker(workspace, exemption_request)
@@ -81,13 +81,11 @@ async def preview_changes(
         standing = PolicyCheck()
         if not error and wanted[topic].keys() & {"retention.ms", "cleanup.policy"}:
             own = next((edit for edit in edits[topic] if edit.key == "retention.ms"), None)
-            inherited = own.resets if own else config.get("retention.ms", _UNDESCRIBED).inherited
+            inherited = own.reset if own else config.get("retention.ms", _UNDESCRIBED).inherited
             moved = own is not None or not has_policy(before, "delete")
             standing = check.standing(topic, after, inherited=inherited, moved=moved)
         notes = standing.notes + (NO_EFFECT,) * _is_in_vain(edits[topic], after)
-        items[topic] = ConfigChange(
-            topic, edits[topic], (), standing.exempts, notes, error or standing.refusal
-        )
+        items[topic] = ConfigChange(topic, edits[topic], standing.exempts, notes, error or standing.refusal)
     going = {topic: one for topic, one in sides.items() if not items[topic].error}
     for topic, toll in (await measure_changes(workspace, going)).items():
         items[topic] = replace(items[topic], losses=toll.losses)
@@ -95,7 +93,7 @@ async def preview_changes(
 
 
 def _is_in_vain(edits: Sequence[Edit], after: Values) -> bool:
-    limits = any(edit.key in ("retention.ms", "retention.bytes") and not edit.resets for edit in edits)
+    limits = any(edit.key in ("retention.ms", "retention.bytes") and not edit.reset for edit in edits)
     return limits and not has_policy(after, "delete")
 
 

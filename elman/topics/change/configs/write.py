@@ -13,7 +13,7 @@ from elman.tasks import batched
 from elman.topics.change.configs.model import ConfigChange, ConfigChanges, ConfigPlan, Edit, scrubbed
 from elman.topics.change.configs.preview import preview_changes
 from elman.topics.change.exempt import exemption_stays, take_back
-from elman.topics.change.loss_wording import losses_message
+from elman.topics.change.loss import losses_message
 from elman.topics.change.policy_check import grant
 from elman.topics.errors import Conflict, NotAsShown
 from elman.topics.targets import writable
@@ -39,7 +39,7 @@ async def change_configs(
     in their size."""
     await writable(workspace)
     results = {item.topic: item for item in plan.preview.items}
-    due = [item for item in plan.preview.items if not item.error and (item.edits or item.exempts)]
+    due = [item for item in plan.preview.items if not item.error and (item.edits or item.exempted)]
     stalled: KafkaError | None = None
     for number, batch in enumerate(batched(due, WRITE_BATCH)):
         progress("Changing", number * WRITE_BATCH, len(due))
@@ -49,7 +49,7 @@ async def change_configs(
                 continue
             except KafkaError as error:  # the earlier batches were made, and must be reported
                 stalled = error
-        results |= {item.topic: replace(item, error=stalled, exempts=False) for item in batch}
+        results |= {item.topic: replace(item, error=stalled, exempted=False) for item in batch}
     return ConfigChanges(tuple(results.values()), plan.preview.unmatched)
 
 
@@ -84,7 +84,7 @@ async def _change_batch(
         results = {item.topic: _confirmed(fresh[item.topic], item, accept_loss, asked) for item in shown}
         going = [item for item in results.values() if not item.error]
         granted = await grant(
-            workspace, [item.topic for item in going if item.exempts], plan.exemption_request, principal
+            workspace, [item.topic for item in going if item.exempted], plan.exemption_request, principal
         )
         intents = {item.topic: _intent(workspace, item, principal) for item in going if item.edits}
         secret = [item for item in going if any(edit.sensitive for edit in item.edits)]
@@ -97,10 +97,10 @@ async def _change_batch(
     for topic, one in written.items():
         late = topic in intents and one.record.outcome == Outcome.APPLIED and not one.read_back
         notes = results[topic].notes + (NOT_VISIBLE_YET,) * late
-        exempts = results[topic].exempts and topic not in failed
+        exempts = results[topic].exempted and topic not in failed
         error = exemption_stays(one.error) if one.error and exempts else one.error
         results[topic] = replace(
-            results[topic], exempts=exempts, error=error, audit_id=one.record.id, notes=notes
+            results[topic], exempted=exempts, error=error, audit_id=one.record.id, notes=notes
         )
     return results
 
@@ -118,7 +118,7 @@ def _confirmed(now: ConfigChange, shown: ConfigChange, accept_loss: bool, asked:
     else:
         return now
     refusal = NotAsShown if now.losses and accept_loss else Conflict
-    return replace(now, exempts=False, error=refusal(f"{now.topic}: {why}"))
+    return replace(now, exempted=False, error=refusal(f"{now.topic}: {why}"))
 
 
 def _are_as_shown(now: Sequence[Edit], shown: Sequence[Edit]) -> bool:
@@ -130,12 +130,12 @@ def _are_as_shown(now: Sequence[Edit], shown: Sequence[Edit]) -> bool:
 def _intent(workspace: Workspace, item: ConfigChange, principal: str | None) -> AuditRecord:
     rule = workspace.config.policy.rule_for(item.topic)
     return workspace.record(
-        Action.CONFIG_RESET if all(edit.resets for edit in item.edits) else Action.CONFIG_SET,
+        Action.CONFIG_RESET if all(edit.reset for edit in item.edits) else Action.CONFIG_SET,
         principal=principal,
         topic=item.topic,
         rule=rule and rule.name,
         before={edit.key: edit.before for edit in item.edits},
-        after={edit.key: None if edit.resets else edit.after for edit in item.edits},
+        after={edit.key: None if edit.reset else edit.after for edit in item.edits},
         inherited_keys=tuple(edit.key for edit in item.edits if edit.was_inherited),
         impact=impact_json(largest(item.losses)),
         note=f"Accepted: {losses_message(item.losses)}" if item.losses else None,
