@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from typing import Any
 
 from elman.policy.unknown import Unknown
 
@@ -21,16 +20,6 @@ class Exemption:
     principal: str
     created_at_ms: int
     expires_at_ms: int
-
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "id": self.id,
-            "pattern": self.pattern,
-            "reason": self.reason,
-            "principal": self.principal,
-            "createdAtMs": self.created_at_ms,
-            "expiresAtMs": self.expires_at_ms,
-        }
 
 
 @dataclass(frozen=True, slots=True)

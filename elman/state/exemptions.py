@@ -1,10 +1,24 @@
 """The stored exemptions."""
 
+from dataclasses import asdict, dataclass
+
 from elman.policy.exemptions import Exemption, KnownExemptions, UnreadableExemption
 from elman.policy.unknown import Unknown
+from elman.shapes import Shape
 from elman.state.entries import EXEMPTION, exemption_of
 from elman.state.store import SharedStore
 from elman.state.warnings import WarningText
+
+
+@dataclass(frozen=True)
+class ExemptionJson(Shape, Exemption):
+    """An exemption as it is stored, and as commands and the API show it."""
+
+    schema_name = "Exemption"
+
+    @staticmethod
+    def of(exemption: Exemption) -> "ExemptionJson":
+        return ExemptionJson(**asdict(exemption))
 
 
 class ExemptionStore:
@@ -38,7 +52,7 @@ class ExemptionStore:
         ]
 
     def put(self, exemption: Exemption) -> None:
-        self._store.put(EXEMPTION, exemption.id, exemption.to_json())
+        self._store.put(EXEMPTION, exemption.id, ExemptionJson.of(exemption).to_json())
 
     def drop(self, exemption: Exemption | UnreadableExemption) -> None:
         self._store.put(EXEMPTION, exemption.id, None)

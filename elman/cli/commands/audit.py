@@ -14,6 +14,7 @@ from elman.cli.output import Cell, Exit
 from elman.clock import format_time
 from elman.policy.decide import CORRECTION_REASONS
 from elman.policy.guard import Hold
+from elman.state.exemptions import ExemptionJson
 from elman.text import count
 from elman.topics.change import revert as reverting
 from elman.workspace.workspace import Workspace
@@ -167,5 +168,5 @@ def _revert_json(result: reverting.Reverted) -> dict[str, object]:
         "topic": result.original.topic,
         "error": result.error,
         "revert": result.record.to_json() if result.record else None,
-        "exemption": result.exemption.to_json() if result.exemption else None,
+        "exemption": ExemptionJson.of(result.exemption).to_json() if result.exemption else None,
     }

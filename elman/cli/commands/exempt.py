@@ -11,6 +11,7 @@ from elman.cli.options import Group, duration_with_unit, json_option
 from elman.clock import format_time, now_ms
 from elman.policy.durations import format_duration, format_roughly
 from elman.policy.exemptions import Exemption, covering
+from elman.state.exemptions import ExemptionJson
 from elman.text import count
 from elman.topics.change.exempt import (
     Exempted,
@@ -150,4 +151,4 @@ def remove(pattern: str, as_json: bool) -> None:
 
 
 def _print_json(exemptions: Sequence[Exemption]) -> None:
-    output.print_json({"items": [exemption.to_json() for exemption in exemptions]})
+    output.print_json({"items": [ExemptionJson.of(exemption).to_json() for exemption in exemptions]})

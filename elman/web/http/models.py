@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Annotated, Any, Generic, TypeVar
+from typing import Annotated, Generic, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
@@ -75,5 +75,5 @@ class Page(Model, Generic[T]):
 class Listed(Shape):
     """One page of a list. A subclass gives `items` its type. They are encoded a few at a time."""
 
-    items: Iterable[Any]
+    items: Iterable[Shape]
     next: Annotated[str | None, Field(description="Pass it back as `cursor`. Null on the last page.")] = None

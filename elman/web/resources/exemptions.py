@@ -7,7 +7,7 @@ from pydantic import Field
 
 from elman.clock import now_ms
 from elman.policy.exemptions import Exemption
-from elman.shapes import Shape
+from elman.state.exemptions import ExemptionJson
 from elman.topics.change import exempt
 from elman.topics.errors import Invalid
 from elman.web.context import RequestContext
@@ -47,13 +47,13 @@ class NewExemption(Body):
 
 
 @dataclass(frozen=True)
-class AddedExemption(Shape, Exemption):
+class AddedExemption(ExemptionJson):
     warnings: list[str]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Exemptions(Listed):
-    items: Iterable[Exemption]
+    items: Iterable[ExemptionJson]
     warnings: list[str]
 
 
@@ -65,7 +65,7 @@ async def list_exemptions(context: RequestContext, params: Paging) -> Exemptions
     await workspace.connect()
     active = sorted(workspace.exemptions.active(now_ms()), key=sort_key)
     page, cursor = _CURSORS.page(active, sort_key, params)
-    return Exemptions(items=page, next=cursor, warnings=_store_warnings(workspace))
+    return Exemptions(items=map(ExemptionJson.of, page), next=cursor, warnings=_store_warnings(workspace))
 
 
 async def add_exemption(context: RequestContext, body: NewExemption) -> AddedExemption:
@@ -89,7 +89,7 @@ async def remove_exemption(context: RequestContext, params: ExemptionRemoval) ->
         raise Invalid("give either id or pattern, to say which exemption to remove")
     removed = await exempt.remove_exemption(context.workspace, id_or_pattern, principal=context.caller.name)
     context.caches.invalidate(*(exemption.pattern for exemption in removed))
-    return Exemptions(items=removed, warnings=_store_warnings(context.workspace))
+    return Exemptions(items=map(ExemptionJson.of, removed), warnings=_store_warnings(context.workspace))
 
 
 def _store_warnings(workspace: Workspace) -> list[str]:
