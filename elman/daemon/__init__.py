@@ -2,6 +2,7 @@
 
 import os
 
-# asab takes these when it is imported, and would read another program's config by rules of its own.
+# asab reads these variables when it is imported. They may be meant for another asab program, and elman
+# reads its configuration itself.
 for _name in ("ASAB_CONFIG", "ASAB_VERBOSE"):
     os.environ.pop(_name, None)

@@ -29,7 +29,7 @@ from elman.web.probes import add_probes
 from elman.workspace.workspace import Workspace
 
 SideTask = Callable[[Node, Address], Awaitable[None]]
-"""Runs beside the daemon, given the node and its admin address. The daemon stops when it returns."""
+"""A task of the demo or the benchmark, given the node and its admin address. Its end stops the daemon."""
 
 log = logging.getLogger("elman")
 
@@ -37,7 +37,7 @@ log = logging.getLogger("elman")
 def run_daemon(
     config: Config, admin: Admin, side_task: SideTask | None = None, *, loader: Loader | None = None
 ) -> int:
-    """Run until a signal stops it, and return the exit code. asab allows one call in a process.
+    """Run until a signal stops it, and return the exit code. asab allows only one call per process.
 
     `loader` reads the configuration again, for a reload.
     """
@@ -46,7 +46,7 @@ def run_daemon(
     # asab's watchdog reads the wall clock, and kills the process after a step forward.
     asab.Config.read_dict({"general": {"watchdog_threshold": "0"}} | asab_logging_sections(config))
     application = _Application(config, admin, side_task, loader)
-    # Modules and classes stay for good. Left out of full collections, they do not stall the event loop.
+    # Modules and classes are never freed. Freezing them keeps full collections from stalling the event loop.
     gc.collect()
     gc.freeze()
     gc.set_threshold(2000)
@@ -54,6 +54,8 @@ def run_daemon(
 
 
 class _Application(asab.Application):
+    """Holds the node and the process's resources. asab calls `main` to start, and `finalize` to stop."""
+
     def __init__(
         self, config: Config, admin: Admin, side_task: SideTask | None, loader: Loader | None
     ) -> None:
@@ -62,7 +64,7 @@ class _Application(asab.Application):
         self._instance_lock = instance_lock = InstanceLock(config.elman)
         workspace = Workspace(admin, config, principal="elman", node=instance_lock.node_id)
         self._node = node = Node(workspace, loader=loader, member_ids=instance_lock)
-        node.reloader.prepare = self._prepare
+        node.reloader.prepare = self._reconfigure_logging
         self._notifier = Notifier()
         self._triggers = ReloadTriggers(node, instance_lock, self._notifier)
         self._side_task = side_task
@@ -73,6 +75,7 @@ class _Application(asab.Application):
         self._listeners = [Listener(web, "admin_address", config.admin.admin_address, routes)]
         if config.admin.metrics_address:
             self._listeners.append(Listener(web, "metrics_address", config.admin.metrics_address, probes))
+        # asab holds its subscribers weakly, so these must be methods and not lambdas.
         self.PubSub.subscribe("Application.tick!", self._on_tick)
         self.PubSub.subscribe("Application.hup!", self._on_hup)
 
@@ -95,11 +98,12 @@ class _Application(asab.Application):
     async def _serve(self) -> None:
         try:
             addresses = [await listener.address() for listener in self._listeners]
-            _introduce(self._node, addresses)
+            _log_start(self._node, addresses)
             self._node.start(*addresses)
             self._schedule.start()
             self._notifier.ready()
-            self._tasks += [asyncio.create_task(forever(work)) for work in (self._pulse, self._triggers.poll)]
+            for work in (self._update_systemd, self._triggers.poll):
+                self._tasks.append(asyncio.create_task(forever(work)))
             if self._side_task:
                 await self._side_task(self._node, addresses[0])
                 self.stop()
@@ -107,11 +111,11 @@ class _Application(asab.Application):
             log.error("%s", error, exc_info=not isinstance(error, OSError))
             self.stop(1)
 
-    async def _pulse(self) -> None:
+    async def _update_systemd(self) -> None:
         self._notifier.update(self._node)
         await asyncio.sleep(self._notifier.update_every_s)
 
-    def _prepare(self, config: Config) -> None:
+    def _reconfigure_logging(self, config: Config) -> None:
         if config.logging != self._node.config.logging:
             configure_logging(config)
 
@@ -122,12 +126,12 @@ class _Application(asab.Application):
         self._schedule.keep_time(self._node.config.elman.interval_ms)
 
 
-def _introduce(node: Node, addresses: list[Address]) -> None:
+def _log_start(node: Node, addresses: list[Address]) -> None:
     config = node.config
     log.info(
         "Started version %s%s as node %s. A sweep every %s: %s mode, %s. Listening on %s; state in %s",
         VERSION,
-        " (dry run)" * config.elman.dry_run,
+        " (dry run)" if config.elman.dry_run else "",
         node.id,
         format_duration(config.elman.interval_ms),
         config.policy.mode,

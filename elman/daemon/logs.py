@@ -1,4 +1,4 @@
-"""The daemon's log: asab's `[logging]` sections, one line for each record."""
+"""Sets up the daemon's log from the `[logging]` sections, which are asab's. Each record is one line."""
 
 import json
 import logging
@@ -20,7 +20,7 @@ from elman.text import printable
 _LIBRARY_LEVELS = {
     "": logging.WARNING,
     "aiohttp": logging.ERROR,
-    "aiokafka": logging.CRITICAL,  # it logs each failed connection, which elman reports once
+    "aiokafka": logging.CRITICAL,  # It logs every failed connection, whereas elman reports an outage once.
     "apscheduler": logging.ERROR,
     "asab": logging.WARNING,
 }
@@ -32,11 +32,13 @@ _SYSLOG_FORMATS = {
     "5": _RFC_5424,
     "5micro": _RFC_5424,
 }
+_YELLOW, _RED = 33, 31
 _configured_loggers: list[logging.Logger] = []
+"""The loggers whose level was set last time, so that a reload can reset those that it no longer names."""
 
 
 def asab_logging_sections(config: Config) -> dict[str, dict[str, str]]:
-    """Keeps asab from opening outputs of its own, or chattering, before `configure_logging` runs."""
+    """Settings that keep asab quiet, and from opening its own outputs, until `configure_logging` runs."""
     return {
         "logging": {"verbose": "no", "level": "WARNING", "app_name": config.logging.app_name},
         "logging:console": {"enabled": "no"},
@@ -48,7 +50,7 @@ def configure_logging(config: Config) -> None:
     outputs = _outputs(config)
     root = logging.getLogger()
     replaced, root.handlers = root.handlers, outputs
-    logging.getLogger("elman").handlers = []  # the command line's own handler would repeat each warning
+    logging.getLogger("elman").handlers = []  # The command line's handler would repeat each warning.
     for handler in replaced:
         handler.close()
     _set_levels(config.logging)
@@ -61,7 +63,7 @@ def _outputs(config: Config) -> list[logging.Handler]:
 
     def add(handler: logging.Handler, text: logging.Formatter, as_json: bool) -> None:
         handler.setFormatter(_JsonFormatter() if as_json else text)
-        handler.addFilter(_is_fit_to_log)
+        handler.addFilter(_has_no_secret)
         outputs.append(handler)
 
     if file := settings.file:
@@ -69,9 +71,8 @@ def _outputs(config: Config) -> list[logging.Handler]:
             handler = FileOutput(file)
         except OSError as error:
             origin = config.origin("logging:file", "path")
-            raise ConfigError(
-                f"{origin}: path: cannot open {file.path} for the log: {error.strerror}"
-            ) from None
+            message = f"{origin}: path: cannot open {file.path} for the log: {error.strerror}"
+            raise ConfigError(message) from None
         add(handler, _LineFormatter(file.format, file.datefmt, settings.sd_id), settings.format == "json")
     if syslog := settings.syslog:
         add(SyslogOutput(syslog.address), _syslog_formatter(syslog.format, settings), syslog.format == "json")
@@ -83,27 +84,24 @@ def _outputs(config: Config) -> list[logging.Handler]:
 
 
 def _set_levels(settings: LoggingSettings) -> None:
-    def number(name: str) -> int:
-        # asab's services report their work as NOTICE, and elman reports its own as INFO.
+    def own_level(name: str) -> int:
+        # asab's services log their work at NOTICE and elman logs its own at INFO, so NOTICE includes INFO.
         return logging.INFO if LEVELS[name] == NOTICE else LEVELS[name]
 
-    own = logging.DEBUG if settings.verbose else number(settings.level)
-    levels = {
-        name: logging.INFO if settings.verbose else max(quiet, own) for name, quiet in _LIBRARY_LEVELS.items()
-    }
-    levels |= {"elman": own}
-    levels |= {
-        name: number(level) if name.startswith("elman") else LEVELS[level] for name, level in settings.levels
-    }
-    while _configured_loggers:
-        _configured_loggers.pop().setLevel(logging.NOTSET)
+    levels = {"elman": logging.DEBUG if settings.verbose else own_level(settings.level)}
+    for name, min_level in _LIBRARY_LEVELS.items():
+        levels[name] = logging.INFO if settings.verbose else max(min_level, levels["elman"])
+    for name, level_name in settings.levels:
+        levels[name] = own_level(level_name) if name.startswith("elman") else LEVELS[level_name]
+    for logger in _configured_loggers:
+        logger.setLevel(logging.NOTSET)
+    _configured_loggers[:] = map(logging.getLogger, levels)
     for name, level in levels.items():
-        _configured_loggers.append(logging.getLogger(name))
-        _configured_loggers[-1].setLevel(level)
+        logging.getLogger(name).setLevel(level)
 
 
-def _is_fit_to_log(record: logging.LogRecord) -> bool:
-    """aiokafka's debug lines quote its logins, and aiohttp quotes a malformed request, token and all."""
+def _has_no_secret(record: logging.LogRecord) -> bool:
+    """aiokafka's debug lines quote SASL credentials, and aiohttp quotes a malformed request's token."""
     if record.name.startswith("aiokafka") and "SaslAuthenticate" in record.getMessage():
         return False
     return not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError | RequestPayloadError))
@@ -127,7 +125,7 @@ class _LineFormatter(StructuredDataFormatter):
         super().__init__(fmt=layout, datefmt=datefmt, sd_id=sd_id)
 
     def formatTime(self, record: logging.LogRecord, datefmt: str | None = None) -> str:  # noqa: N802
-        """asab's RFC 5424 formats stamp local time as UTC, so those take their time from here."""
+        """asab's own RFC 5424 formats label local time as UTC. This gives them real UTC."""
         if datefmt in ("milliseconds", "microseconds"):
             return _iso_time(record, datefmt)
         return datetime.fromtimestamp(record.created).astimezone().strftime(datefmt or "%Y-%m-%d %H:%M:%S")
@@ -135,7 +133,7 @@ class _LineFormatter(StructuredDataFormatter):
     def format(self, record: logging.LogRecord) -> str:
         line = printable(super().format(record))
         if self.coloured and record.levelno >= logging.WARNING:
-            colour = 33 if record.levelno == logging.WARNING else 31
+            colour = _YELLOW if record.levelno == logging.WARNING else _RED
             return line.replace(record.levelname, f"\x1b[1;{colour}m{record.levelname}\x1b[0m", 1)
         return line
 

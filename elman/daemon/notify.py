@@ -7,33 +7,42 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
+from elman.node.loggers import format_summary
 from elman.node.node import Node
-from elman.text import count, printable
+from elman.text import printable
 
 MAX_STALL_S = 120.0
-"""No step of a cycle takes this long, since each wait for Kafka or the state folder ends sooner."""
+"""No step of a sweep takes this long, since every wait for Kafka or the state folder times out sooner."""
 UPDATE_EVERY_S = 1.0
-_MAX_STATUS = 500
+_MAX_STATUS_CHARS = 500
+_MAX_USEC_DIGITS = 19
+_MIN_UPDATE_EVERY_S = 0.01
 
 log = logging.getLogger("elman")
 
 
 class Notifier:
-    """Without systemd it does nothing. It never blocks and never raises."""
+    """Holds systemd's socket address, its watchdog period and the last status that was sent.
+
+    systemd is told that the daemon is ready, then reloading and ready again, and at last stopping, after
+    which it is never ready. Without `$NOTIFY_SOCKET` nothing is sent. No call blocks or raises.
+    """
 
     def __init__(self, environ: Mapping[str, str] = os.environ) -> None:
         address = environ.get("NOTIFY_SOCKET", "")
         self._address = "\0" + address[1:] if address.startswith("@") else address
         usec, pid = environ.get("WATCHDOG_USEC", ""), environ.get("WATCHDOG_PID")
-        is_watched = usec.isdecimal() and len(usec) < 20 and pid in (None, str(os.getpid()))
+        is_watched = usec.isdecimal() and len(usec) <= _MAX_USEC_DIGITS and pid in (None, str(os.getpid()))
         self._watchdog_s = int(usec) / 1e6 if is_watched else 0
         self._status: str | None = None
-        self._stopping = self._said_failure = self._said_wedged = False
+        self._stopping = self._warned_unreachable = self._was_stalled = False
 
     @property
     def update_every_s(self) -> float:
-        """How often to call `update`."""
-        return max(0.01, min(UPDATE_EVERY_S, self._watchdog_s / 3)) if self._watchdog_s else UPDATE_EVERY_S
+        """How often to call `update`, so that the watchdog hears from it three times in each period."""
+        if not self._watchdog_s:
+            return UPDATE_EVERY_S
+        return max(_MIN_UPDATE_EVERY_S, min(UPDATE_EVERY_S, self._watchdog_s / 3))
 
     def ready(self) -> None:
         if not self._stopping:
@@ -52,27 +61,27 @@ class Notifier:
             self.ready()
 
     def update(self, node: Node) -> None:
-        """Say how the node is, if that is new, and feed the watchdog unless its cycle is wedged."""
-        is_wedged = node.sweep_loop.stalled_s > MAX_STALL_S
-        if is_wedged and not self._said_wedged:
+        """Send the node's status if it has changed, and reset the watchdog unless the sweep is stalled."""
+        is_stalled = node.sweep_loop.stalled_s > MAX_STALL_S
+        if is_stalled and not self._was_stalled:
             log.error("The sweep has made no progress for %.0f s", node.sweep_loop.stalled_s)
-        self._said_wedged = is_wedged
-        if self._watchdog_s and not is_wedged:
+        self._was_stalled = is_stalled
+        if self._watchdog_s and not is_stalled:
             self._send("WATCHDOG=1")
         if self._address and (status := _status(node)) != self._status:
-            self._status = status if self._send(f"STATUS={printable(status)[:_MAX_STATUS]}") else None
+            self._status = status if self._send(f"STATUS={printable(status)[:_MAX_STATUS_CHARS]}") else None
 
     def _send(self, message: str) -> bool:
         if not self._address:
             return False
         try:
-            with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as link:
-                link.setblocking(False)
-                link.sendto(message.encode(), self._address)
+            with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as sender:
+                sender.setblocking(False)
+                sender.sendto(message.encode(), self._address)
         except OSError as error:
-            if not self._said_failure:
+            if not self._warned_unreachable:
                 log.warning("Cannot notify systemd at NOTIFY_SOCKET: %s", error.strerror or error)
-            self._said_failure = True
+            self._warned_unreachable = True
             return False
         return True
 
@@ -82,8 +91,7 @@ def _status(node: Node) -> str:
     if node.problem:
         status = f"Not ready: {node.problem}"
     elif report := node.sweep_loop.report:
-        counts = ", ".join(f"{number:,} {state}" for state, number in report.summary.items() if number)
-        status += f"; {count(len(report.results), 'topic')}{counts and f': {counts}'}"
+        status += f"; {format_summary(report)}"
     if (last := node.reloader.last) and not last.ok:
         status += ". The last reload was refused"
     return status

@@ -1,4 +1,4 @@
-"""When a sweep runs: at the start and at each interval, whatever the wall clock does."""
+"""Starts a sweep at start-up and at each interval, even if the wall clock steps."""
 
 import logging
 from collections.abc import Awaitable, Callable
@@ -8,8 +8,10 @@ from apscheduler.schedulers.asyncio import AsyncIOScheduler
 
 
 class Schedule:
+    """Holds one APScheduler job, whose runs never overlap. It is new, started, paused or closed."""
+
     def __init__(self, work: Callable[[], Awaitable[None]], interval_ms: int) -> None:
-        logging.getLogger("apscheduler").setLevel(logging.ERROR)  # it warns of each run that it skips
+        logging.getLogger("apscheduler").setLevel(logging.ERROR)  # It warns of each run that it skips.
         self._interval = timedelta(milliseconds=interval_ms)
         self._scheduler = AsyncIOScheduler(timezone=UTC)
         self._job = self._scheduler.add_job(
@@ -30,7 +32,7 @@ class Schedule:
             self._job.modify(next_run_time=datetime.now(UTC))
 
     def keep_time(self, interval_ms: int) -> None:
-        """Call this every second. It follows a new interval, and a clock that stepped back."""
+        """Call this every second. It adopts a new interval, and runs now if the clock has stepped back."""
         if not self._scheduler.running:
             return
         if (interval := timedelta(milliseconds=interval_ms)) != self._interval:
@@ -40,7 +42,7 @@ class Schedule:
             self.run_now()
 
     def pause(self) -> None:
-        """Start no more runs. `close` would cancel the one that is running."""
+        """Start no more runs. Unlike `close`, this does not cancel the one that is under way."""
         if self._scheduler.running:
             self._scheduler.pause()
 

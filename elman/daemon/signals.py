@@ -1,7 +1,7 @@
-"""Holds signals back while the process starts.
+"""Blocks signals while the process starts or stops.
 
 One that arrives during the imports would kill the daemon, and one during asab's start-up would be lost.
-Held back, it is delivered as soon as the daemon can act on it.
+A blocked signal is delivered as soon as the daemon can act on it.
 """
 
 import signal

@@ -1,4 +1,4 @@
-"""Keeps a node in its group, and its lease renewed."""
+"""Keeps a node in its Kafka group, and its lease renewed. `lease.py` decides who gets the lease."""
 
 import asyncio
 import logging
@@ -12,7 +12,9 @@ from elman.cluster.membership import Member
 from elman.fleet.lease import Claim, Grant, Lease, assign
 
 FIRST_RETRY_S = 0.05
+BACKOFF_FACTOR = 1.5
 MAX_SESSION_S = 160.0
+"""While the broker refuses the session timeout, it is doubled up to this."""
 
 _DROPPED = ("UNKNOWN_MEMBER_ID", "ILLEGAL_GENERATION")
 _REFUSED = (
@@ -27,7 +29,7 @@ log = logging.getLogger("elman")
 
 
 class MemberIdStore(Protocol):
-    """Where a membership is noted, for the process that follows this one if it is killed."""
+    """Keeps the member id, so that after a crash the next process can remove it from the group at once."""
 
     def previous_member_id(self) -> str | None:
         """The member id of a process that is known to be dead."""
@@ -36,43 +38,45 @@ class MemberIdStore(Protocol):
 
 
 class Election:
+    """One node's side of the group protocol. It holds the `Member` and the `Lease` that it keeps up to date.
+
+    - Joining: `_generation` is None, and a step sends JoinGroup and SyncGroup.
+    - Joined: a step sends a heartbeat, which renews the lease. A rebalance, being dropped from the group or
+      a change of `eligible` leads back to joining.
+    - Alone: Kafka refuses the group to this node. It tries to join again every `ALONE_RETRY_S`.
+    """
+
     def __init__(
         self,
         member: Member,
         node: str,
         *,
         check_cluster_id: Callable[[], Awaitable[object]],
-        changed: Callable[[], None] = lambda: None,
+        after_step: Callable[[], None] = lambda: None,
         member_ids: MemberIdStore | None = None,
         lease: Lease | None = None,
     ) -> None:
-        """`check_cluster_id` raises KafkaError on a wrong cluster. `changed` is called after each step."""
+        """`check_cluster_id` raises KafkaError if the cluster is the wrong one or cannot be reached."""
         self.lease = lease or Lease()
-        self.fit = True
-        """Set it to False while this node could not correct anything, and another takes the lease."""
+        self.eligible = True
+        """Set this to False while the node cannot correct anything, so that another node takes the lease."""
         self.error: KafkaError | None = None
         """Why the last step failed."""
-        self._member, self._node, self._check_cluster_id, self._changed, self._member_ids = (
-            member,
-            node,
-            check_cluster_id,
-            changed,
-            member_ids,
-        )
+        self._member, self._node, self._member_ids = member, node, member_ids
+        self._check_cluster_id, self._after_step = check_cluster_id, after_step
         self._generation: int | None = None
-        self._said_fit = True
-        self._said_alone = False
+        self._claimed_eligible = True
+        self._warned_alone = False
         self._retry_s = FIRST_RETRY_S
 
     async def run(self) -> None:
-        """Until it is cancelled."""
         while True:
             pause_s = await self.step()
-            self._changed()
+            self._after_step()
             await asyncio.sleep(pause_s)
 
     async def step(self) -> float:
-        """Join or beat, once. Returns the seconds until the next step is due."""
+        """Join the group or send one heartbeat. Returns the seconds until the next step is due."""
         try:
             if not self._member.connected:
                 await self._check_cluster_id()
@@ -82,7 +86,7 @@ class Election:
             self.error = error
             return timings.LOGIN_RETRY_S if isinstance(error, LoginFailed) else self._back_off()
         try:
-            if self._generation is None or self._has_news():
+            if self._generation is None or self._is_claim_outdated():
                 await self._join()
             else:
                 sent_at = self.lease.clock()
@@ -97,7 +101,7 @@ class Election:
         return timings.HEARTBEAT_S if self.lease.grant else 0
 
     async def leave(self) -> None:
-        """Hand the lease on at once. Cancel `run` first."""
+        """Leave the group, so that another node gets the lease at once. Cancel `run` first."""
         self.lease.lose()
         member_id, self._member.id, self._generation = self._member.id, "", None
         try:
@@ -107,23 +111,25 @@ class Election:
         finally:
             self._member.disconnect()
 
-    def _has_news(self) -> bool:
+    def _is_claim_outdated(self) -> bool:
+        """Joining again causes a rebalance, which is of use only if another node could take the lease."""
         grant = self.lease.grant
-        return self.fit != self._said_fit and grant is not None and len(grant.nodes) > 1
+        return self.eligible != self._claimed_eligible and grant is not None and len(grant.nodes) > 1
 
     async def _join(self) -> None:
         member, lease = self._member, self.lease
-        self._generation, self._said_fit = None, self.fit
+        self._generation, self._claimed_eligible = None, self.eligible
         if member.id and self._member_ids:
-            # Having an id keeps the group from being empty, after which a broker waits for more members.
+            # Remove the dead member only once this one has an id. Otherwise the group could become empty,
+            # and the broker delays the first rebalance of an empty group.
             if dead := self._member_ids.previous_member_id():
                 await member.leave(dead)
             self._member_ids.save_member_id(member.id)
-        joined = await member.join(lease.claim(self._node, fit=self.fit).encode(), lease.session_s)
-        if joined is None:
+        joined = await member.join(lease.claim(self._node, eligible=self.eligible).encode(), lease.session_s)
+        if joined is None:  # The coordinator has issued a member id, and the next step joins with it.
             return
         assignments = {}
-        if claims := {name: Claim.decode(said) for name, said in joined.members.items()}:
+        if claims := {name: Claim.decode(data) for name, data in joined.members.items()}:
             assignments = dict.fromkeys(claims, assign(claims, joined.generation, member.id).encode())
         sent_at = lease.clock()
         grant = Grant.decode(await member.sync(joined.generation, assignments, lease.session_s))
@@ -134,14 +140,15 @@ class Election:
         self._generation = joined.generation
 
     def _recover(self, error: KafkaError) -> float:
+        """Change state after a failed request. Returns the seconds until the next step is due."""
         member, lease = self._member, self.lease
         if error.name == "INVALID_SESSION_TIMEOUT" and lease.session_s < MAX_SESSION_S:
             lease.session_s *= 2
             return 0
         if isinstance(error, Denied | Unsupported) or error.name in _REFUSED:
-            if not self._said_alone:
+            if not self._warned_alone:
                 log.warning("Cannot join group %s, so this node runs alone. %s", member.group, error)
-            self._said_alone = lease.alone = True
+            self._warned_alone = lease.alone = True
             lease.lose()
             member.disconnect()
             member.id, self._generation = "", None
@@ -159,5 +166,5 @@ class Election:
         return self._back_off()
 
     def _back_off(self) -> float:
-        pause_s, self._retry_s = self._retry_s, min(self._retry_s * 1.5, timings.HEARTBEAT_S)
+        pause_s, self._retry_s = self._retry_s, min(self._retry_s * BACKOFF_FACTOR, timings.HEARTBEAT_S)
         return pause_s

@@ -1,4 +1,4 @@
-"""A node's entry in the list of nodes, and what it learns from the others'."""
+"""Keeps this node's entry in `_elman.nodes` up to date, and reads the entries of the other nodes."""
 
 import asyncio
 import logging
@@ -20,18 +20,24 @@ log = logging.getLogger("elman")
 
 
 class NodePublisher:
+    """Holds a copy of the list of nodes, this node's last published entry, and when each was last updated.
+
+    The node is unpublished until the first `update`, and again after `withdraw`. When ACLs deny reading the
+    topic, it is neither read nor written for `CHECK_TOPIC_EVERY_S`.
+    """
+
     def __init__(
         self, admin: Admin, facts: Callable[[], NodeFacts], check_cluster_id: Callable[[], Awaitable[Cluster]]
     ) -> None:
         self.addresses: tuple[Address | None, Address | None] = None, None
-        """Of the admin and the metrics listener."""
+        """The addresses of the admin listener and the metrics listener."""
         self.warning: str | None = None
-        """How the policies in this node's group differ."""
+        """Says how the nodes of this group differ in lanes or policy. It is None while they agree."""
         self._registry = NodeRegistry(admin)
         self._facts, self._check_cluster_id = facts, check_cluster_id
         self._published: NodeFacts | None = None
         self._published_at = self._read_at = self._denied_until = -math.inf
-        self._said_twin = False
+        self._warned_duplicate_id = False
 
     async def nodes(self) -> list[NodeFacts]:
         if time.monotonic() - self._read_at > timings.NODES_FRESH_S:
@@ -39,17 +45,20 @@ class NodePublisher:
             await self._read()
         return self._live()
 
-    async def keep_up(self) -> None:
-        """Publish what is new, or that the node still lives, and read the others. Call it every second."""
-        now, facts = time.monotonic(), self._facts()
-        is_due = now - self._published_at >= PUBLISH_EVERY_MS / 1000 or _gist(facts) != _gist(self._published)
-        if now < self._denied_until or not (is_due or now - self._read_at >= timings.READ_NODES_EVERY_S):
+    async def update(self) -> None:
+        """Read the list and publish this node, whichever is due. Call this at least once a second."""
+        now, published = time.monotonic(), self._published
+        has_changed = published is None or _without_times(self._facts()) != _without_times(published)
+        must_publish = has_changed or now - self._published_at >= PUBLISH_EVERY_MS / 1000
+        must_read = now - self._read_at >= timings.READ_NODES_EVERY_S
+        if now < self._denied_until or not (must_publish or must_read):
             return
-        with suppress(KafkaError):  # the sweep says what is wrong with Kafka, and the topic says a refusal
+        # The sweep reports Kafka's failures, and the topic logs its own warning when it is refused.
+        with suppress(KafkaError):
             cluster = await self._check_cluster_id()
             await self._read()
-            self._compare()
-            if is_due and now >= self._denied_until:
+            self._warn_of_conflicts()
+            if must_publish and now >= self._denied_until:
                 await self._resolve_wildcards(cluster)
                 self._published, self._published_at = self._facts(), now
                 try:
@@ -76,10 +85,10 @@ class NodePublisher:
 
     def _live(self) -> list[NodeFacts]:
         own = self._facts()
-        others = [one for one in self._registry.live() if one.id != own.id]
-        return sorted([own, *others], key=lambda one: one.id)
+        others = [node for node in self._registry.live() if node.id != own.id]
+        return sorted([own, *others], key=lambda node: node.id)
 
-    def _compare(self) -> None:
+    def _warn_of_conflicts(self) -> None:
         own = self._facts()
         warning = disagreement(self._live(), own.group)
         if warning and warning != self.warning:
@@ -88,13 +97,12 @@ class NodePublisher:
             log.info("The nodes of group %s have one policy again", own.group)
         self.warning = warning
         listed = self._registry.entries.get(own.id)
-        # The entry of this node's own last run is older than its start.
-        is_twin = (
-            listed and listed.started_at_ms != own.started_at_ms and listed.seen_at_ms > own.started_at_ms
-        )
-        if is_twin and self._published and not self._said_twin:
+        if listed is None or self._published is None or self._warned_duplicate_id:
+            return
+        # An entry that this node's previous run left behind was written before this run started.
+        if listed.started_at_ms != own.started_at_ms and listed.seen_at_ms > own.started_at_ms:
             log.warning("Another node is called %s too. Give each its own node_id in [elman]", own.id)
-            self._said_twin = True
+            self._warned_duplicate_id = True
 
     async def _resolve_wildcards(self, cluster: Cluster) -> None:
         admin, metrics = self.addresses
@@ -103,12 +111,10 @@ class NodePublisher:
             self.addresses = _with_host(admin, host), _with_host(metrics, host)
 
 
-def _gist(facts: NodeFacts | None) -> object:
-    """All but the times, which alone are no news."""
-    if facts is None:
-        return None
-    sweep = facts.last_sweep and replace(facts.last_sweep, at_ms=0)
-    return replace(facts, seen_at_ms=0, last_sweep=sweep)
+def _without_times(facts: NodeFacts) -> NodeFacts:
+    """A change in the timestamps alone is no reason to publish."""
+    last_sweep = replace(facts.last_sweep, at_ms=0) if facts.last_sweep else None
+    return replace(facts, seen_at_ms=0, last_sweep=last_sweep)
 
 
 def _is_wildcard(address: Address | None) -> bool:
@@ -120,16 +126,15 @@ def _with_host(address: Address | None, host: str) -> Address | None:
 
 
 def _host_towards(cluster: Cluster) -> str:
-    """This host's address on the brokers' network, since a container's name means nothing to others."""
+    """This host's address on the brokers' network. Other hosts cannot resolve a container's host name."""
     brokers = [Address(broker.host, broker.port) for broker in cluster.brokers]
     for broker in brokers:
         with suppress(OSError, UnicodeError):
-            family, kind, _, _, target = socket.getaddrinfo(broker.host, broker.port, type=socket.SOCK_DGRAM)[
-                0
-            ]
+            candidates = socket.getaddrinfo(broker.host, broker.port, type=socket.SOCK_DGRAM)
+            family, kind, _, _, target = candidates[0]
             with socket.socket(family, kind) as probe:
-                probe.connect(target)  # picks a route, and sends nothing
+                probe.connect(target)  # Connecting a UDP socket picks a route and sends nothing.
                 own = Address(probe.getsockname()[0], 0)
-            if not own.loopback or all(one.loopback for one in brokers):
+            if not own.loopback or all(address.loopback for address in brokers):
                 return own.host
     return socket.gethostname()

@@ -1,1 +1,1 @@
-"""One running elman: its current configuration, last sweep and metrics."""
+"""One running elman: its sweep loop, its role in the group, its reloads and its metrics."""

@@ -1,7 +1,7 @@
-"""A daemon's place in the state folder: its id, its group membership, and the proof that it is alive.
+"""A daemon's lock file in the state folder. It shows that the daemon is alive, and keeps its ids.
 
 `daemon-1.json` is locked for as long as its daemon runs, and a second daemon takes `daemon-2.json`. The
-kernel ends the lock with the process, so whoever gets it knows that the last holder is dead.
+kernel releases the lock when the process ends, so whoever gets it knows that the last holder is dead.
 """
 
 import errno
@@ -20,50 +20,57 @@ from elman.config.model import ElmanSettings
 from elman.storage.folder import StateFolder
 
 FORMAT_VERSION = 1
-_TRIES = 3
-"""`elman reload` holds a free seat's lock for an instant, to see that it is free."""
+_MAX_FILE_BYTES = 65536
+_MAX_MEMBER_ID_CHARS = 1000
+_LOCK_TRIES = 3
+"""A free lock can look taken for an instant, because `live_instances` takes it to see that it is free."""
 
 
 class InstanceLock:
+    """Holds the locked file, what its previous holder wrote in it, and the node id chosen at the start.
+
+    The lock is either held, and `name` is such as `daemon-1`, or not held, and `name` is None. It is not
+    held while the folder is unusable, which the sweep reports, or when a dry run finds no folder.
+    """
+
     def __init__(self, settings: ElmanSettings) -> None:
         self.folder = StateFolder(settings.state_dir)
         self.name: str | None = None
-        """Such as `daemon-1`. None while the folder cannot be used, which the sweep reports."""
         self._settings = settings
         self._file: IO[bytes] | None = None
         self._number = 1
-        self._before: dict[str, Any] = {}
+        self._previous: dict[str, Any] = {}
         self._reservation: socket.socket | None = None
-        self._sit(dry_run=settings.dry_run)
+        self._acquire(dry_run=settings.dry_run)
         self.node_id = self._choose_id()
         self.save_member_id(self.previous_member_id() or "")
 
     def ensure_held(self, *, dry_run: bool) -> None:
-        """Take a seat if the folder has become usable, or was wiped."""
+        """Take a lock if none is held, or if its file has been deleted."""
         with suppress(OSError):
             if self._file and os.fstat(self._file.fileno()).st_nlink:
                 return
         if self._file:
             self._file.close()
         self._file = self.name = None
-        self._sit(dry_run=dry_run)
-        self._before = {}
+        self._acquire(dry_run=dry_run)
+        self._previous = {}
         self.save_member_id("")
 
     def previous_member_id(self) -> str | None:
-        """The member id of the daemon that last sat here, unless this folder is a copy of a live one's."""
-        before = self._before
-        if self._file and all(before.get(key) == value for key, value in self._place().items()):
-            return str(before.get("memberId") or "")[:1000] or None
+        """The previous holder's member id. A copied folder gives None, as that daemon may still be alive."""
+        previous = self._previous
+        if self._file and all(previous.get(key) == value for key, value in self._identity().items()):
+            return str(previous.get("memberId") or "")[:_MAX_MEMBER_ID_CHARS] or None
         return None
 
     def save_member_id(self, member_id: str) -> None:
-        if member_id != self._before.get("memberId"):
-            self._before = {}
+        if member_id != self._previous.get("memberId"):
+            self._previous = {}
         if self._file:
             content = {"v": FORMAT_VERSION, "pid": os.getpid(), "node": self.node_id, "memberId": member_id}
-            with suppress(OSError):  # without it a restart is slower, and no less safe
-                size = os.pwrite(self._file.fileno(), json.dumps(content | self._place()).encode(), 0)
+            with suppress(OSError):  # Without the saved id, a restart is slower but just as safe.
+                size = os.pwrite(self._file.fileno(), json.dumps(content | self._identity()).encode(), 0)
                 os.ftruncate(self._file.fileno(), size)
 
     def close(self) -> None:
@@ -72,35 +79,40 @@ class InstanceLock:
                 held.close()
         self._file = self._reservation = self.name = None
 
-    def _place(self) -> dict[str, object]:
+    def _identity(self) -> dict[str, object]:
         assert self._file
         inode = os.fstat(self._file.fileno()).st_ino
         return {"host": socket.gethostname(), "inode": inode, "group": self._settings.group}
 
-    def _sit(self, *, dry_run: bool) -> None:
+    def _acquire(self, *, dry_run: bool) -> None:
         with suppress(OSError):
             if dry_run and not self.folder.path.is_dir():
                 return
             for number in itertools.count(1):
                 file = self.folder.open(f"daemon-{number}.json", 0)
-                if _lock(file):
+                if _try_lock(file):
                     self._file, self._number, self.name = file, number, f"daemon-{number}"
                     with suppress(ValueError, TypeError, RecursionError):
-                        self._before = dict(json.loads(file.read(65536)))
+                        self._previous = dict(json.loads(file.read(_MAX_FILE_BYTES)))
                     return
                 file.close()
 
     def _choose_id(self) -> str:
+        """Number the configured id or the host name. With the latter, prefer the previous holder's id."""
         if self._settings.node_id:
             return _numbered(self._settings.node_id, self._number)
         host = socket.gethostname()
-        last = str(self._before.get("node"))
-        is_ours = re.fullmatch(rf"{re.escape(host)}(-[0-9]+)?", last) is not None
-        fresh = (_numbered(host, number) for number in itertools.count(self._number))
-        return next(name for name in itertools.chain([last] * is_ours, fresh) if self._reserve(name))
+        previous = str(self._previous.get("node"))
+        if re.fullmatch(rf"{re.escape(host)}(-[0-9]+)?", previous) and self._reserve(previous):
+            return previous
+        names = (_numbered(host, number) for number in itertools.count(self._number))
+        return next(name for name in names if self._reserve(name))
 
     def _reserve(self, name: str) -> bool:
-        """Among daemons with different folders, by an abstract socket's name. Nothing can connect to it."""
+        """Keep an id from this host's daemons with other state folders. Returns False if one has it.
+
+        The id is bound as the name of an abstract socket. That never listens, so nothing can connect to it.
+        """
         if sys.platform != "linux":
             return True
         try:
@@ -114,7 +126,7 @@ class InstanceLock:
 
 
 def live_instances(folder: StateFolder) -> list[str]:
-    """The names of the seats whose daemon is alive. Raises StateError."""
+    """The names, such as `daemon-1`, of the locks that a running daemon holds. Raises StateError."""
     names = []
     with folder.translate_errors("read", ""), suppress(FileNotFoundError):
         for path in sorted(folder.path.iterdir()):
@@ -131,8 +143,8 @@ def _numbered(name: str, number: int) -> str:
     return name if number == 1 else f"{name}-{number}"
 
 
-def _lock(file: IO[bytes]) -> bool:
-    for _ in range(_TRIES):
+def _try_lock(file: IO[bytes]) -> bool:
+    for _ in range(_LOCK_TRIES):
         with suppress(BlockingIOError):
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
             return True

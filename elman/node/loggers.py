@@ -1,4 +1,4 @@
-"""What the daemon says about its sweeps and its role. Each thing is said when it begins, and only then."""
+"""The daemon's log lines about its sweeps and its role. A condition is logged when it begins."""
 
 import logging
 import time
@@ -14,57 +14,62 @@ from elman.sweep.report import Report
 from elman.text import count, some_of
 
 REMIND_S = 600.0
+"""A failure that lasts is logged again this often."""
 
 log = logging.getLogger("elman")
 
 
 class SweepLogger:
+    """Remembers the last sweep's warnings and counts, and the failures since, to log only what is new."""
+
     def __init__(self) -> None:
-        self._said: set[str] = set()
-        self._summary: object = None
-        self._trouble: dict[str, float] = {}
-        """When each kind of trouble was last reported, since sweeps began to fail."""
-        self._trouble_since = 0.0
+        self._warning_keys: set[str] = set()
+        self._open_counts: list[int] | None = None
+        self._failure_logged_at: dict[str, float] = {}
+        """When each kind of failure was last logged. It is empty while sweeps succeed."""
+        self._failing_since = 0.0
 
     def failed(self, kind: str, message: str) -> None:
         now = time.monotonic()
-        if not self._trouble:
-            self._trouble_since = now
-        if now - self._trouble.get(kind, -REMIND_S) >= REMIND_S:
+        if not self._failure_logged_at:
+            self._failing_since = now
+        if now - self._failure_logged_at.get(kind, -REMIND_S) >= REMIND_S:
             log.error("%s. Not ready; trying again at every interval", message.removesuffix("."))
-            self._trouble[kind] = now
+            self._failure_logged_at[kind] = now
 
     def recovered(self) -> None:
-        if self._trouble:
-            log.info(
-                "Ready again after %s", format_roughly(int((time.monotonic() - self._trouble_since) * 1000))
-            )
-            self._trouble.clear()
+        if self._failure_logged_at:
+            outage_ms = int((time.monotonic() - self._failing_since) * 1000)
+            log.info("Ready again after %s", format_roughly(outage_ms))
+            self._failure_logged_at.clear()
 
-    def sweep(self, report: Report, *, dry_run: bool) -> None:
-        remarks = dict(_remarks(report, dry_run))
-        for key, remark in remarks.items():
-            if key not in self._said:
-                log.warning("%s", remark)
-        self._said = set(remarks)
-        summary = report.summary
-        # Corrected topics are ok at the next sweep, which is no news.
-        standing = [summary[state] for state in (State.DRIFT, State.HELD, State.FAILED)]
-        if summary[State.CORRECTED] or standing != self._summary:
-            counts = ", ".join(f"{number:,} {state}" for state, number in summary.items() if number)
-            log.info("Swept %s%s", count(len(report.results), "topic"), counts and f": {counts}")
-        self._summary = standing
+    def swept(self, report: Report, *, dry_run: bool) -> None:
+        warnings = dict(_warnings(report, dry_run))
+        for key, warning in warnings.items():
+            if key not in self._warning_keys:
+                log.warning("%s", warning)
+        self._warning_keys = set(warnings)
+        # The count of ok topics is left out. It rises after every correction, which needs no second line.
+        open_counts = [report.summary[state] for state in (State.DRIFT, State.HELD, State.FAILED)]
+        if report.summary[State.CORRECTED] or open_counts != self._open_counts:
+            log.info("Swept %s", format_summary(report))
+        self._open_counts = open_counts
 
 
 class RoleLogger:
+    """Remembers the last role and epoch, to log only a change of either."""
+
     def __init__(self, group: str) -> None:
         self._group = group
-        self._said: tuple[Role, int | None] = Role.CANDIDATE, None
+        self._role = Role.CANDIDATE
+        self._epoch: int | None = None
 
-    def role(self, role: Role, grant: Grant | None, error: KafkaError | None) -> None:
-        before, self._said = self._said, (role, grant.epoch if grant else None)
-        if before == self._said:
+    def update(self, role: Role, grant: Grant | None, error: KafkaError | None) -> None:
+        epoch = grant.epoch if grant else None
+        if role is self._role and epoch == self._epoch:
             return
+        was_leader = self._role is Role.LEADER
+        self._role, self._epoch = role, epoch
         cause = f". {error}" if error else ""
         if grant and role is Role.LEADER:
             log.info("Leading group %s (epoch %d)", self._group, grant.epoch)
@@ -73,12 +78,19 @@ class RoleLogger:
         elif role is Role.LENGTHENER:
             text = "Group %s has had no coordinator for %.0f s, so every node lengthens and none shortens%s"
             log.warning(text, self._group, timings.NO_COORDINATOR_S, cause)
-        elif role is Role.CANDIDATE and before[0] is Role.LEADER:
+        elif role is Role.CANDIDATE and was_leader:
             log.warning("The lease of group %s has ended, so this node writes nothing%s", self._group, cause)
 
 
-def _remarks(report: Report, dry_run: bool) -> Iterator[tuple[str, str]]:
-    """Pairs of what makes a remark the same one, and its words."""
+def format_summary(report: Report) -> str:
+    """Such as `12 topics: 10 ok, 2 held`."""
+    topics = count(len(report.results), "topic")
+    counts = ", ".join(f"{number:,} {state}" for state, number in report.summary.items() if number)
+    return f"{topics}: {counts}" if counts else topics
+
+
+def _warnings(report: Report, dry_run: bool) -> Iterator[tuple[str, str]]:
+    """Each warning of a sweep, after a key that stays the same when only the warning's details change."""
     for warning in report.warnings:
         if not isinstance(warning, WarningText):
             yield warning, warning
@@ -86,19 +98,17 @@ def _remarks(report: Report, dry_run: bool) -> Iterator[tuple[str, str]]:
             yield warning.subject, warning
     if not report.results:
         listed = count(len(report.listing.topics), "topic")
-        yield (
-            "none",
-            f"No topic is managed, of {listed} in sight. Check lanes, exclude, the rules and the ACLs",
-        )
+        warning = f"No topic is managed, of {listed} in sight. Check lanes, exclude, the rules and the ACLs"
+        yield "none", warning
     if not (dry_run or report.summary[State.FAILED]):
         return
-    unread: dict[str, list[str]] = {}
+    unreadable: dict[str, list[str]] = {}
     for result in report.results.values():
         if result.error and not result.target:
-            unread.setdefault(result.error.name, []).append(result.topic)
+            unreadable.setdefault(result.error.name, []).append(result.topic)
         elif dry_run and result.target and result.setting:
             change = f"{result.setting.retention} -> {result.target} ({result.hold or result.reason})"
-            remark = f"Dry run: would {'hold' if result.hold else 'correct'} {result.topic}: {change}"
-            yield remark, remark
-    for name, topics in unread.items():
+            warning = f"Dry run: would {'hold' if result.hold else 'correct'} {result.topic}: {change}"
+            yield warning, warning
+    for name, topics in unreadable.items():
         yield name, f"Cannot read {some_of(topics)}: {report.results[topics[0]].error}"

@@ -1,7 +1,6 @@
-"""A node among the others: it stands in its group's election and keeps its entry in the list of nodes."""
+"""Runs a node's election and its publisher in the background, and tells the node when its role changes."""
 
 import asyncio
-import logging
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -16,31 +15,35 @@ from elman.node.loggers import RoleLogger
 from elman.tasks import forever
 from elman.workspace.workspace import Workspace
 
-log = logging.getLogger("elman")
-
 
 class Membership:
+    """Holds the election, the publisher, and the role that the node was last told of.
+
+    - Idle: `run` has not started or has ended, or `dry_run` is on. The node is in neither group nor list.
+    - Active: the election and the publisher run as tasks. A reload that turns `dry_run` on ends this.
+    """
+
     def __init__(
         self,
         workspace: Workspace,
         facts: Callable[[], NodeFacts],
-        role_changed: Callable[[], None],
+        on_role_change: Callable[[], None],
         member_ids: MemberIdStore | None,
     ) -> None:
-        """With no `member_ids`, or on a cluster that has no groups, there is no election."""
+        """Without `member_ids`, or on the in-memory cluster, there is no election and the node leads."""
         self.publisher = NodePublisher(workspace.admin, facts, workspace.describe_cluster)
         self.election: Election | None = None
         self._workspace = workspace
-        self._role_changed = role_changed
+        self._on_role_change = on_role_change
         self._logger = RoleLogger(workspace.config.elman.group)
-        self._news = asyncio.Event()
+        self._refreshed = asyncio.Event()
         if member_ids and isinstance(workspace.admin, KafkaAdmin):
             member = Member(workspace.admin, workspace.config.elman.group)
             self.election = Election(
                 member,
                 workspace.node,
                 check_cluster_id=workspace.describe_cluster,
-                changed=self.look,
+                after_step=self.refresh,
                 member_ids=member_ids,
             )
         self._role = self.role
@@ -55,27 +58,33 @@ class Membership:
     def grant(self) -> Grant | None:
         return self.election.lease.grant if self.election else None
 
-    def look(self) -> None:
-        """Act on whatever has changed."""
+    def set_eligible(self, eligible: bool) -> None:
+        if self.election:
+            self.election.eligible = eligible
+        self.refresh()
+
+    def refresh(self) -> None:
+        """Log a change of role and pass it on, and wake the publisher."""
         role = self.role
         if self.election:
-            self._logger.role(role, self.grant, self.election.error)
+            self._logger.update(role, self.grant, self.election.error)
         if role is not self._role:
             self._role = role
-            self._role_changed()
-        self._news.set()
+            self._on_role_change()
+        self._refreshed.set()
 
     async def run(self) -> None:
-        """Take part whenever this is no dry run. When cancelled, leave the group and the list."""
+        """Stay active whenever `dry_run` is off. When cancelled, leave the group and the list of nodes."""
         while True:
             while self.role is Role.DRY_RUN:
                 await asyncio.sleep(timings.CHECK_ROLE_EVERY_S)
-            works = [self._publish, *([self.election.run] if self.election else [])]
-            tasks = [asyncio.create_task(forever(work)) for work in works]
+            tasks = [asyncio.create_task(forever(self._publish))]
+            if self.election:
+                tasks.append(asyncio.create_task(forever(self.election.run)))
             try:
                 while not self._workspace.config.elman.dry_run:
                     await asyncio.sleep(timings.CHECK_ROLE_EVERY_S)
-                    self.look()  # a lease runs out by the clock
+                    self.refresh()  # A lease can expire while the election waits for an answer.
             finally:
                 for task in tasks:
                     task.cancel()
@@ -87,6 +96,6 @@ class Membership:
                         await self.publisher.withdraw()
 
     async def _publish(self) -> None:
-        await self._news.wait()
-        self._news.clear()
-        await self.publisher.keep_up()
+        await self._refreshed.wait()
+        self._refreshed.clear()
+        await self.publisher.update()

@@ -27,14 +27,16 @@ from elman.version import VERSION
 
 NO_LANE = "none"
 _COMMON_ERRORS = ("INVALID_CONFIG", "POLICY_VIOLATION", "REQUEST_TIMED_OUT", "TOPIC_AUTHORIZATION_FAILED")
-_SECONDS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60)
+_BUCKETS_S = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60)
 
 
 class Metrics:
+    """Holds one node's Prometheus registry. The node and its sweep loop set the public gauges."""
+
     def __init__(self) -> None:
         disable_created_metrics()  # type: ignore[no-untyped-call]
         self.registry = registry = CollectorRegistry()
-        self.topics = _Topics()
+        self.topics = _TopicGauges()
         registry.register(self.topics)
         ProcessCollector(registry=registry)
         Info("elman_build", "The version of elman.", registry=registry).info({"version": VERSION})
@@ -50,7 +52,7 @@ class Metrics:
         self._sweeps = counter("sweeps", "Sweeps: ok, partial if some topics failed, or failed.", "outcome")
         self._config_changes = counter("admin_config_changes", "Topic config keys changed through the API.")
         self._duration = Histogram(
-            "elman_sweep_duration_seconds", "How long sweeps took.", buckets=_SECONDS, registry=registry
+            "elman_sweep_duration_seconds", "How long sweeps took.", buckets=_BUCKETS_S, registry=registry
         )
         self._last_success = gauge(
             "last_successful_sweep_timestamp_seconds", "When a sweep last ran to its end."
@@ -62,6 +64,7 @@ class Metrics:
         self.exemptions = gauge("exemptions", "Exemptions in force.")
         self.reload_ok.set(1)
         self.audit_writable.set(1)
+        # These series start at 0, because `increase()` misses the first event of a series that starts at 1.
         for lane in (*LANES, NO_LANE):
             for reason in CORRECTION_REASONS:
                 self._corrections.labels(lane, reason)
@@ -70,8 +73,8 @@ class Metrics:
         for outcome in ("ok", "partial", "failed"):
             self._sweeps.labels(outcome)
 
-    def count_line(self, record: AuditRecord) -> None:
-        """Changes are counted from their audit lines, so that the two cannot disagree."""
+    def count_change(self, record: AuditRecord) -> None:
+        """Count a change from its audit line, so that the metric and the audit log cannot disagree."""
         if record.outcome != Outcome.APPLIED:
             return
         if record.action == Action.CORRECT:
@@ -81,7 +84,7 @@ class Metrics:
             self._config_changes.inc(len(record.after))
 
     def count_sweep(self, report: Report | None, seconds: float) -> None:
-        """None is a sweep that failed as a whole."""
+        """`report` is None for a sweep that failed as a whole."""
         self._duration.observe(seconds)
         if report is None:
             self._sweeps.labels("failed").inc()
@@ -95,8 +98,8 @@ class Metrics:
         return generate_latest(self.registry)
 
 
-class _Topics(Collector):
-    """The gauges that describe topics, worked out when they are scraped."""
+class _TopicGauges(Collector):
+    """Holds the last report, and computes the gauges about topics from it at each scrape."""
 
     def __init__(self) -> None:
         self.report: Report | None = None
@@ -125,7 +128,8 @@ class _Topics(Collector):
             "Retention by topic, for up to max_topics topics.",
             labels=["topic"],
         )
-        for result in heapq.nsmallest(self.max_topics, results, key=lambda one: one.state is State.OK):
+        # The topics that are not ok come first, so they are the last to be left out.
+        for result in heapq.nsmallest(self.max_topics, results, key=lambda result: result.state is State.OK):
             if retention := result.retention:
                 retentions.add_metric([result.topic], retention.ms / 1000)
         yield retentions

@@ -1,4 +1,4 @@
-"""One running elman."""
+"""One running elman, as the daemon and the web API see it."""
 
 import asyncio
 import socket
@@ -25,7 +25,12 @@ from elman.workspace.workspace import Workspace
 
 
 class Node:
-    """Making one starts nothing. Call `cycle` at each interval, and `start` to take part in a group."""
+    """Joins a workspace with its sweep loop, its membership of the group, its reloader and its metrics.
+
+    - New: nothing runs by itself. The owner calls `sweep_loop.run` at each interval.
+    - Started: after `start`, the node also takes part in the election and publishes itself.
+    - Stopped: after `stop`, it makes no scheduled sweep and is never ready again.
+    """
 
     def __init__(
         self, workspace: Workspace, *, loader: Loader | None = None, member_ids: MemberIdStore | None = None
@@ -34,15 +39,15 @@ class Node:
         self.workspace = workspace
         self.metrics = metrics = Metrics()
         self.started_at_ms = now_ms()
-        self._membership = Membership(workspace, self.facts, self._on_role, member_ids)
+        self._membership = Membership(workspace, self.facts, self._on_role_change, member_ids)
         self.sweep_loop = SweepLoop(workspace, metrics, self._membership)
-        self._taking_part: asyncio.Task[None] | None = None
+        self._membership_task: asyncio.Task[None] | None = None
         files = ConfigFiles(loader or (lambda: self.config), workspace.config)
-        self.reloader = Reloader(workspace, files, self.sweep_loop.sweeping, self._on_swap)
+        self.reloader = Reloader(workspace, files, self.sweep_loop.sweeping, self._on_reload)
         metrics.leader.set_function(lambda: self.sweep_loop.permit() is Permit.EVERYTHING)
         metrics.policies_differ.set_function(lambda: self._membership.publisher.warning is not None)
         metrics.reload_ok.set_function(lambda: self.reloader.last is None or self.reloader.last.ok)
-        workspace.audit.listeners.append(metrics.count_line)
+        workspace.audit.listeners.append(metrics.count_change)
 
     @property
     def id(self) -> str:
@@ -50,7 +55,7 @@ class Node:
 
     @property
     def config(self) -> Config:
-        """The one in force. A reload replaces it, tokens included, so do not keep it."""
+        """The configuration in force. A reload replaces it, tokens included, so do not keep a reference."""
         return self.workspace.config
 
     @property
@@ -64,7 +69,7 @@ class Node:
 
     @property
     def roles(self) -> list[str]:
-        """One of `Role`'s words. A node that may not use its group is both `leader` and `alone`."""
+        """The node's role. A node that may not join its group is both `leader` and `alone`."""
         role = self._membership.role
         return [Role.LEADER.value, role.value] if role is Role.ALONE else [role.value]
 
@@ -91,17 +96,17 @@ class Node:
         )
 
     async def nodes(self) -> list[NodeFacts]:
-        """The live nodes of all groups, by id, and always this one. Raises KafkaError. Only reads."""
+        """The live nodes of all groups, sorted by id. This one is always among them. Raises KafkaError."""
         return await self._membership.publisher.nodes()
 
     async def find_node(self, node_id: str) -> NodeFacts | None:
         """One live node. Raises KafkaError, but never for this node's own id."""
         if node_id == self.id:
             return self.facts()
-        return next((one for one in await self.nodes() if one.id == node_id), None)
+        return next((node for node in await self.nodes() if node.id == node_id), None)
 
     async def leases(self) -> list[LeaseFacts]:
-        """One for each group that has an elected leader, by group. Raises KafkaError. Only reads."""
+        """The lease of each group that has an elected leader, sorted by group. Raises KafkaError."""
         leases, group = leases_of(await self.nodes()), self.config.elman.group
         if (election := self._membership.election) and (grant := election.lease.grant):
             expires_at_ms = now_ms() + int(election.lease.left_s * 1000)
@@ -109,31 +114,31 @@ class Node:
         return [leases[name] for name in sorted(leases)]
 
     async def reload(self, principal: str | None = None) -> ReloadOutcome:
-        """Read the files again and put them in force, between two sweeps. A refusal is an outcome too."""
+        """Read the files again and put them in force between two sweeps. A refusal does not raise."""
         return await self.reloader.reload(principal, asked=True)
 
     def start(self, admin_address: Address | None = None, metrics_address: Address | None = None) -> None:
-        """Stand for election and publish this node, with the addresses that it really listens on."""
+        """Join the election, and publish this node with the addresses that it really listens on."""
         self._membership.publisher.addresses = admin_address, metrics_address
-        self._taking_part = asyncio.create_task(self._membership.run())
+        self._membership_task = asyncio.create_task(self._membership.run())
 
     async def stop(self) -> None:
-        """End the batch in flight, hand on the lease, and ship what is left."""
+        """Finish the batch in flight, hand on the lease, and send Kafka the last state and audit lines."""
         await self.sweep_loop.stop()
-        if self._taking_part:
-            self._taking_part.cancel()
+        if self._membership_task:
+            self._membership_task.cancel()
         if self.problem is None and not self.config.elman.dry_run:
             with suppress(TimeoutError, StateError):
                 async with asyncio.timeout(timings.LAST_SHARE_S):
                     await self.workspace.publish_changes()
-        if self._taking_part:
-            await asyncio.wait([self._taking_part])
+        if self._membership_task:
+            await asyncio.wait([self._membership_task])
 
-    def _on_role(self) -> None:
+    def _on_role_change(self) -> None:
         self.sweep_loop.change_role()
 
-    def _on_swap(self) -> None:
+    def _on_reload(self) -> None:
         self.sweep_loop.invalidate()
-        self._membership.look()
-        if self._taking_part:
+        self._membership.refresh()
+        if self._membership_task:
             self.sweep_loop.trigger()

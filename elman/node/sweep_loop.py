@@ -1,4 +1,4 @@
-"""The work of one interval: a sweep, or on a node that does not lead, a check that it could."""
+"""The work of each interval: a sweep or, on a node that does not lead, a check that it could take over."""
 
 import asyncio
 import logging
@@ -21,53 +21,67 @@ from elman.workspace.workspace import Workspace
 from elman.workspace.write import writing
 
 _PERMITS = {Role.LEADER: Permit.EVERYTHING, Role.ALONE: Permit.EVERYTHING, Role.LENGTHENER: Permit.LENGTHEN}
-_WAITING = (Role.STANDBY, Role.CANDIDATE)
+_NOT_SWEEPING = (Role.STANDBY, Role.CANDIDATE)
 
 log = logging.getLogger("elman")
 
 
 class SweepLoop:
+    """Holds the last report, the node's readiness, and the `Sweeper`, which keeps its cache between sweeps.
+
+    - Idle: it waits for the schedule to call `run`, or for `trigger`.
+    - Running: `_running` is the task in `run`. It goes round again after a trigger or an unfinished sweep.
+    - Stopping: `stop` was called. No run starts, and the one under way may write no further batch.
+    """
+
     def __init__(self, workspace: Workspace, metrics: Metrics, membership: Membership) -> None:
         self.report: Report | None = None
+        """The last scheduled sweep that did not fail. It is None on a standby; use `plan` there."""
         self.problem: str | None = "the first sweep has not ended yet"
+        """Why the node is not ready."""
         self.stopping = False
         self.sweeping = asyncio.Lock()
+        """Every kind of sweep holds this lock, and so does a reload while it swaps the configuration."""
         self._workspace, self._metrics, self._membership = workspace, metrics, membership
         self._sweeper = Sweeper(workspace)
         self._logger = SweepLogger()
         self._running: asyncio.Task[object] | None = None
         self._triggered: set[asyncio.Task[None]] = set()
-        self._again = False
-        self._had_role = False
-        self._is_current = False
-        """Whether `report` is all that a plan would say."""
-        self._plan: tuple[Report, float] | None = None
+        self._run_again = False
+        self._has_had_role = False
+        self._report_is_current = False
+        """It is False once a reload, a new role, or a failed or unscheduled sweep has outdated `report`."""
+        self._plan: Report | None = None
+        self._planned_at = 0.0
         self._progress_at = time.monotonic()
-        workspace.audit.listeners.append(self._progress)
+        workspace.audit.listeners.append(self._note_progress)
 
     @property
     def stalled_s(self) -> float:
-        rest_s = 0 if self._running else self._interval_s
-        return max(0.0, time.monotonic() - self._progress_at - rest_s)
+        """For how long work has been due and made no progress. Failing to reach Kafka is progress."""
+        idle_s = 0 if self._running else self._interval_s
+        return max(0.0, time.monotonic() - self._progress_at - idle_s)
 
     @property
     def _interval_s(self) -> float:
         return self._workspace.config.elman.interval_ms / 1000
 
     def permit(self) -> Permit:
+        """What a scheduled sweep may write at this moment."""
         return Permit.NOTHING if self.stopping else _PERMITS.get(self._membership.role, Permit.NOTHING)
 
     async def run(self) -> None:
+        """Do the work of one interval. A failure is not raised, but goes to `problem` and the log."""
         if self._running or self.stopping:
             return
-        self._running, self._again = asyncio.current_task(), True
-        self._progress()
+        self._running, self._run_again = asyncio.current_task(), True
+        self._note_progress()
         try:
-            while self._again and not self.stopping:
+            while self._run_again and not self.stopping:
                 async with self.sweeping:
-                    self._again = False
+                    self._run_again = False
                     await self._work()
-                self._progress()
+                self._note_progress()
         except asyncio.CancelledError:
             if not self.stopping:
                 raise
@@ -76,35 +90,42 @@ class SweepLoop:
 
     def trigger(self) -> None:
         """Run now, or right after the run that is under way."""
-        self._again = True
+        self._run_again = True
         if not self._running and not self.stopping:
             self._triggered.add(task := asyncio.create_task(self.run()))
             task.add_done_callback(self._triggered.discard)
 
     def change_role(self) -> None:
-        self._sweeper = Sweeper(self._workspace)  # what the last one knew is from before another node's turn
+        # Another node may have swept meanwhile, so the old sweeper's cache cannot be trusted.
+        self._sweeper = Sweeper(self._workspace)
         self.invalidate()
-        if (role := self._membership.role) in _WAITING:
+        if (role := self._membership.role) in _NOT_SWEEPING:
             self._metrics.topics.report = None
         if role is not Role.CANDIDATE:
             self.trigger()
 
     def invalidate(self) -> None:
-        self._is_current, self._plan = False, None
+        self._report_is_current, self._plan = False, None
 
     async def plan(self) -> Report:
-        if report := self._recent():
+        """The last sweep's report if it is current, or else that of a read-only sweep.
+
+        The latter is kept for one interval. Raises KafkaError or StateError.
+        """
+        if report := self._recent_report():
             return report
         async with self.sweeping:
-            if report := self._recent():
+            if report := self._recent_report():
                 return report
-            report = await Sweeper(self._workspace).sweep(SweepRequest(progress=self._progress))
-            self._plan = report, time.monotonic()
+            report = await Sweeper(self._workspace).sweep(SweepRequest(progress=self._note_progress))
+            self._plan, self._planned_at = report, time.monotonic()
         return report
 
     async def sweep_now(self, request: SweepRequest) -> Report:
+        """Sweep outside the schedule, as `elman apply` would, after any sweep that is under way."""
+
         def progress(step: str, done: int, total: int) -> None:
-            self._progress()
+            self._note_progress()
             request.progress(step, done, total)
 
         async with self.sweeping:
@@ -112,10 +133,11 @@ class SweepLoop:
                 report = await Sweeper(self._workspace).sweep(replace(request, progress=progress))
             finally:
                 self.invalidate()
-            await self._share()
+            await self._publish_changes()
         return report
 
     async def stop(self) -> None:
+        """Wait for the batch in flight, which holds the state folder's lock, and then cancel the run."""
         self.stopping = True
         with suppress(TimeoutError):
             async with asyncio.timeout(timings.STOP_WAIT_S), self._workspace.folder.task_lock:
@@ -124,21 +146,22 @@ class SweepLoop:
             running.cancel()
             await asyncio.wait([running])
 
-    def _recent(self) -> Report | None:
-        if self._is_current:
+    def _recent_report(self) -> Report | None:
+        if self._report_is_current:
             return self.report
-        if self._plan and time.monotonic() - self._plan[1] < self._interval_s:
-            return self._plan[0]
+        if self._plan and time.monotonic() - self._planned_at < self._interval_s:
+            return self._plan
         return None
 
-    def _progress(self, *_: object) -> None:
+    def _note_progress(self, *_: object) -> None:
         self._progress_at = time.monotonic()
 
     async def _work(self) -> None:
         role, started, report = self._membership.role, time.monotonic(), None
-        self._had_role |= role is not Role.CANDIDATE
+        if role is not Role.CANDIDATE:
+            self._has_had_role = True
         try:
-            if role in _WAITING:
+            if role in _NOT_SWEEPING:
                 await self._stand_by(role)
                 return
             report = await self._sweep()
@@ -149,7 +172,7 @@ class SweepLoop:
                 log.exception("The sweep failed through a fault in elman")
             self.problem = problem
         if report is None:
-            self._is_current = False
+            self._report_is_current = False
         if role is not Role.STANDBY:
             self._metrics.count_sweep(report, time.monotonic() - started)
 
@@ -158,11 +181,12 @@ class SweepLoop:
         if role is Role.STANDBY:
             self.report = None
         await workspace.describe_cluster()
+        # An empty write session proves that the audit log is writable, and closes leftover intents.
         async with writing(workspace):
             pass
         await workspace.publish_changes()
-        # An election later on does not make a node unready: beside a broker, that would take both out.
-        if self._had_role:
+        # Stay ready during a later election. As a sidecar, an unready elman makes the broker's pod unready.
+        if self._has_had_role:
             self._succeed()
         elif election := self._membership.election:
             cause = f": {election.error}" if election.error else ""
@@ -170,36 +194,36 @@ class SweepLoop:
 
     async def _sweep(self) -> Report:
         config, sweeper = self._workspace.config, self._sweeper
-        request = SweepRequest(permit=self.permit, budget_s=self._interval_s, progress=self._progress)
+        request = SweepRequest(permit=self.permit, budget_s=self._interval_s, progress=self._note_progress)
         report = await sweeper.sweep(request)
         if not report.unfinished:
-            await self._share()
-        self.report, self._is_current = report, sweeper is self._sweeper
-        self._again |= report.unfinished
-        if self._membership.role not in _WAITING:
-            self._metrics.topics.report, self._metrics.topics.max_topics = report, config.metrics.max_topics
+            await self._publish_changes()
+        self.report, self._report_is_current = report, sweeper is self._sweeper
+        if report.unfinished:
+            self._run_again = True
+        if self._membership.role not in _NOT_SWEEPING:
+            self._metrics.topics.report = report
+            self._metrics.topics.max_topics = config.metrics.max_topics
         self._succeed()
-        self._logger.sweep(report, dry_run=config.elman.dry_run)
+        self._logger.swept(report, dry_run=config.elman.dry_run)
         return report
 
-    async def _share(self) -> None:
+    async def _publish_changes(self) -> None:
         if not self._workspace.config.elman.dry_run:
             await self._workspace.publish_changes()
 
     def _succeed(self) -> None:
         self.problem = None
-        self._set_fit(True)
+        self._set_audit_writable(True)
         self._metrics.exemptions.set(len(self._workspace.exemptions.active(now_ms())))
         self._logger.recovered()
 
     def _fail(self, error: KafkaError | StateError) -> None:
         self.problem = str(error)
         if isinstance(error, StateError):
-            self._set_fit(False)
+            self._set_audit_writable(False)
         self._logger.failed(error.name if isinstance(error, KafkaError) else "state", str(error))
 
-    def _set_fit(self, fit: bool) -> None:
-        self._metrics.audit_writable.set(fit)
-        if election := self._membership.election:
-            election.fit = fit
-        self._membership.look()
+    def _set_audit_writable(self, writable: bool) -> None:
+        self._metrics.audit_writable.set(writable)
+        self._membership.set_eligible(writable)

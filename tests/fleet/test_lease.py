@@ -34,13 +34,13 @@ def test_a_lease_ends_before_the_session_counted_from_when_the_request_was_sent(
     assert (lease.role, lease.grant) == (Role.CANDIDATE, None)
 
 
-def test_a_namesake_of_the_holder_stands_by(clock):
+def test_a_node_with_the_holders_name_stands_by(clock):
     lease = Lease(clock)
     lease.take(GRANT, "another-member-called-a", clock.now)
     assert lease.role is Role.STANDBY
 
 
-def test_a_node_lengthens_only_after_30_s_of_missing_the_coordinator(clock):
+def test_a_node_lengthens_only_after_30_s_of_coordinator_failures(clock):
     lease = Lease(clock)
     for _ in range(int(timings.NO_COORDINATOR_S)):
         lease.note_coordinator_failure()
@@ -61,11 +61,11 @@ def test_time_spent_frozen_is_not_time_without_a_coordinator(clock):
     assert lease.role is Role.CANDIDATE
 
 
-def test_an_unfit_holder_stops_writing_before_it_says_so(clock):
+def test_an_ineligible_holder_stops_writing_before_it_says_so(clock):
     lease = Lease(clock)
     lease.take(GRANT, "member-a", clock.now)
-    assert lease.claim("a", fit=True) == Claim("a", 4, holds=True)
-    assert lease.claim("a", fit=False) == Claim("a", 4, holds=False, fit=False)
+    assert lease.claim("a", eligible=True) == Claim("a", 4, holds=True)
+    assert lease.claim("a", eligible=False) == Claim("a", 4, holds=False, eligible=False)
     assert lease.role is Role.CANDIDATE
 
 
@@ -75,11 +75,11 @@ def test_an_unfit_holder_stops_writing_before_it_says_so(clock):
         (Claim("a"), Claim("b"), "a", 2),
         (Claim("a", 7), Claim("b", 7, holds=True), "b", 7),
         (Claim("a", 7), Claim("b", 7), "a", 8),
-        (Claim("a", 7, fit=False), Claim("b", 7), "b", 8),
+        (Claim("a", 7, eligible=False), Claim("b", 7), "b", 8),
         (Claim("a", 6, holds=True), Claim("b", 7, holds=True), "b", 7),
     ],
 )
-def test_the_lease_stays_with_its_holder_or_goes_to_a_fit_member(a, b, holder, epoch):
+def test_the_lease_stays_with_its_holder_or_goes_to_an_eligible_member(a, b, holder, epoch):
     grant = assign({"a": a, "b": b}, generation=2, assigner="a")
     assert (grant.holder, grant.epoch, grant.nodes) == (holder, epoch, ("a", "b"))
 
@@ -99,4 +99,4 @@ def test_the_epoch_never_falls_and_rises_whenever_the_lease_moves(members, gener
     "data", [b"", b"\xff", b"[]", b"null", b'{"node": "a", "epoch": 1e999}', b"[" * 5000]
 )
 def test_bytes_that_no_elman_wrote_claim_and_grant_nothing(data):
-    assert (Claim.decode(data).holds, Claim.decode(data).fit, Grant.decode(data)) == (False, False, None)
+    assert (Claim.decode(data).holds, Claim.decode(data).eligible, Grant.decode(data)) == (False, False, None)
