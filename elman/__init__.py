@@ -3,7 +3,7 @@
 What this module exports is the public API; docs/python.md shows it. Each name is imported when first used.
 """
 
-TYPE_CHECKING = False  # even `typing` takes longer to import than all of this
+TYPE_CHECKING = False  # Importing it from `typing` would take longer than the rest of this module.
 
 if TYPE_CHECKING:
     from elman.cluster.errors import KafkaError
@@ -35,7 +35,7 @@ __all__ = [
     "plan",
 ]
 
-_HOMES = {
+_NAMES_BY_MODULE = {
     "storage.folder": ("StateError",),
     "cluster.errors": ("KafkaError",),
     "cluster.in_memory.admin": ("InMemoryAdmin",),
@@ -48,14 +48,14 @@ _HOMES = {
     "topics.errors": ("Conflict",),
 }
 
-if not TYPE_CHECKING:  # a type checker that saw this would accept any name
+if not TYPE_CHECKING:  # A type checker that saw `__getattr__` would accept any name.
 
     def __getattr__(name: str) -> object:
         from importlib import import_module
 
-        for home, names in _HOMES.items():
+        for module, names in _NAMES_BY_MODULE.items():
             if name in names:
-                return getattr(import_module(f"elman.{home}"), name)
+                return getattr(import_module(f"elman.{module}"), name)
         raise AttributeError(f"module 'elman' has no attribute {name!r}")
 
     def __dir__() -> list[str]:

@@ -1,4 +1,4 @@
-"""The entry point."""
+"""The entry point. It blocks signals and tunes the garbage collector before the slow imports begin."""
 
 import atexit
 import gc
@@ -8,7 +8,7 @@ from elman.daemon import signals
 
 def main() -> None:
     signals.hold()
-    # A command makes little garbage and ends soon, so looking for it only costs time. The daemon resets this.
+    # A command makes little garbage and ends soon, so collecting only costs time. The daemon resets this.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
     from elman.cli import main as cli

@@ -1,4 +1,4 @@
-"""Questions on the terminal."""
+"""Asks the admin to confirm something, on the terminal."""
 
 import signal
 import sys
@@ -14,8 +14,9 @@ def has_terminal() -> bool:
 
 
 def confirm(question: str, *, abort: bool = True) -> bool:
-    """No is the default. With `abort` it ends the command; use that only while nothing has been changed."""
-    handler = signal.signal(signal.SIGINT, signal.default_int_handler)  # asyncio's would not end the wait
+    """The default is no. With `abort`, a no ends the command, so use that only before any change is made."""
+    # With asyncio's own handler, Ctrl-C would not interrupt the wait for an answer.
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         return click.confirm(question, abort=True, err=True)
     except click.Abort:

@@ -1,4 +1,4 @@
-"""Completing topic names in a shell. It is quick, and silent whatever goes wrong."""
+"""Completes topic names in a shell. It gives up after a second, and never prints an error."""
 
 import asyncio
 import logging
@@ -10,19 +10,20 @@ from elman.cli.options import Sources
 from elman.cluster.kafka import KafkaAdmin
 from elman.policy.rules import is_internal
 
-PATIENCE_S = 1.0
+TIMEOUT_S = 1.0
 
 
-def complete_topic(context: click.Context, _: click.Parameter, start: str) -> list[str]:
+def complete_topic(context: click.Context, _: click.Parameter, prefix: str) -> list[str]:
     async def topics() -> tuple[str, ...]:
         connection = context.find_root().ensure_object(Sources).load().connection
-        async with asyncio.timeout(PATIENCE_S), KafkaAdmin(connection) as admin:
+        async with asyncio.timeout(TIMEOUT_S), KafkaAdmin(connection) as admin:
             return (await admin.list_topics()).topics
 
     logging.disable()
     try:
         found = asyncio.run(topics())
-    except Exception:  # a word on stderr would land in the middle of the admin's command line
+    except Exception:  # Any message would land in the middle of the admin's command line.
         return []
-    wanted = (name for name in found if name.startswith(start) and (start or not is_internal(name)))
+    wanted = (name for name in found if name.startswith(prefix) and (prefix or not is_internal(name)))
+    # The shell may interpret what it is given, so offer only names that Kafka's own rules allow.
     return [name for name in wanted if re.fullmatch(r"[A-Za-z0-9._-]+", name)]

@@ -1,4 +1,4 @@
-"""Runs a command's work against the configured cluster."""
+"""Runs a command's work against the configured cluster, and reports changes that other nodes cannot see."""
 
 import asyncio
 import sys
@@ -18,10 +18,11 @@ from elman.workspace.workspace import Workspace, os_user
 from elman.workspace.write import finish_writing
 
 T = TypeVar("T")
+_UNSHARED = "elman.unshared"
 
 
 def run_reading(work: Callable[[Workspace], Awaitable[T]]) -> T:
-    """For work that changes nothing."""
+    """Run work that changes nothing, on a new workspace and event loop."""
     config = load_config_and_warn()
 
     async def connected() -> T:
@@ -32,7 +33,7 @@ def run_reading(work: Callable[[Workspace], Awaitable[T]]) -> T:
 
 
 def run_writing(work: Callable[[Workspace], Awaitable[T]]) -> T:
-    """For work that changes something. However it ends, its intents are settled and its lines shipped."""
+    """Run work that changes something. However it ends, close its intents and ship its audit lines."""
 
     async def finished(workspace: Workspace) -> T:
         if workspace.config.elman.dry_run:
@@ -50,11 +51,12 @@ def run_writing(work: Callable[[Workspace], Awaitable[T]]) -> T:
     return run_reading(finished)
 
 
-_UNSHARED = "elman.unshared"
-
-
 def warn_if_unshared(workspace: Workspace) -> None:
-    """Where ACLs deny the shared state, that is how the site works. Otherwise the command has failed."""
+    """Say so if a change reached only the state folder, and not the state topic.
+
+    If ACLs deny the topic, that is how the site is set up, and this only warns. Any other cause is an error,
+    and `exit_if_unshared` fails the command once its result is printed.
+    """
     if workspace.store.shared:
         return
     where = f"only an elman that uses {workspace.folder.path} knows of the change"
@@ -62,9 +64,8 @@ def warn_if_unshared(workspace: Workspace) -> None:
         output.warn(f"{STATE_TOPIC} is denied, so {where}")
         return
     cause = f" ({workspace.store.error})" if workspace.store.error else ""
-    output.error(
-        f"{STATE_TOPIC} could not be written{cause}, so {where}. Any later change from here passes it on"
-    )
+    problem = f"{STATE_TOPIC} could not be written{cause}"
+    output.error(f"{problem}, so {where}. Any later change from here passes it on")
     click.get_current_context().meta[_UNSHARED] = True
 
 

@@ -1,4 +1,4 @@
-"""The `elman` command."""
+"""The `elman` command: it finds the subcommand, and turns errors into messages and exit codes."""
 
 import importlib
 import logging
@@ -61,6 +61,7 @@ def elman(context: click.Context) -> None:
     Exit codes: 0 done; 1 Kafka or I/O failed; 2 bad usage or config;
     3 `plan --check` found drift or a hold, or `apply` left a hold.
     """
+    # The entry point has blocked signals. The daemon unblocks them itself, once it can handle them.
     if context.invoked_subcommand != "run":
         signals.release()
 
@@ -81,5 +82,6 @@ def main() -> None:
         sys.exit(Exit.FAILED)
     except OSError as error:
         output.error(str(error))
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # if stdout itself failed, flushing it would fail again
+        # If stdout itself has failed, flushing it at exit would fail again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
         sys.exit(Exit.FAILED)

@@ -14,6 +14,9 @@ from elman.policy.durations import is_bare, parse_duration
 if TYPE_CHECKING:
     from elman.config.model import Config
 
+_MIN_EPOCH_MS_DIGITS = 12
+"""A shorter number is more likely epoch seconds, or a duration without its unit."""
+
 
 @dataclass
 class Sources:
@@ -24,7 +27,7 @@ class Sources:
     flags: dict[str, str] = field(default_factory=dict)
 
     def load(self) -> "Config":
-        from elman.config.load import load_config  # slow to import, and `--help` does without
+        from elman.config.load import load_config  # It is slow to import, and `--version` needs none.
 
         return load_config(self.files, instance=self.instance, flags=self.flags)
 
@@ -68,6 +71,8 @@ def _shared_options() -> list[click.Option]:
 
 
 class Command(click.Command):
+    """A command that also takes `-c`, `-b` and `--instance`."""
+
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.params += _shared_options()
@@ -84,7 +89,7 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON."
 
 
 def duration(text: str) -> int:
-    """A click type: milliseconds, from `48h` or `90s`. It must be above zero."""
+    """A click type that turns `48h` or `90s` into milliseconds. Zero is refused."""
     ms = parse_duration(text)
     if ms == 0:
         raise ValueError("the duration must be above zero")
@@ -92,8 +97,8 @@ def duration(text: str) -> int:
 
 
 def moment(text: str) -> int:
-    """A click type: epoch milliseconds, from an ISO date or time, `2h` for two hours ago, or themselves."""
-    if is_bare(text) and len(text) >= 12:
+    """A click type for an ISO date or time, `2h` for two hours ago, or epoch ms. It gives epoch ms."""
+    if is_bare(text) and len(text) >= _MIN_EPOCH_MS_DIGITS:
         return parse_duration(text)
     if is_bare(text):
         raise ValueError(f"{text!r} is ambiguous; write 2h, 2026-12-24, or epoch milliseconds (not seconds)")
@@ -104,13 +109,13 @@ def moment(text: str) -> int:
             return max(0, now_ms() - parse_duration(text.removesuffix(" ago")))
         except ValueError:
             raise ValueError(f"{text!r} is no time; write 2h, 2026-12-24 or 2026-12-24T18:00Z") from None
-    if at.tzinfo is None:  # elman prints UTC, so a time copied from its output means the same
+    if at.tzinfo is None:  # elman prints times in UTC, so it reads them in UTC too.
         at = datetime.fromisoformat(f"{at.isoformat()}Z")
     return max(0, int(at.timestamp() * 1000))
 
 
 def duration_with_unit(text: str) -> int:
-    """A click type. As milliseconds, `--for 48` would be over before its answer was printed."""
+    """A click type that refuses a bare number. `--for 48` would mean 48 ms, which nobody wants."""
     if is_bare(text):
         raise ValueError(f"{text!r} needs a unit, as in 48h or 7d")
     return duration(text)

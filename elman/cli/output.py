@@ -1,4 +1,7 @@
-"""Results go to stdout and messages to stderr. Whatever users wrote stays text: no markup, no escapes."""
+"""What commands print. Results go to stdout, and messages to stderr.
+
+Text from users or from Kafka is never read as markup, and its control characters are escaped.
+"""
 
 import json
 import logging
@@ -14,8 +17,10 @@ import click
 
 from elman.text import printable
 
+_MAX_PARAGRAPH_WIDTH = 120
+
 Cell = str | tuple[str, str]
-"""Text, or text and a rich style."""
+"""Plain text, or a pair of text and a style of the `rich` library."""
 
 
 class Exit(IntEnum):
@@ -30,7 +35,7 @@ def _plain(cell: Cell) -> str:
 
 
 def _styler(*, stderr: bool = False) -> Callable[[Cell], str]:
-    """rich is slow to import, and a pipe does without it."""
+    """The function that renders a cell. rich is slow to import, so it is loaded only for colour."""
     forced = "FORCE_COLOR" in os.environ or "TTY_COMPATIBLE" in os.environ
     if not (forced or (sys.stderr if stderr else sys.stdout).isatty()):
         return _plain
@@ -52,15 +57,15 @@ def _width(text: str) -> int:
 
 
 def line(*cells: Cell, stderr: bool = False) -> None:
-    """One line of the result, made of the cells end to end."""
+    """Print one line, made of the cells with nothing between them."""
     click.echo("".join(map(_styler(stderr=stderr), cells)), err=stderr, color=True)
 
 
-def paragraph(text: str, indent: str = "", style: str = "") -> None:
-    """Wrapped on a terminal; one line in a pipe, where it may be searched."""
-    width = min(get_terminal_size().columns, 120) if sys.stdout.isatty() else sys.maxsize
+def paragraph(text: str, indent: str = "") -> None:
+    """Wrap the text on a terminal. In a pipe keep it on one line, so that grep can find it."""
+    width = min(get_terminal_size().columns, _MAX_PARAGRAPH_WIDTH) if sys.stdout.isatty() else sys.maxsize
     for part in textwrap.wrap(text, width - len(indent), break_long_words=False, break_on_hyphens=False):
-        line(indent, (part, style))
+        line(indent, part)
 
 
 def say(text: str) -> None:
@@ -72,12 +77,12 @@ def warn(text: str) -> None:
 
 
 def warn_once(texts: Iterable[str]) -> None:
-    """For warnings about the cluster, which one command can come across several times."""
+    """Skip what was already shown. One command can meet a warning about the cluster several times."""
     context = click.get_current_context(silent=True)
-    said = context.meta.setdefault("elman.warned", set()) if context else set()
+    shown = context.meta.setdefault("elman.warned", set()) if context else set()
     for text in texts:
-        if text not in said:
-            said.add(text)
+        if text not in shown:
+            shown.add(text)
             warn(text)
 
 
@@ -86,12 +91,12 @@ def error(text: str) -> None:
 
 
 def print_json(document: object) -> None:
-    """Indented for a person, on one line for a pipe."""
+    """Indent on a terminal, and print one line in a pipe."""
     click.echo(json.dumps(document, indent=2 if sys.stdout.isatty() else None))
 
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[Cell]], *, right: Sequence[str] = ()) -> None:
-    """Aligned columns, with those named in `right` aligned right and those that are empty left out.
+    """Print aligned columns. Those named in `right` are aligned right, and empty ones are left out.
 
     Nothing is cut or wrapped, so that a topic's name can be copied and a row can be searched. rich's own
     table does both, and takes seconds over 10,000 rows.
@@ -112,7 +117,7 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[Cell]], *, right: Sequ
 
 
 def facts(pairs: Iterable[tuple[str, Cell]]) -> None:
-    """Labelled values, one to a line."""
+    """Print labelled values, one on each line."""
     listed = list(pairs)
     width = max((len(label) for label, _ in listed), default=0)
     for label, value in listed:
@@ -128,19 +133,15 @@ def progress() -> Iterator[Callable[[str, int, int], None]]:
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, SpinnerColumn, TextColumn
 
-    columns = (
-        SpinnerColumn(),
-        TextColumn("{task.description}", markup=False),
-        BarColumn(),
-        MofNCompleteColumn(),
-    )
+    description = TextColumn("{task.description}", markup=False)
+    columns = SpinnerColumn(), description, BarColumn(), MofNCompleteColumn()
     with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
         task = bar.add_task("Connecting", total=None)
         yield lambda step, done, total: bar.update(task, description=step, completed=done, total=total)
 
 
 class WarningHandler(logging.Handler):
-    """Shows what the layers below log as a command's warnings. Audit lines are left to the command."""
+    """Prints what elman's packages log as warnings. It skips audit lines, which commands show themselves."""
 
     def emit(self, record: logging.LogRecord) -> None:
         if record.name != "elman.changes":

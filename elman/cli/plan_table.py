@@ -1,4 +1,4 @@
-"""A sweep's report for a person: what needs attention first, and a summary line last."""
+"""Prints a sweep's report as a table: the topics that need attention first, and a summary line last."""
 
 from elman.cli import output
 from elman.cli.output import Cell
@@ -17,9 +17,9 @@ STYLES = {
     State.SKIPPED: "dim",
     State.OK: "dim",
 }
-"""In the order of their need for attention."""
-QUIET_ROWS = 20
-"""Topics that need nothing are listed while there are at most this many."""
+"""The style of each state. The table lists the states in this order."""
+MAX_QUIET_ROWS = 20
+"""Topics that are ok or skipped are listed only if there are at most this many."""
 _HEADERS = ("STATE", "TOPIC", "RETENTION", "TARGET", "REASON", "HOLD", "RULE", "EXPIRES")
 
 
@@ -27,7 +27,7 @@ def show_report(report: Report, *, show_all: bool) -> None:
     rank = {state: number for number, state in enumerate(STYLES)}
     results = sorted(report.results.values(), key=lambda result: rank[result.state])
     quiet = report.summary[State.OK] + report.summary[State.SKIPPED]
-    hide = quiet > QUIET_ROWS and not show_all
+    hide = quiet > MAX_QUIET_ROWS and not show_all
     rows = results[: len(results) - quiet] if hide else results
     if rows:
         named_rules = any(result.rule.patterns for result in rows)
@@ -36,12 +36,10 @@ def show_report(report: Report, *, show_all: bool) -> None:
     _show_notes(results)
     counts: list[Cell] = []
     for state, style in STYLES.items():
-        if report.summary[state]:
-            counts += [
-                ", " if counts else ": ",
-                (f"{report.summary[state]:,} {state}", style.replace("dim", "")),
-            ]
-    output.line((count(len(results), "topic"), "bold"), *counts, " (--all lists them all)" * hide)
+        if number := report.summary[state]:
+            counts.append(", " if counts else ": ")
+            counts.append((f"{number:,} {state}", "" if style == "dim" else style))
+    output.line((count(len(results), "topic"), "bold"), *counts, " (--all lists them all)" if hide else "")
 
 
 def show_ways_out(topic: str, hold: Hold) -> None:
@@ -50,11 +48,13 @@ def show_ways_out(topic: str, hold: Hold) -> None:
 
 
 def _row(result: TopicResult, named_rules: bool) -> list[Cell]:
-    setting = result.setting
+    retention = "?"
+    if setting := result.setting:
+        retention = f"{setting.retention} (inherited)" if setting.inherited else str(setting.retention)
     return [
         (result.state, STYLES[result.state]),
         result.topic,
-        f"{setting.retention}{' (inherited)' * setting.inherited}" if setting else "?",
+        retention,
         str(result.target or ""),
         result.reason or "",
         result.hold or "",
@@ -72,7 +72,7 @@ def _loss(impact: Impact) -> str:
 
 
 def _show_notes(results: list[TopicResult]) -> None:
-    """Each sentence once, under the topics that it is about."""
+    """Print each set of notes once, under the topics that share it."""
     topics_by_notes: dict[tuple[str, ...], list[str]] = {}
     for result in results:
         notes = (str(result.error), *result.notes) if result.error else result.notes

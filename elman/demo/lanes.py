@@ -5,6 +5,7 @@ import json
 import random
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from elman.clock import now_ms
 from elman.cluster.admin import Admin
@@ -13,6 +14,8 @@ from elman.cluster.kafka import KafkaAdmin
 from elman.cluster.membership import commit_offsets
 from elman.cluster.model import NewTopic, Record
 from elman.policy.durations import DAY, HOUR, MINUTE
+from elman.topics.change.exempt import add_exemptions
+from elman.workspace.workspace import Workspace
 
 RULES = """\
 [rule:acme-audit]
@@ -29,13 +32,19 @@ CONSUMERS = {"received": "lmio-parsec", "events": "lmio-depositor"}
 class Sample:
     topic: str
     retention_ms: int | None
-    """None inherits the broker's seven days."""
+    """With None, the topic inherits the broker's seven days."""
     span_ms: int = 0
-    """Its records are spread over this much of the past."""
+    """The records are spread over this much of the past. With 0, the topic is left empty."""
     read: float | None = None
-    """The share of them that the consumer has read."""
+    """The share of the records that the lane's consumer has read. With None, it has no commit."""
     records: int = 400
     config: Mapping[str, str] = field(default_factory=dict)
+
+
+class Mistake(NamedTuple):
+    topic: str
+    retention_ms: int
+    description: str
 
 
 SAMPLES = (
@@ -57,25 +66,19 @@ SAMPLES = (
     Sample("others.initech", DAY),
     Sample("billing-exports", -1),
 )
-EXEMPTION = ("received.initech.mail", 2 * DAY, "Kept for a replay after the parser fix")
 MISTAKES = (
-    ("events.globex.syslog", 604_800, "types 604800, meaning seconds"),
-    ("received.acme.firewall", -1, "makes the retention unlimited"),
-    ("others.globex", 5 * DAY, "picks 5 days, which the policy allows"),
+    Mistake("events.globex.syslog", 604_800, "types 604800, meaning seconds"),
+    Mistake("received.acme.firewall", -1, "makes the retention unlimited"),
+    Mistake("others.globex", 5 * DAY, "picks 5 days, which the policy allows"),
 )
 """What a careless admin does while the daemon runs."""
 
 
 async def create_samples(admin: KafkaAdmin | InMemoryAdmin) -> None:
-    topics = [
-        NewTopic(
-            one.topic,
-            1,
-            1,
-            {**one.config, **({"retention.ms": str(one.retention_ms)} if one.retention_ms else {})},
-        )
-        for one in SAMPLES
-    ]
+    topics = []
+    for sample in SAMPLES:
+        retention = {"retention.ms": str(sample.retention_ms)} if sample.retention_ms else {}
+        topics.append(NewTopic(sample.topic, 1, 1, {**sample.config, **retention}))
     for error in (await admin.create_topics(topics)).values():
         if error:
             raise error
@@ -89,16 +92,21 @@ async def create_samples(admin: KafkaAdmin | InMemoryAdmin) -> None:
                 await commit_offsets(admin, group, sample.topic, offsets)
 
 
+async def exempt_sample(workspace: Workspace) -> None:
+    reason = "Kept for a replay after the parser fix"
+    await add_exemptions(workspace, ["received.initech.mail"], 2 * DAY, reason)
+
+
 async def _fill(admin: Admin, sample: Sample) -> None:
-    dice, now = random.Random(sample.topic), now_ms()
+    rng, now = random.Random(sample.topic), now_ms()
     records = []
     for number in range(sample.records):
         at_ms = now - sample.span_ms * (sample.records - 1 - number) // sample.records
         event = {
             "@timestamp": at_ms,
-            "source.ip": f"192.0.2.{dice.randint(1, 254)}",
-            "destination.port": dice.choice((22, 53, 443, 3389)),
-            "event.outcome": dice.choice(("success", "success", "failure")),
+            "source.ip": f"192.0.2.{rng.randint(1, 254)}",
+            "destination.port": rng.choice((22, 53, 443, 3389)),
+            "event.outcome": rng.choice(("success", "success", "failure")),
         }
-        records.append(Record(f"host-{dice.randint(1, 9)}".encode(), json.dumps(event).encode(), at_ms))
+        records.append(Record(f"host-{rng.randint(1, 9)}".encode(), json.dumps(event).encode(), at_ms))
     await admin.append_records(sample.topic, 0, records)

@@ -1,6 +1,6 @@
-"""Examines what elman depends on, and changes none of it: no topic, no group and no file."""
+"""Runs the checks of `elman doctor` in order, and itself checks the connection and the API versions."""
 
-from collections.abc import AsyncIterator, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 
 from elman.cluster.errors import KafkaError, WrongCluster
 from elman.cluster.kafka import KafkaAdmin
@@ -10,24 +10,22 @@ from elman.config.connection import Connection
 from elman.config.model import Config
 from elman.doctor import acls, folder, topics
 from elman.doctor.findings import Finding, Level
+from elman.fleet.nodes import NODES_TOPIC
 from elman.state.store import STATE_TOPIC
 from elman.storage.compacted_topic import CompactedTopic
 from elman.storage.folder import StateError
 from elman.text import count
 from elman.workspace.workspace import Workspace, os_user
 
-NODES_TOPIC = "_elman.nodes"
-
 _UPGRADE = "elman needs Apache Kafka 3.5 or newer; upgrade the broker, or check any proxy before it"
 
 
 async def examine(admin: KafkaAdmin, config: Config) -> list[Finding]:
-    """Every finding, in the order in which to mend them. A wrong or absent cluster is not asked further."""
+    """All findings, in the order in which to fix them. The wrong cluster, or none, ends Kafka's checks."""
     workspace = Workspace(admin, config, principal=os_user())
     findings = [Finding("config", Level.WARNING, warning) for warning in config.warnings]
     try:
-        async for finding in _examine_cluster(admin, workspace):
-            findings.append(finding)
+        await _examine_cluster(admin, workspace, findings)
     except KafkaError as error:
         findings.append(Finding("connection", Level.ERROR, str(error), "Kafka was not checked further"))
     except StateError as error:
@@ -35,44 +33,39 @@ async def examine(admin: KafkaAdmin, config: Config) -> list[Finding]:
     return [*findings, folder.check_folder(config)]
 
 
-async def _examine_cluster(admin: KafkaAdmin, workspace: Workspace) -> AsyncIterator[Finding]:
+async def _examine_cluster(admin: KafkaAdmin, workspace: Workspace, findings: list[Finding]) -> None:
+    """Append to `findings`, so that the earlier ones are kept if a later check raises."""
     config = workspace.config
     cluster = await admin.describe_cluster()
-    yield _connected(config.connection, cluster)
+    findings.append(_check_connection(config.connection, cluster))
     try:
         await workspace.describe_cluster()
     except WrongCluster as error:
         remedy = "Check bootstrap_servers. Change cluster_id only if this is the cluster that you mean"
-        yield Finding("cluster id", Level.ERROR, str(error), remedy)
+        findings.append(Finding("cluster id", Level.ERROR, str(error), remedy))
         return
-    pinned = (
-        "as cluster_id asks" if config.elman.cluster_id else "set cluster_id in [elman] to refuse any other"
-    )
-    yield Finding("cluster id", Level.OK, f"{cluster.id}; {pinned}")
-    for finding in check_versions(await admin.api_versions()):
-        yield finding
+    note = "set cluster_id in [elman] to refuse any other"
+    if config.elman.cluster_id:
+        note = "as cluster_id asks"
+    findings.append(Finding("cluster id", Level.OK, f"{cluster.id}; {note}"))
+    findings += check_versions(await admin.api_versions())
 
     listed = (await admin.list_topics()).topics
     managed = {topic: rule for topic in listed if (rule := config.policy.rule_for(topic))}
-    own = [
-        *(CompactedTopic(admin, name, "").topic for name in (STATE_TOPIC, NODES_TOPIC)),
-        workspace.shipper.topic,
-    ]
-    await workspace.store.refresh(cluster.id)  # raises for a damaged file in the state folder
+    own_topics = [CompactedTopic(admin, name, "").topic for name in (STATE_TOPIC, NODES_TOPIC)]
+    own_topics.append(workspace.shipper.topic)
+    await workspace.store.refresh(cluster.id)  # This raises StateError for a damaged state file.
     permissions = acls.Permissions(admin, config, workspace.offset_tracker.stored_groups())
-    async for finding in permissions.check(managed, own):
-        yield finding
-    for finding in topics.check_matches(config, listed, managed):
-        yield finding
-    async for finding in topics.check_own_topics(workspace, own):
-        yield finding
-    async for finding in topics.check_defaults(workspace, cluster):
-        yield finding
+    async for finding in permissions.check(managed, own_topics):
+        findings.append(finding)
+    findings += topics.check_matches(config, listed, managed)
+    findings += await topics.check_own_topics(workspace, own_topics)
+    findings += await topics.check_defaults(workspace, cluster)
     for warning in workspace.state_warnings():
-        yield Finding("shared state", Level.WARNING, warning.removesuffix("."))
+        findings.append(Finding("shared state", Level.WARNING, warning.removesuffix(".")))
 
 
-def _connected(connection: Connection, cluster: Cluster) -> Finding:
+def _check_connection(connection: Connection, cluster: Cluster) -> Finding:
     how = connection.security_protocol
     if how.startswith("SASL"):
         how += f" with {connection.sasl_mechanism}"

@@ -1,4 +1,4 @@
-"""What the doctor finds, and the Kafka commands that it prescribes."""
+"""A finding of `elman doctor`, and the Kafka commands that it suggests as fixes."""
 
 import shlex
 from collections.abc import Iterable
@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from elman.config.connection import Connection
+from elman.shapes import Shape
 
 UNKNOWN_PRINCIPAL = "PRINCIPAL"
-"""Stands in a command where only the broker knows whom a certificate or a token maps to."""
+"""A placeholder in commands, since only the broker knows the principal of a certificate or a token."""
 
 
 class Level(StrEnum):
@@ -18,29 +19,20 @@ class Level(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
-class Finding:
+class Finding(Shape):
     check: str
     level: Level
     message: str
     remedy: str | None = None
     command: str | None = None
-    """For a shell, on one line."""
-
-    def to_json(self) -> dict[str, str | None]:
-        return {
-            "check": self.check,
-            "level": self.level,
-            "message": self.message,
-            "remedy": self.remedy,
-            "command": self.command,
-        }
+    """A shell command, on one line, that carries out the remedy."""
 
 
 def kafka_command(connection: Connection, tool: str, *arguments: str) -> str:
-    login = () if connection.security_protocol == "PLAINTEXT" else ("--command-config", "admin.properties")
-    return shlex.join(
-        [f"{tool}.sh", "--bootstrap-server", connection.bootstrap_servers[0], *login, *arguments]
-    )
+    command = [f"{tool}.sh", "--bootstrap-server", connection.bootstrap_servers[0]]
+    if connection.security_protocol != "PLAINTEXT":
+        command += ["--command-config", "admin.properties"]
+    return shlex.join([*command, *arguments])
 
 
 def principal_of(connection: Connection) -> str:
@@ -50,7 +42,7 @@ def principal_of(connection: Connection) -> str:
 
 
 def grant_command(connection: Connection, kind: str, name: str, operations: Iterable[str]) -> str:
-    """`kind` is topic or group. A name that ends in `*` is a prefix, and `*` alone is everything."""
+    """`kind` is "topic" or "group". A name that ends in `*` is a prefix, and `*` alone matches all."""
     arguments = ["--add", "--allow-principal", f"User:{principal_of(connection)}"]
     for operation in operations:
         arguments += ["--operation", operation]

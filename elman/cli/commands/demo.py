@@ -16,13 +16,12 @@ from elman.cli.output import Exit
 from elman.cli.plan_table import show_report
 from elman.config.address import Address
 from elman.config.load import load_config
-from elman.demo.lanes import EXEMPTION, MISTAKES, create_samples
+from elman.demo.environment import DemoEnvironment, demo_environment
+from elman.demo.lanes import MISTAKES, create_samples, exempt_sample
 from elman.demo.process import LaunchError
-from elman.demo.stage import Stage, stage
 from elman.node.node import Node
 from elman.sweep.request import SweepRequest
 from elman.sweep.sweeper import Sweeper
-from elman.topics.change.exempt import add_exemptions
 from elman.workspace.workspace import Workspace
 
 
@@ -40,57 +39,57 @@ def demo(duration_ms: int | None, in_memory: bool) -> None:
     """
     if sources().files or sources().flags:
         raise click.UsageError("the demo starts a cluster of its own, so it takes no -c and no -b")
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # either signal cleans up on the way out
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # SIGTERM then cleans up as Ctrl-C does.
     try:
-        with suppress(KeyboardInterrupt), stage(in_memory=in_memory, say=output.say) as scene:
-            asyncio.run(_prepare(scene))
+        with suppress(KeyboardInterrupt), demo_environment(in_memory=in_memory, say=output.say) as env:
+            asyncio.run(_prepare(env))
             from elman.daemon.application import run_daemon
 
-            play = partial(_play, scene, duration_ms)
-            loader = partial(load_config, scene.config.files[:1], environ={})
-            sys.exit(run_daemon(scene.config, scene.admin(), side_task=play, loader=loader))
+            side_task = partial(_make_mistakes, env, duration_ms)
+            loader = partial(load_config, env.config.files[:1], environ={})
+            sys.exit(run_daemon(env.config, env.admin(), side_task=side_task, loader=loader))
     except LaunchError as error:
         output.error(f"{error}. `elman demo --in-memory` needs no broker")
         sys.exit(Exit.FAILED)
 
 
-async def _prepare(scene: Stage) -> None:
-    async with scene.admin() as admin:
+async def _prepare(env: DemoEnvironment) -> None:
+    async with env.admin() as admin:
         await create_samples(admin)
-        workspace, (topic, for_ms, reason) = Workspace(admin, scene.config, principal="demo"), EXEMPTION
-        await add_exemptions(workspace, [topic], for_ms, reason)
+        workspace = Workspace(admin, env.config, principal="demo")
+        await exempt_sample(workspace)
         report = await Sweeper(workspace).sweep(SweepRequest())
-    _heading(f"The policy is {scene.config.policy.default.bounds}. This is what `elman plan` finds:")
+    _heading(f"The policy is {env.config.policy.default.bounds}. This is what `elman plan` finds:")
     show_report(report, show_all=False)
     _heading("Now the daemon starts:")
 
 
-async def _play(scene: Stage, duration_ms: int | None, node: Node, address: Address) -> None:
+async def _make_mistakes(env: DemoEnvironment, duration_ms: int | None, node: Node, address: Address) -> None:
+    """Once the first sweep has ended, edit some topics as an admin might. Returning ends the demo."""
     with suppress(TimeoutError):
-        async with asyncio.timeout(duration_ms and duration_ms / 1000):
+        async with asyncio.timeout(duration_ms / 1000 if duration_ms else None):
             while node.sweep_loop.report is None:
                 await asyncio.sleep(0.05)
-            _invite(scene, address, endless=duration_ms is None)
-            for topic, retention_ms, mistake in MISTAKES:
+            _show_things_to_try(env, address, endless=duration_ms is None)
+            for topic, retention_ms, description in MISTAKES:
                 await asyncio.sleep(timings.DEMO_PAUSE_S)
-                _heading(f"An admin edits {topic} and {mistake}.")
+                _heading(f"An admin edits {topic} and {description}.")
                 await node.workspace.admin.alter_configs({topic: {"retention.ms": str(retention_ms)}})
             await asyncio.Event().wait()
 
 
-def _invite(scene: Stage, address: Address, *, endless: bool) -> None:
-    _heading("Your turn, in a browser or another terminal." + " Ctrl-C here ends the demo." * endless)
-    (token,) = scene.config.admin.tokens
+def _show_things_to_try(env: DemoEnvironment, address: Address, *, endless: bool) -> None:
+    how_to_end = " Ctrl-C here ends the demo." if endless else ""
+    _heading(f"Your turn, in a browser or another terminal.{how_to_end}")
+    (token,) = env.config.admin.tokens
     lines = [("Console", f"http://{address}/#token={token.secret}"), ("Metrics", f"http://{address}/metrics")]
-    if scene.kafka_configs:
+    if env.kafka_configs:
         program = Path(sys.executable).with_name("elman")
-        elman = f"{program if program.exists() else 'elman'} -c {scene.config.files[0]}"
+        elman = f"{program if program.exists() else 'elman'} -c {env.config.files[0]}"
+        drift = f"{env.kafka_configs} --alter --topic others.acme --add-config retention.ms=-1"
         lines += [
-            ("Broker", scene.config.connection.bootstrap_servers[0]),
-            (
-                "Cause drift",
-                f"{scene.kafka_configs} --alter --topic others.acme --add-config retention.ms=-1",
-            ),
+            ("Broker", env.config.connection.bootstrap_servers[0]),
+            ("Cause drift", drift),
             ("See a hold", f"{elman} explain events.globex.windows"),
             ("Accept one", f"{elman} apply --accept-loss events.acme.archive"),
             ("Look back", f"{elman} audit list"),

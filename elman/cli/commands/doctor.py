@@ -31,7 +31,7 @@ def doctor(as_json: bool) -> None:
     Example:
       sudo -u elman elman doctor
     """
-    internal_topic.log.setLevel(logging.ERROR)  # its warnings would repeat the findings
+    internal_topic.log.setLevel(logging.ERROR)  # Its warnings would repeat the findings.
     findings = asyncio.run(_examine(sources().load()))
     tally = Counter(finding.level for finding in findings)
     if as_json:
@@ -39,9 +39,9 @@ def doctor(as_json: bool) -> None:
         output.print_json({"items": items, "summary": {level: tally[level] for level in Level}})
     else:
         _show(findings)
-        troubles = [count(tally[level], level) for level in (Level.ERROR, Level.WARNING) if tally[level]]
+        totals = [count(tally[level], level) for level in (Level.ERROR, Level.WARNING) if tally[level]]
         output.line()
-        output.line(f"{' and '.join(troubles) or 'All is well'}.")
+        output.line(f"{' and '.join(totals) or 'All is well'}.")
     if tally[Level.ERROR]:
         sys.exit(Exit.FAILED)
 
@@ -52,13 +52,14 @@ async def _examine(config: Config) -> list[Finding]:
 
 
 def _show(findings: list[Finding]) -> None:
-    """Nothing is wrapped, so that a command can be copied."""
-    levels = max(len(finding.level) for finding in findings) + 2
-    checks = max(len(finding.check) for finding in findings) + 2
+    """Print the findings without wrapping, so that a command can be copied."""
+    level_width = max(len(finding.level) for finding in findings) + 2
+    check_width = max(len(finding.check) for finding in findings) + 2
+    indent = " " * (level_width + check_width)
     for finding in findings:
-        level = finding.level.ljust(levels), _STYLES[finding.level]
-        output.line(level, (finding.check.ljust(checks), "bold"), finding.message)
+        level = finding.level.ljust(level_width), _STYLES[finding.level]
+        output.line(level, (finding.check.ljust(check_width), "bold"), finding.message)
         if finding.remedy:
-            output.line(" " * (levels + checks), finding.remedy, ":" if finding.command else ".")
+            output.line(indent, finding.remedy, ":" if finding.command else ".")
         if finding.command:
-            output.line(" " * (levels + checks + 2), (finding.command, "cyan"))
+            output.line(indent + "  ", (finding.command, "cyan"))

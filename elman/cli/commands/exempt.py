@@ -54,31 +54,30 @@ def add(pattern: str, for_ms: int, reason: str, yes: bool, as_json: bool) -> Non
     async def work(workspace: Workspace) -> tuple[Sequence[Exemption], int]:
         topics = (await workspace.admin.list_topics()).topics
         if has_terminal() and not yes:
-            exempted = await _add_asking(workspace, pattern, for_ms, reason)
+            exempted = await _add_with_consent(workspace, pattern, for_ms, reason)
         else:
             exempted = await add_exemptions(workspace, [pattern], for_ms, reason)
-            for one in exempted.shortened:
-                output.warn(f"this has shortened {exemption_in_words(one)}")
+            for exemption in exempted.shortened:
+                output.warn(f"this has shortened {exemption_in_words(exemption)}")
         added = exempted.added
         warn_if_unshared(workspace)
-        return added, sum(
-            bool(covering(added, one) and workspace.config.policy.rule_for(one)) for one in topics
-        )
+        policy = workspace.config.policy
+        return added, len([topic for topic in topics if covering(added, topic) and policy.rule_for(topic)])
 
     added, matched = run_writing(work)
     if as_json:
         _print_json(added)
     else:
-        output.line(
-            f"Exempted {pattern} ({count(matched, 'topic')}) until {format_time(added[0].expires_at_ms)}."
-        )
+        until = format_time(added[0].expires_at_ms)
+        output.line(f"Exempted {pattern} ({count(matched, 'topic')}) until {until}.")
         output.say("When it ends, a retention out of bounds is corrected as any other drift is.")
     if not matched:
         output.warn(f"no managed topic matches {pattern} now")
     exit_if_unshared()
 
 
-async def _add_asking(workspace: Workspace, pattern: str, for_ms: int, reason: str) -> Exempted:
+async def _add_with_consent(workspace: Workspace, pattern: str, for_ms: int, reason: str) -> Exempted:
+    """Ask before shortening an exemption, and again if another one has replaced it meanwhile."""
     agreed: list[str] = []
     while True:
         try:
@@ -86,7 +85,7 @@ async def _add_asking(workspace: Workspace, pattern: str, for_ms: int, reason: s
         except WouldShorten as refusal:
             output.warn(str(refusal))
             confirm(f"Replace it with one that ends in {format_duration(for_ms)}?")
-            agreed = [one.id for one in refusal.longer]
+            agreed = [exemption.id for exemption in refusal.longer]
 
 
 @exempt.command("list")
@@ -109,17 +108,7 @@ def list_(as_json: bool) -> None:
     if as_json:
         _print_json(exemptions)
     elif exemptions:
-        rows = (
-            (
-                one.pattern,
-                format_time(one.expires_at_ms),
-                format_roughly(one.expires_at_ms - now_ms()),
-                one.principal,
-                one.reason,
-            )
-            for one in exemptions
-        )
-        output.table(("PATTERN", "UNTIL", "LEFT", "BY", "REASON"), rows)
+        output.table(("PATTERN", "UNTIL", "LEFT", "BY", "REASON"), map(_row, exemptions))
     else:
         output.say("No exemption is known to be in force." if warnings else "No exemption is in force.")
     output.warn_once(warnings)
@@ -148,6 +137,11 @@ def remove(pattern: str, as_json: bool) -> None:
         which = f"the exemption of {removed[0].pattern}" if removed else f"exemption {pattern}"
         output.line(f"Removed {which}. The next sweep applies the policy again.")
     exit_if_unshared()
+
+
+def _row(exemption: Exemption) -> list[str]:
+    until, left = format_time(exemption.expires_at_ms), format_roughly(exemption.expires_at_ms - now_ms())
+    return [exemption.pattern, until, left, exemption.principal, exemption.reason]
 
 
 def _print_json(exemptions: Sequence[Exemption]) -> None:

@@ -61,7 +61,8 @@ def _facts(explanation: explaining.Explanation, result: TopicResult) -> Iterator
     origins, bounds = explanation.origins or {}, result.rule.bounds
     yield "Topic", result.topic
     origin = origins.get("topics") or origins.get("lanes")
-    yield "Rule", f"{result.rule.name}: {explanation.why}" + f" ({origin})" * (origin != DEFAULT)
+    rule = f"{result.rule.name}: {explanation.why}"
+    yield "Rule", rule if origin == DEFAULT else f"{rule} ({origin})"
     for name, value in (("min", bounds.min), ("optimal", bounds.optimal), ("max", bounds.max)):
         if value:
             yield f"  {name}", f"{value} ({origins[name]})"
@@ -70,11 +71,9 @@ def _facts(explanation: explaining.Explanation, result: TopicResult) -> Iterator
         yield "Retention", f"{result.setting.retention}, {source}"
     yield "Last good", str(explanation.last_good or "not known")
     if (oldest := explanation.oldest_record_at_ms) is not None:
-        age = now_ms() - oldest
-        yield (
-            "Oldest record",
-            f"{format_roughly(abs(age))} {'old' if age >= 0 else 'ahead'} ({format_time(oldest)})",
-        )
+        age_ms = now_ms() - oldest
+        age = f"{format_roughly(abs(age_ms))} {'old' if age_ms >= 0 else 'ahead'}"
+        yield "Oldest record", f"{age} ({format_time(oldest)})"
     yield "State", (f"{result.state} ({result.hold})" if result.hold else result.state, STYLES[result.state])
     if result.error:
         yield "Error", str(result.error)

@@ -16,6 +16,7 @@ def run(dry_run: bool) -> None:
     Example:
       elman run -c /etc/elman/elman.conf
     """
+    # `elman --help` imports this module, and should not wait for asab and aiohttp to load.
     from elman.cluster.kafka import KafkaAdmin
     from elman.daemon.application import run_daemon
 

@@ -1,25 +1,29 @@
 """`elman plan` and `elman apply`."""
 
 import sys
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 
 import click
 
 from elman.cli import output
-from elman.cli.accept import sweep_asking
-from elman.cli.ask import has_terminal
+from elman.cli.ask import CHANGED_MEANWHILE, GO_AHEAD, confirm, has_terminal
 from elman.cli.connect import run_reading, run_writing
 from elman.cli.options import Command, json_option
 from elman.cli.output import Exit
 from elman.cli.plan_table import show_report
+from elman.policy.consent import ReviewedCut
 from elman.policy.decide import State
 from elman.policy.rules import first_match, is_pattern
-from elman.sweep.report import Report
+from elman.sweep.notes import format_impact, format_lag
+from elman.sweep.report import Report, TopicResult
 from elman.sweep.request import Permit, SweepRequest
 from elman.sweep.sweeper import Sweeper
+from elman.text import count, some_of
 from elman.workspace.lookup import no_such_topic
 from elman.workspace.workspace import Workspace
+
+_MAX_GROUPS_SHOWN = 5
 
 all_option = click.option("--all", "show_all", is_flag=True, help="List every topic, however many are ok.")
 
@@ -57,10 +61,9 @@ def apply(topics: tuple[str, ...], accept_loss: bool, yes: bool, show_all: bool,
     """
     request = SweepRequest(topics, permit=lambda: Permit.EVERYTHING, accept_loss=accept_loss)
     are_named = bool(topics) and not any(map(is_pattern, topics))
-    if accept_loss and not (yes or are_named) and has_terminal():
-        report = run_writing(lambda workspace: sweep_asking(partial(_sweep, workspace), request))
-    else:
-        report = run_writing(lambda workspace: _sweep(workspace, request))
+    must_ask = accept_loss and not (yes or are_named) and has_terminal()
+    sweep = _sweep_with_consent if must_ask else _sweep
+    report = run_writing(lambda workspace: sweep(workspace, request))
     _conclude(report, topics, show_all=show_all, as_json=as_json, strict=True)
 
 
@@ -69,15 +72,69 @@ async def _sweep(workspace: Workspace, request: SweepRequest) -> Report:
         return await Sweeper(workspace).sweep(replace(request, progress=progress))
 
 
+async def _sweep_with_consent(workspace: Workspace, request: SweepRequest) -> Report:
+    """List the held cuts, ask, and make only the cuts that were shown. Ask again about any that changed."""
+    preview = await _sweep(workspace, SweepRequest(request.topics))
+    if held := _held(preview):
+        _show_losses(held)
+        output.warn_once(preview.warnings)
+        confirm(GO_AHEAD)
+    report = await _sweep(workspace, replace(request, shown=_reviewed_cuts(held)))
+    while held := _held(report):
+        output.say(CHANGED_MEANWHILE)
+        _show_losses(held)
+        if not confirm(GO_AHEAD, abort=False):
+            break
+        topics = tuple(result.topic for result in held)
+        retry = await _sweep(workspace, replace(request, topics=topics, shown=_reviewed_cuts(held)))
+        others = {topic: result for topic, result in report.results.items() if not result.hold}
+        report = replace(report, results=dict(sorted({**others, **retry.results}.items())))
+    return report
+
+
+def _held(report: Report) -> list[TopicResult]:
+    return [result for result in report.results.values() if result.hold]
+
+
+def _reviewed_cuts(held: Sequence[TopicResult]) -> dict[str, ReviewedCut]:
+    return {
+        cut.topic: ReviewedCut(cut.target, cut.impact, cut.hold, cut.retention, cut.plan.topic_id)
+        for cut in held
+        if cut.target and cut.plan
+    }
+
+
+def _show_losses(held: Sequence[TopicResult]) -> None:
+    for cut in held:
+        output.warn(f"{cut.topic}: {cut.retention} -> {cut.target} would expire {_format_loss(cut)}")
+    if len(held) > 1:
+        impacts = [cut.impact for cut in held if cut.impact]
+        records = count(sum(impact.records_soon + impact.undated for impact in impacts), "record")
+        unknown = len(held) - len(impacts)
+        rest = f", and an unknown number of {unknown:,} more" if unknown else ""
+        output.say(f"In all about {records} of {count(len(impacts), 'topic')}{rest}.")
+
+
+def _format_loss(cut: TopicResult) -> str:
+    unknown = cut.plan.unknown if cut.plan else None
+    if cut.impact is None:
+        return f"an unknown number of records ({unknown})"
+    text = format_impact(cut.impact)
+    if lags := [format_lag(lag) for lag in cut.impact.lags if lag.overdue or lag.at_risk]:
+        text += f"; not yet read by {some_of(lags, _MAX_GROUPS_SHOWN)}"
+    return f"{text}; {unknown}" if unknown else text
+
+
 def _conclude(
     report: Report, topics: tuple[str, ...], *, show_all: bool, as_json: bool, strict: bool
 ) -> None:
+    """Print the report and exit with its code. With `strict`, drift or a hold gives `Exit.ATTENTION`."""
     if as_json:
         output.print_json(report.to_json())
     else:
         show_report(report, show_all=show_all)
     output.warn_once(report.warnings)
-    missing = [topic for topic in topics if not _account_for(topic, report)]
+    missing = [topic for topic in topics if not _check_argument(topic, report)]
     if not report.results and not topics:
         output.warn(
             "no topic is managed; check lanes, exclude, the rules, and that ACLs let elman describe topics"
@@ -89,8 +146,8 @@ def _conclude(
         sys.exit(Exit.ATTENTION)
 
 
-def _account_for(topic: str, report: Report) -> bool:
-    """Say why an argument gave no row. Returns False if it names a topic that does not exist."""
+def _check_argument(topic: str, report: Report) -> bool:
+    """If an argument gave no row, say why. Returns False if it names a topic that does not exist."""
     if topic in report.results or any(first_match([topic], name) for name in report.results):
         return True
     if is_pattern(topic):

@@ -1,4 +1,4 @@
-"""Where the demo plays: a cluster, a config file and a state folder, all of which go when it ends."""
+"""What the demo runs on: a cluster, a config file and a state folder, all removed when it ends."""
 
 import secrets
 import shlex
@@ -18,16 +18,16 @@ from elman.demo.lanes import RULES
 
 
 @dataclass(frozen=True, slots=True)
-class Stage:
+class DemoEnvironment:
     config: Config
     admin: Callable[[], KafkaAdmin | InMemoryAdmin]
-    """Gives an admin for one event loop."""
+    """Returns an admin. Call it again for each event loop."""
     kafka_configs: Path | None = None
     """A script that runs Kafka's own tool against the broker. None on the in-memory cluster."""
 
 
 @contextmanager
-def stage(*, in_memory: bool, say: Callable[[str], None]) -> Iterator[Stage]:
+def demo_environment(*, in_memory: bool, say: Callable[[str], None]) -> Iterator[DemoEnvironment]:
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="elman-demo-")))
         if not in_memory and (missing := missing_programs(tools=True)):
@@ -35,20 +35,19 @@ def stage(*, in_memory: bool, say: Callable[[str], None]) -> Iterator[Stage]:
             in_memory = True
         if in_memory:
             admin = InMemoryAdmin()
-            yield Stage(_config(folder, "in-memory.invalid:9092"), lambda: admin)
+            yield DemoEnvironment(_write_config(folder, "in-memory.invalid:9092"), lambda: admin)
             return
         if not (is_cached() and is_cached(tools=True)):
             say(f"Fetching Apache Kafka {DEFAULT_VERSION} with Maven. This happens once.")
         tools = kafka_jars(tools=True)
         say(f"Starting Apache Kafka {DEFAULT_VERSION}.")
         broker = stack.enter_context(LocalBroker())
-        config = _config(folder, broker.bootstrap)
-        yield Stage(
-            config, lambda: KafkaAdmin(config.connection), _kafka_configs(folder, tools, broker.bootstrap)
-        )
+        config = _write_config(folder, broker.bootstrap)
+        script = _write_kafka_configs_script(folder, tools, broker.bootstrap)
+        yield DemoEnvironment(config, lambda: KafkaAdmin(config.connection), script)
 
 
-def _config(folder: Path, bootstrap: str) -> Config:
+def _write_config(folder: Path, bootstrap: str) -> Config:
     path = folder / "elman.conf"
     (folder / "token").touch(0o600)
     (folder / "token").write_text(secrets.token_hex(16))
@@ -58,10 +57,10 @@ def _config(folder: Path, bootstrap: str) -> Config:
         f"[admin]\nadmin_address=127.0.0.1:0\n\n"
         f"[token:demo]\nrole=write\nfile={folder / 'token'}\n\n{RULES}"
     )
-    return load_config([path], environ={})  # the user's ELMAN_* variables may name a real cluster
+    return load_config([path], environ={})  # The user's ELMAN_* variables may name a real cluster.
 
 
-def _kafka_configs(folder: Path, jars: Path, bootstrap: str) -> Path:
+def _write_kafka_configs_script(folder: Path, jars: Path, bootstrap: str) -> Path:
     path = folder / "kafka-configs"
     java = ["java", "-Dorg.slf4j.simpleLogger.defaultLogLevel=error", "-cp", f"{jars}/*"]
     command = shlex.join([*java, "org.apache.kafka.tools.ConfigCommand", "--bootstrap-server", bootstrap])
