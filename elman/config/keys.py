@@ -62,7 +62,10 @@ class KeyGroup:
     """A section's name, or `rule` or `token` for all sections written as `[rule:NAME]` or `[token:NAME]`."""
     declaration: type
     held_as: str | None
-    """The dotted path in `Config` of the object that has the effective values, under the same field names."""
+    """The dotted path in `Config` of the object that has the effective values, under the same field names.
+
+    It is None if there is no single such object. If a key needs a restart, it must be a field of `Config`.
+    """
     keys: Mapping[str, Key]
     """The keys by the names of their fields."""
 

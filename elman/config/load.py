@@ -50,9 +50,10 @@ def load_config(
     reader, merged = _read_sources(files, instance, flags or {}, environ)
     validated = validate(merged)
     locator = Locator(merged, environ)
-    sections = {part.name: validated.one(part.type) for part in fields(Config) if part.type in KEY_GROUPS}
+    # Each field of Config whose class declares its own keys is filled here, with no code of its own.
+    declared = {part.name: validated.one(part.type) for part in fields(Config) if part.type in KEY_GROUPS}
     config = replace(
-        Config(**sections),
+        Config(**declared),
         policy=build_policy(validated, merged),
         guard=GuardSettings(**asdict(validated.one(GuardSection))),
         connection=build_connection(validated.one(ConnectionSection), locator),

@@ -5,7 +5,7 @@ and give `Config` a field of that type. Then describe it in docs/configuration.m
 and of their fields is the order of `elman config show`.
 
 A class named `...Section` is only the input of a builder, which checks its keys against each other and
-makes another object of them. `Config` holds the other classes as they are.
+makes another object of them. `Config` holds instances of the other classes.
 """
 
 import hashlib
@@ -43,7 +43,7 @@ _GUARD = GuardSettings()
 
 @dataclass_transform(frozen_default=True)
 def _section(name: str, *, held_as: str | None, needs_restart: bool = False) -> Callable[[type[T]], type[T]]:
-    """Make a class a frozen dataclass, and enter its keys in `KEY_GROUPS`."""
+    """Make a class a frozen dataclass, and enter its keys in `KEY_GROUPS`. See `KeyGroup.held_as`."""
 
     def declare(cls: type[T]) -> type[T]:
         cls = dataclass(frozen=True, slots=True)(cls)
@@ -271,6 +271,7 @@ class Config:
     logging: LoggingSettings = field(default_factory=LoggingSettings)
 
     warning_problems: tuple[Problem, ...] = ()
+    """The warnings with their origins. `warnings` gives them as lines."""
     files: tuple[Path, ...] = ()
     empty_files: tuple[Path, ...] = ()
     """The files that held no setting at all. A file looks like that for a moment while it is rewritten."""

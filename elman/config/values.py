@@ -1,4 +1,4 @@
-"""The parsers that turn a key's text into its value. Each raises ValueError with the cause and the fix."""
+"""Turns a key's text into its value, and back. Each parser raises ValueError with the cause and the fix."""
 
 import re
 from collections.abc import Callable

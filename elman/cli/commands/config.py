@@ -8,7 +8,6 @@ from elman.config import display
 from elman.config.model import DEFAULT, Config
 from elman.config.problems import ConfigError
 from elman.config.values import show_lanes
-from elman.shapes import BoundsJson
 from elman.text import count
 
 
@@ -93,6 +92,8 @@ def _items(loaded: Config) -> list[dict[str, str]]:
 
 
 def _document(loaded: Config) -> dict[str, object]:
+    from elman.shapes import BoundsJson  # pydantic is slow to import, and `--help` does not need it
+
     policy = loaded.policy
     return {
         "bootstrapServers": list(loaded.connection.bootstrap_servers),

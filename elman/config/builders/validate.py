@@ -2,10 +2,11 @@
 
 from typing import Annotated, Any, TypeVar
 
-from pydantic import AfterValidator, ConfigDict, PlainValidator, ValidationError, create_model
+from pydantic import GetPydanticSchema, ValidationError, create_model
+from pydantic_core import core_schema
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
-from elman.config.keys import Key, KeyGroup
+from elman.config.keys import KeyGroup
 from elman.config.model import KEY_GROUPS
 from elman.config.names import NAMED_SECTIONS
 from elman.config.sources.merge import Merged
@@ -16,7 +17,7 @@ _GROUPS = {declaration.__name__: group for declaration, group in KEY_GROUPS.item
 
 
 class Validated(BaseSettings):
-    """The parsed sections. Each declaring class has a field of its name, with its instances by section."""
+    """The parsed values. There is a field named after each declaring class, with its values by section."""
 
     model_config = SettingsConfigDict(frozen=True, hide_input_in_errors=True, case_sensitive=True)
 
@@ -29,7 +30,8 @@ class Validated(BaseSettings):
 
     def each(self, declaration: type[T]) -> dict[str, T]:
         """The instances by section, such as `rule:acme`, in the order in which the sections first appear."""
-        return dict(getattr(self, declaration.__name__))
+        sections = getattr(self, declaration.__name__)
+        return {section: declaration(**values) for section, values in sections.items()}
 
     def one(self, declaration: type[T]) -> T:
         return self.each(declaration)[KEY_GROUPS[declaration].section]
@@ -66,24 +68,16 @@ def _section_texts(merged: Merged, section: str, group: KeyGroup) -> dict[str, s
     return texts
 
 
-def _field_for_key(key: Key) -> Any:
-    return Annotated[Any, PlainValidator(lambda text: key.parse(text))], None
-
-
-def _field_for_group(group: KeyGroup) -> Any:
-    """A pydantic field that parses the keys written in each section, and gives the declaring dataclass."""
-    model = create_model(
-        group.declaration.__name__,
-        __config__=ConfigDict(extra="forbid", defer_build=True),
-        **{field: _field_for_key(key) for field, key in group.keys.items()},
-    )
-
-    def instantiate(parsed: Any) -> object:
-        return group.declaration(**{field: getattr(parsed, field) for field in parsed.model_fields_set})
-
-    return dict[str, Annotated[model, AfterValidator(instantiate)]]
+def _field_type(group: KeyGroup) -> Any:
+    """The type of a group's field, as a core schema because a model for each group would slow start-up."""
+    fields = {
+        field: core_schema.typed_dict_field(core_schema.no_info_plain_validator_function(key.parse))
+        for field, key in group.keys.items()
+    }
+    by_section = core_schema.dict_schema(values_schema=core_schema.typed_dict_schema(fields, total=False))
+    return Annotated[Any, GetPydanticSchema(lambda *_: by_section)]
 
 
 _Settings = create_model(
-    "Settings", __base__=Validated, **{name: _field_for_group(group) for name, group in _GROUPS.items()}
+    "Settings", __base__=Validated, **{name: _field_type(group) for name, group in _GROUPS.items()}
 )

@@ -71,7 +71,8 @@ class FileReader:
                 raise Unreadable("this is INI in a file named as YAML; rename it to end in .conf")
             reader = YamlReader(name, path.parent, self.problems, self.instance)
             layers = reader.read(text)
-            self.has_model |= reader.is_model
+            if reader.is_model:
+                self.has_model = True
             return layers
         layer = read_ini(text, name, path.parent, self.problems)
         if layer.entries and not included and not any(map(keys_of, layer.sections)):

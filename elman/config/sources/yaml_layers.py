@@ -73,9 +73,8 @@ class YamlReader:
         names += [item.text for item in listed if isinstance(item, Scalar)]
         if self.instance not in names:
             known = ", ".join(names) or "none"
-            self.problems.error(
-                Origin(self.name), f"{SERVICE} has no instance {self.instance}; it has {known}"
-            )
+            message = f"{SERVICE} has no instance {self.instance}; it has {known}"
+            self.problems.error(Origin(self.name), message)
         return _children(instances, self.instance.lower())
 
     def _configs(self, owners: list[Node]) -> list[Node]:
