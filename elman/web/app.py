@@ -3,7 +3,7 @@
 import asyncio
 import json
 import logging
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -23,9 +23,9 @@ from elman.web.context import RequestContext
 from elman.web.http.access import Authenticator, Caller, Permission, check_origin, check_peer_and_host
 from elman.web.http.errors import HEADERS, HttpError, http_error_for
 from elman.web.http.limits import RequestLimits, Throttle
-from elman.web.http.models import Listed
+from elman.web.http.paging import Page
 from elman.web.http.parsing import read_body, read_params
-from elman.web.http.route import Answer, Json, Route
+from elman.web.http.route import Answer, Route
 from elman.web.probes import PROBES, add_probes
 from elman.web.routes import ROUTES
 
@@ -82,7 +82,7 @@ class _Api:
         answer = await (self._write(route, work) if is_write else work())
         if isinstance(answer, bytes):
             return web.Response(body=answer, headers=HEADERS | {"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
-        body = await _encoded(answer)
+        body = await _encode(answer)
         return web.Response(body=body, status=route.status, content_type="application/json", headers=HEADERS)
 
     async def close(self, app: web.Application) -> None:
@@ -127,19 +127,14 @@ def _log_fault(task: asyncio.Task[Answer]) -> None:
         log.error("A fault in elman, in a write whose client has left", exc_info=error)
 
 
-async def _encoded(answer: Shape | Json) -> bytes:
-    if isinstance(answer, Listed):
-        answer = replace(answer, items=iter(())).to_json() | {
-            "items": (item.to_json() for item in answer.items)
-        }
-    elif isinstance(answer, Shape):
-        answer = answer.to_json()
+async def _encode(answer: Shape) -> bytes:
     encode = json.JSONEncoder(separators=(",", ":")).encode
-    if not isinstance(items := answer.get("items"), Iterator):
-        return encode(answer).encode()
-    parts = []
-    while batch := list(islice(items, ENCODE_BATCH)):
-        parts.append(encode(batch)[1:-1].encode())
+    if not isinstance(answer, Page):
+        return encode(answer.to_json()).encode()
+    items, encoded_batches = iter(answer.items), []
+    while batch := [item.to_json() for item in islice(items, ENCODE_BATCH)]:
+        encoded_batches.append(encode(batch)[1:-1].encode())  # The slice drops the list's brackets.
         await asyncio.sleep(0)
-    rest = encode({key: value for key, value in answer.items() if key != "items"})
-    return b'{"items":[%b],%b' % (b",".join(parts), rest[1:].encode())
+    # `items` is the first field, so the first empty list in the empty page is where they belong.
+    empty_page = encode(replace(answer, items=iter(())).to_json()).encode()
+    return empty_page.replace(b"[]", b"[%b]" % b",".join(encoded_batches), 1)

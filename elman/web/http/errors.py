@@ -73,9 +73,8 @@ async def errors_as_json(request: web.Request, handler: Handler) -> web.StreamRe
         raise
     except Exception as error:
         if (known := http_error_for(error)) is None:
-            log.exception(
-                "A fault in elman, answering %s %r", request.method, request.path[:_MAX_QUOTED_PATH]
-            )
+            path = request.path[:_MAX_QUOTED_PATH]
+            log.exception("A fault in elman, answering %s %r", request.method, path)
         failure = known or HttpError(500, "a fault in elman; this node's log has the details")
     body = Error(str(failure)).to_json()
     return web.json_response(body, status=failure.status, headers={**HEADERS, **failure.headers})

@@ -1,14 +1,11 @@
 """The base models and field types that validate a request's path, query and body."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Annotated, Generic, TypeVar
+from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 from pydantic_core import PydanticCustomError
 
-from elman.shapes import Shape
 from elman.topics.change import exempt
 
 MAX_NEW_PARTITIONS = 10_000
@@ -45,7 +42,7 @@ class Model(BaseModel):
 
 
 class Body(Model):
-    """A body's values must have the right JSON type. For example, `"acceptLoss": "no"` is refused."""
+    """JSON has types, so `"acceptLoss": "no"` is refused rather than guessed at."""
 
     model_config = ConfigDict(strict=True)
 
@@ -61,19 +58,3 @@ class TopicParams(Model):
 class Paging(Model):
     limit: Annotated[int, Field(ge=1, le=1000)] = 100
     cursor: Cursor = None
-
-
-T = TypeVar("T")
-
-
-class Page(Model, Generic[T]):
-    items: list[T]
-    next: str | None = Field(description="Pass it back as `cursor`. Null on the last page.")
-
-
-@dataclass(frozen=True, kw_only=True)
-class Listed(Shape):
-    """One page of a list. A subclass gives `items` its type. They are encoded a few at a time."""
-
-    items: Iterable[Shape]
-    next: Annotated[str | None, Field(description="Pass it back as `cursor`. Null on the last page.")] = None

@@ -3,9 +3,13 @@
 import base64
 import json
 from bisect import bisect_right
-from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any, TypeVar
 
+from pydantic import Field
+
+from elman.shapes import Shape
 from elman.topics.errors import Invalid
 from elman.web.http.models import Paging
 
@@ -13,6 +17,14 @@ T = TypeVar("T")
 Key = tuple[Any, ...]
 
 FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class Page(Shape):
+    """One page of a list. A subclass gives `items` its type. They are encoded a few at a time."""
+
+    items: Iterable[Shape]
+    next: Annotated[str | None, Field(description="Pass it back as `cursor`. Null on the last page.")] = None
 
 
 class Cursors:

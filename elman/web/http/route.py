@@ -1,18 +1,15 @@
 """The declaration of one API route."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, get_type_hints
+from typing import get_type_hints
 
 from elman.shapes import Shape
 from elman.web.http.access import Permission
 from elman.web.http.models import Model, NoParams
 
-Json = Mapping[str, Any]
-"""`items` may be an iterator. It is then encoded in batches, between which other work runs."""
-
-Answer = Shape | Json | bytes
+Answer = Shape | bytes
 """Bytes are sent as plain text."""
 
 
@@ -22,10 +19,9 @@ class Route:
     path: str
     handler: Callable[..., Awaitable[Answer]]
     """It takes a `RequestContext`, and perhaps `params` and `body`. Its annotations declare the request's
-    models and the answer's shape."""
+    models and the answer's shape, and its name becomes the operationId."""
     summary: str
     status: int = 200
-    described_by: type[Model] | None = None
     shows_records: bool = False
     needs_ready: bool = True
     """Whether a write is refused while the node is not ready. Writes that can fix the cause are not."""
@@ -55,4 +51,4 @@ class Route:
     def answer(self) -> type | None:
         """The shape that the handler returns, or None if it returns plain text."""
         returned: type = get_type_hints(self.handler)["return"]
-        return None if returned is bytes else self.described_by or returned
+        return None if returned is bytes else returned

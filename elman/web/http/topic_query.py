@@ -19,7 +19,7 @@ class TopicQuery(Paging):
 
 
 async def matching(names: Sequence[str], query: TopicQuery, plan: Report | None) -> list[str]:
-    """Kafka's own topics and elman's are there only if the prefix asks for them."""
+    """The names that pass the query. Kafka's and elman's own topics pass only if the prefix names them."""
     results = plan.results if plan else {}
     found: list[str] = []
     for batch in batched(names, MATCH_BATCH):

@@ -11,8 +11,8 @@ from elman.audit.record import Action, AuditRecord
 from elman.policy.decide import Reason
 from elman.policy.guard import Hold
 from elman.web.context import RequestContext
-from elman.web.http.models import Listed, Long, Paging, Pattern
-from elman.web.http.paging import Cursors
+from elman.web.http.models import Long, Paging, Pattern
+from elman.web.http.paging import Cursors, Page
 from elman.web.http.route import Route
 
 _CURSORS_BY_ORDER = {order: Cursors(f"audit-{order}", int, str) for order in ("asc", "desc")}
@@ -27,7 +27,7 @@ class AuditQuery(Paging):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Audit(Listed):
+class Audit(Page):
     items: Iterable[AuditRecord]
     warnings: Annotated[list[str], Field(description="Says when other nodes' lines may be missing.")]
 

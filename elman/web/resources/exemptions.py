@@ -11,17 +11,8 @@ from elman.state.exemptions import ExemptionJson
 from elman.topics.change import exempt
 from elman.topics.errors import Invalid
 from elman.web.context import RequestContext
-from elman.web.http.models import (
-    Body,
-    ExemptionMs,
-    ExemptionReason,
-    Listed,
-    Model,
-    Paging,
-    Pattern,
-    ShortText,
-)
-from elman.web.http.paging import Cursors
+from elman.web.http.models import Body, ExemptionMs, ExemptionReason, Model, Paging, Pattern, ShortText
+from elman.web.http.paging import Cursors, Page
 from elman.web.http.route import Route
 from elman.workspace.workspace import Workspace
 
@@ -52,7 +43,7 @@ class AddedExemption(ExemptionJson):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Exemptions(Listed):
+class Exemptions(Page):
     items: Iterable[ExemptionJson]
     warnings: list[str]
 

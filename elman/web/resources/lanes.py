@@ -11,8 +11,8 @@ from elman.topics import lanes
 from elman.topics.errors import Conflict
 from elman.web.context import RequestContext, invalidating, wait_for_partitions
 from elman.web.http.errors import HttpError, http_error_for
-from elman.web.http.models import Body, Listed, Paging, PartitionCount, ReplicaCount, ShortText
-from elman.web.http.paging import Cursors
+from elman.web.http.models import Body, Paging, PartitionCount, ReplicaCount, ShortText
+from elman.web.http.paging import Cursors, Page
 from elman.web.http.route import Route
 
 
@@ -29,7 +29,7 @@ class NewLane(Body):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Lanes(Listed):
+class Lanes(Page):
     items: Iterable[lanes.Lane]
 
 

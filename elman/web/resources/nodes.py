@@ -16,8 +16,8 @@ from elman.node.reload.outcome import ReloadOutcome
 from elman.topics.errors import NotFound
 from elman.web.context import RequestContext
 from elman.web.http.errors import HttpError
-from elman.web.http.models import Body, Listed, Model, Paging, ShortText
-from elman.web.http.paging import Cursors
+from elman.web.http.models import Body, Model, Paging, ShortText
+from elman.web.http.paging import Cursors, Page
 from elman.web.http.route import Route
 
 METRICS_WAIT_S = 5.0
@@ -36,7 +36,7 @@ class LeaseQuery(Paging):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Nodes(Listed):
+class Nodes(Page):
     items: Iterable[NodeSummary]
     warnings: Annotated[
         list[str], Field(description="Says when the nodes of a group have different policies.")
@@ -44,7 +44,7 @@ class Nodes(Listed):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Leases(Listed):
+class Leases(Page):
     items: Iterable[LeaseFacts]
 
 

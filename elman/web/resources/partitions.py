@@ -11,16 +11,8 @@ from elman.topics.change import grow
 from elman.topics.errors import Invalid
 from elman.topics.read import partitions
 from elman.web.context import RequestContext, wait_for_partitions
-from elman.web.http.models import (
-    Body,
-    Index,
-    Listed,
-    Paging,
-    PartitionCount,
-    TopicParams,
-    ValidateOnly,
-)
-from elman.web.http.paging import Cursors
+from elman.web.http.models import Body, Index, Paging, PartitionCount, TopicParams, ValidateOnly
+from elman.web.http.paging import Cursors, Page
 from elman.web.http.route import Route
 
 
@@ -36,7 +28,7 @@ class Expansion(Body):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Partitions(Listed):
+class Partitions(Page):
     items: Iterable[partitions.PartitionState]
     topic: str
     warnings: Sequence[str]

@@ -18,8 +18,8 @@ from elman.sweep.report import Decision, Report, TopicResult
 from elman.sweep.request import Permit, SweepRequest
 from elman.topics.errors import Invalid
 from elman.web.context import RequestContext
-from elman.web.http.models import Body, Listed, Long, Pattern
-from elman.web.http.paging import Cursors
+from elman.web.http.models import Body, Long, Pattern
+from elman.web.http.paging import Cursors, Page
 from elman.web.http.route import Route
 from elman.web.http.topic_query import TopicQuery, matching
 from elman.workspace.lookup import no_such_topic
@@ -73,7 +73,7 @@ class PlanItem(BoundsJson, LaneParts, Decision):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Plan(Listed):
+class Plan(Page):
     items: Iterable[PlanItem]
     total: Annotated[int, Field(description="Items on all pages.")]
     summary: Annotated[Summary, Field(description="Of the whole sweep, whatever the filters.")]

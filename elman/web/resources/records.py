@@ -11,8 +11,8 @@ from elman.topics.change import deletion
 from elman.topics.errors import Invalid
 from elman.topics.read import records
 from elman.web.context import RequestContext, invalidating
-from elman.web.http.models import AcceptLoss, Cursor, Index, Listed, Long, TopicParams
-from elman.web.http.paging import Cursors
+from elman.web.http.models import AcceptLoss, Cursor, Index, Long, TopicParams
+from elman.web.http.paging import Cursors, Page
 from elman.web.http.route import Route
 
 _PATH = "/admin/topics/{name}/partitions/{index}/records"
@@ -35,7 +35,7 @@ class RecordDeletion(PartitionParams):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Records(Listed):
+class Records(Page):
     items: Iterable[records.RecordView]
 
 

@@ -21,14 +21,13 @@ from elman.web.http.models import (
     Body,
     ExemptionMs,
     ExemptionReason,
-    Listed,
     Name,
     PartitionCount,
     ReplicaCount,
     TopicParams,
     ValidateOnly,
 )
-from elman.web.http.paging import Cursors
+from elman.web.http.paging import Cursors, Page
 from elman.web.http.route import Route
 from elman.web.http.topic_query import TopicQuery, matching
 
@@ -63,7 +62,7 @@ class Topic(catalog.TopicSummary):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Topics(Listed):
+class Topics(Page):
     items: Iterable[Topic]
     total: Annotated[int, Field(description="Items on all pages.")]
 
