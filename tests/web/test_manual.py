@@ -39,7 +39,7 @@ def test_the_curl_examples_do_what_they_say(api, witness):
 
 def test_the_table_of_routes_names_all_that_each_takes():
     for route in ROUTES:
-        models = route.takes.values()
+        models = route.arguments.values()
         names = {field.alias for model in models for field in model.model_fields.values()}
         names = {name for name in names - {"limit", "cursor"} if f"{{{name}}}" not in route.path}
         if names:

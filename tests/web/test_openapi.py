@@ -37,7 +37,7 @@ def document(served):
 @pytest.mark.parametrize("route", ROUTES, ids=lambda route: route.handler.__name__)
 def test_every_answer_is_one_that_the_document_describes(document, route):
     operation = document[route.path][route.method]
-    modes = list(GenerationMode) if route.takes else [GenerationMode.POSITIVE]
+    modes = list(GenerationMode) if route.arguments else [GenerationMode.POSITIVE]
 
     @seed(7)
     @settings(max_examples=EXAMPLES, suppress_health_check=list(HealthCheck))
