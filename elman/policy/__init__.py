@@ -1,1 +1,1 @@
-"""What retention a topic should have. Pure: no I/O, no clock, no Kafka."""
+"""Decides what retention a topic should have. Nothing here does I/O or reads a clock."""

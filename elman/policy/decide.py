@@ -1,4 +1,4 @@
-"""The decision table: what should happen to one topic."""
+"""The decision table, which gives a topic's target retention. `evaluate` applies the guard to that target."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -32,13 +32,13 @@ class Setting:
     """A topic's retention as the brokers describe it."""
 
     retention: Retention
-    """The longest, where its replicas inherit different values."""
+    """If the topic's replicas inherit different defaults, this is the longest of them."""
     inherited: bool = False
     """The value is the broker's default; the topic has none of its own."""
     deletes: bool = True
     """`cleanup.policy` includes `delete`. Without it Kafka ignores the retention."""
     shortest: Retention | None = None
-    """Set only where its replicas inherit different values."""
+    """The shortest of those defaults. It is None if all replicas have the same retention."""
 
     def is_within(self, bounds: Bounds) -> bool:
         return self.retention in bounds and (self.shortest or self.retention) in bounds
@@ -64,11 +64,12 @@ def decide(
     young: bool = False,
     reset_to: Retention | None = None,
 ) -> Decision:
-    """The first row that fits.
+    """Return the first row of the table that fits the topic.
 
-    `young` says that the topic has never expired a record and that optimal would expire none.
-    Kafka keeps no creation time, so that is how a new topic is told from an old one. `reset_to` takes the
-    place of optimal for a topic that is out of bounds, if it is within them itself.
+    `young` says that the topic has never expired a record, and that the optimal retention would expire none.
+    Kafka keeps no creation time, so that is how a new topic is told from an old one.
+
+    If `reset_to` is within bounds, a topic that is out of bounds is reset to it instead of to the optimal.
     """
     if exempt:
         return Decision(Reason.EXEMPT)
@@ -78,7 +79,7 @@ def decide(
     if setting.retention > bounds.max:
         return Decision(Reason.ABOVE_MAX, reset or bounds.max)
     if (setting.shortest or setting.retention) < bounds.min:
-        # Raising the shortest replica must not cut the longest.
+        # Replicas may inherit different values, and raising the shortest must not cut the longest.
         return Decision(Reason.BELOW_MIN, max(reset or bounds.min, setting.retention))
     if young and setting.inherited and bounds.optimal:
         return Decision(Reason.NEW_TOPIC, bounds.optimal)

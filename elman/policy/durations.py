@@ -10,6 +10,7 @@ DAY = 24 * HOUR
 MAX_DURATION_MS = 2**63 - 1
 """The largest value that Kafka stores."""
 
+_MAX_LENGTH = 64
 _UNITS = {
     name: ms
     for ms, names in {
@@ -34,14 +35,14 @@ def is_bare(text: str) -> bool:
 
 
 def parse_duration(text: str) -> int:
-    """Return milliseconds, or raise ValueError with the cause.
+    """Return the milliseconds, or raise a ValueError that says what is wrong.
 
     A bare number from 1 to 999 is refused: whoever writes `7` means days or seconds, not milliseconds.
     """
     text = text.strip()
     if not text:
         raise ValueError(f"the duration is empty; {_EXAMPLES}")
-    if len(text) > 64:
+    if len(text) > _MAX_LENGTH:
         raise ValueError(f"the value is too long for a duration; {_EXAMPLES}")
     ms = Decimal(text) if is_bare(text) else _sum_of_parts(text)
     if is_bare(text) and 0 < ms < SECOND:
@@ -89,5 +90,10 @@ def format_duration(ms: int) -> str:
 
 def format_roughly(ms: int) -> str:
     """The duration cut to its two largest units, for ages and waits."""
-    step = HOUR if ms >= DAY else MINUTE if ms >= HOUR else SECOND
+    if ms >= DAY:
+        step = HOUR
+    elif ms >= HOUR:
+        step = MINUTE
+    else:
+        step = SECOND
     return format_duration(max(0, ms) // step * step)

@@ -1,4 +1,7 @@
-"""The one decision: what must be measured of a topic, and what then happens to it."""
+"""The whole decision about one topic: `needs` says what to measure, and `evaluate` then returns a plan.
+
+The decision table gives a target. A lengthening always goes ahead, and a cut must pass the guard.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -11,7 +14,7 @@ from elman.policy.events import TopicSeen, next_state
 from elman.policy.exemptions import Exemption, KnownExemptions, covering
 from elman.policy.guard import GuardSettings, Hold, Impact
 from elman.policy.loss import RetentionConfig, loss
-from elman.policy.measured import Ages, Measured, Needs, retention_impact
+from elman.policy.measured import Ages, Measured, Needs, RecordPositions, retention_impact
 from elman.policy.retention import Retention
 from elman.policy.rules import Bounds, Policy
 from elman.policy.topic_state import Doubt, TopicState
@@ -29,21 +32,24 @@ class Context:
     group: str
     exemptions: KnownExemptions
     may_shorten: bool = True
+    """False while no leader can be elected. Every node then lengthens retentions, and none cuts."""
 
 
 @dataclass(frozen=True, slots=True)
 class TopicSnapshot:
+    """What is known of a topic before anything is measured."""
+
     topic: str
     topic_id: str | Unknown
     setting: Setting
     bounds: Bounds
     context: Context
     accepted: ReviewedCut | bool = False
-    """An admin's consent: to the cut that was shown, or with True to any."""
+    """An admin's consent to the cut that was shown. True is consent to any cut."""
 
 
 class Undo(Enum):
-    """Why undoing a cut goes beyond the policy's target."""
+    """Why a topic that was cut below its minimum is lengthened beyond the policy's target."""
 
     WAS_HELD = auto()
     UNREAD = auto()
@@ -52,6 +58,8 @@ class Undo(Enum):
 
 @dataclass(frozen=True, slots=True)
 class Plan:
+    """What should happen to one topic. In the state `drift`, the target is to be written."""
+
     state: State
     reason: Reason | None = None
     target: Retention | None = None
@@ -61,16 +69,16 @@ class Plan:
     accepted: bool = False
     """The cut goes ahead on an admin's consent."""
     unknown: Unknown | None = None
-    """What could not be learnt, for a failure or for `impact_unknown`."""
+    """What could not be found out, if the plan has failed or its hold is `impact_unknown`."""
     doubt: Doubt | None = None
-    """What a held topic's history leaves open, whichever hold came first."""
+    """Why a held topic's history does not show plain drift. It is set whatever the hold is."""
     last_good: Retention | None = None
     undo: tuple[Undo, Retention] | None = None
-    """With the policy's own target."""
-    future: tuple[tuple[int, int], ...] = ()
+    """Why `target` is longer than the policy's own target, and that target."""
+    future: RecordPositions = ()
     """What a held topic's `TopicState.future` becomes."""
     topic_id: str | None = None
-    """Of a held topic, so that consent does not pass to another of its name."""
+    """A held topic's id, so that consent does not carry over to a topic that is recreated under its name."""
 
     @property
     def changes(self) -> Mapping[str, str]:
@@ -82,8 +90,8 @@ _OK = Plan(State.OK)
 
 
 def needs(snapshot: TopicSnapshot, state: TopicState) -> Needs | None:
-    """None if `evaluate` would make no use of a measurement."""
-    state, context = sighted(snapshot, state), snapshot.context
+    """What must be measured of the topic, or None if no measurement could change its plan."""
+    state, context = current_state(snapshot, state), snapshot.context
     decision = _decide(snapshot, state, covering(context.exemptions.active, snapshot.topic))
     if decision.target is None:
         optimal = snapshot.bounds.optimal
@@ -97,8 +105,8 @@ def needs(snapshot: TopicSnapshot, state: TopicState) -> Needs | None:
 
 
 def evaluate_unmeasured(snapshot: TopicSnapshot, state: TopicState, now: int, *, young: bool = False) -> Plan:
-    """The decision table alone, with nothing measured. It orders a sweep's work, and permits no write."""
-    state = sighted(snapshot, state)
+    """Apply the decision table without the guard. Such a plan orders a sweep's work; never write it."""
+    state = current_state(snapshot, state)
     exemption = covering(snapshot.context.exemptions.active, snapshot.topic)
     decision = _decide(snapshot, state, exemption, young=young)
     if decision.reason and not decision.target:
@@ -109,26 +117,26 @@ def evaluate_unmeasured(snapshot: TopicSnapshot, state: TopicState, now: int, *,
 
 
 def evaluate(snapshot: TopicSnapshot, measured: Measured | Unknown, state: TopicState, now: int) -> Plan:
-    """A plan in the state `drift` is to be written."""
+    """Decide what happens to the topic. `measured` answers what `needs` asked for."""
     if isinstance(measured, Measured):
         measured = _with_history(measured, snapshot, state)
     plan = evaluate_unmeasured(snapshot, state, now)
-    if plan.state is State.OK and needs(snapshot, state):
+    if plan.state is State.OK and needs(snapshot, state):  # The topic is within bounds, but may be new.
         if isinstance(measured, Unknown):
             return Plan(State.FAILED, unknown=measured)
         plan = evaluate_unmeasured(snapshot, state, now, young=_is_young(measured))
     if plan.state is not State.DRIFT or plan.target is None:
         return plan
-    state = sighted(snapshot, state)
+    state = current_state(snapshot, state)
     if plan.target < snapshot.setting.retention:
         return _guard_cut(snapshot, measured, state, now, plan, plan.target)
     if plan.reason is Reason.BELOW_MIN:
         return _undo_cut(snapshot, measured, state, plan, plan.target)
-    return replace(plan, impact=_whole(retention_impact(measured)))
+    return replace(plan, impact=_if_complete(retention_impact(measured)))
 
 
-def sighted(snapshot: TopicSnapshot, state: TopicState) -> TopicState:
-    """The state as far as it is true of this topic and this group of nodes."""
+def current_state(snapshot: TopicSnapshot, state: TopicState) -> TopicState:
+    """The stored state, less what no longer holds because the topic was recreated or left unmanaged."""
     return next_state(state, TopicSeen(snapshot.topic_id, snapshot.context.group))
 
 
@@ -140,16 +148,21 @@ def _decide(
 
 
 def _with_history(measured: Measured, snapshot: TopicSnapshot, state: TopicState) -> Measured:
+    """Correct a measurement by what the topic's stored state says."""
     if plain_drift.is_recreated(state, snapshot.topic_id):
-        # Offsets that elman remembers are places in the earlier topic.
-        readers = {name: one for name, one in measured.readers.items() if not one.vanished_at_ms}
+        # The stored offsets of vanished groups belong to the earlier topic of this name.
+        readers = {
+            group: commits for group, commits in measured.readers.items() if not commits.vanished_at_ms
+        }
         return replace(measured, readers=readers)
     if not (state.future and isinstance(measured.ages, Ages)):
         return measured
-    # Such a record goes on hiding older ones after its time has come.
+    # A record that was stamped in the future still stops searches by time once its timestamp has passed.
     extent = measured.extent
     kept = {
-        index: at for index, at in state.future if extent.start.get(index, 0) <= at < extent.end.get(index, 0)
+        partition: offset
+        for partition, offset in state.future
+        if extent.start.get(partition, 0) <= offset < extent.end.get(partition, 0)
     }
     return replace(measured, ages=replace(measured.ages, future={**measured.ages.future, **kept}))
 
@@ -164,8 +177,12 @@ def _is_young(measured: Measured) -> bool:
 def _undo_cut(
     snapshot: TopicSnapshot, measured: Measured | Unknown, state: TopicState, plan: Plan, target: Retention
 ) -> Plan:
-    """Lengthen further where the policy's target would finish what the accident began."""
-    earlier, impact = state.before_the_cut, _whole(retention_impact(measured))
+    """Undo a cut below the minimum.
+
+    The policy's target may be shorter than what the topic had, and so expire records itself. The topic goes
+    back further if it was held, or if the target would expire unread records or could not be measured.
+    """
+    earlier, impact = state.before_the_cut, _if_complete(retention_impact(measured))
     if not snapshot.context.guard.enabled or earlier is None:
         return plan
     if state.held_at:
@@ -187,14 +204,15 @@ def _guard_cut(
     plan: Plan,
     target: Retention,
 ) -> Plan:
+    """Hold the cut, or let it go ahead. The first check that applies decides."""
     context, setting, impact = snapshot.context, snapshot.setting, retention_impact(measured)
     doubt = plain_drift.history_doubt(state, snapshot.topic_id, setting, snapshot.bounds, now)
-    plan = replace(plan, impact=_whole(impact))
+    plan = replace(plan, impact=_if_complete(impact))
 
     def held(hold: Hold, unknown: Unknown | None = None) -> Plan:
         future = state.future
         if isinstance(measured, Measured) and isinstance(measured.ages, Ages):
-            future = measured.ages.obstacles
+            future = measured.ages.blocking_records
         return replace(
             plan,
             state=State.HELD,
@@ -209,7 +227,7 @@ def _guard_cut(
     if not context.may_shorten:
         return held(Hold.IMPACT_UNKNOWN, NO_LEADER)
     # With the guard off, the local copy of the exemptions is trusted while Kafka's cannot be read.
-    exemptions = context.exemptions if context.guard.enabled else replace(context.exemptions, rest=None)
+    exemptions = context.exemptions if context.guard.enabled else replace(context.exemptions, read_error=None)
     unknown = plain_drift.exemptions_doubt(exemptions, snapshot.topic)
     if _is_accepted(snapshot, target, plan.impact, exemptions_known=not unknown):
         return replace(plan, accepted=True)
@@ -222,11 +240,8 @@ def _guard_cut(
     if hold := plain_drift.readers_hold(impact):
         return held(hold, impact.other_lags)
     is_confirmed = now < (context.guard.accept_loss_until_ms or 0)
-    if (
-        doubt
-        and not is_confirmed
-        and loss(RetentionConfig(setting.retention), RetentionConfig(target), measured)
-    ):
+    before, after = RetentionConfig(setting.retention), RetentionConfig(target)
+    if doubt and not is_confirmed and loss(before, after, measured):
         return held(Hold.UNCONFIRMED)
     return plan
 
@@ -241,6 +256,6 @@ def _is_accepted(
     return is_same and shown.covers(target, impact, exemptions_known=exemptions_known)
 
 
-def _whole(impact: Impact | Unknown) -> Impact | None:
+def _if_complete(impact: Impact | Unknown) -> Impact | None:
     """A plan shows an impact only if all of it is known."""
     return None if isinstance(impact, Unknown) or impact.other_lags else impact

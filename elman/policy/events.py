@@ -1,4 +1,4 @@
-"""What happens to a topic, and what elman remembers afterwards."""
+"""The events in a topic's life, and `next_state`, which says what elman remembers after each."""
 
 from dataclasses import dataclass, replace
 
@@ -6,18 +6,19 @@ from elman.policy import plain_drift
 from elman.policy.decide import Reason, Setting
 from elman.policy.durations import DAY
 from elman.policy.guard import Hold
+from elman.policy.measured import RecordPositions
 from elman.policy.retention import Retention
 from elman.policy.rules import Bounds
-from elman.policy.topic_state import CONTEST_ROUNDS, NOTHING, Doubt, TopicState
+from elman.policy.topic_state import CONTEST_CORRECTIONS, EMPTY_STATE, Doubt, StaleValue, TopicState
 from elman.policy.unknown import Unknown
 
 PUT_BACK_MS = DAY
-"""For how long after a held topic was shortened without consent a return to its value is not drift."""
+"""If someone shortens a held topic and restores it within this time, the restored value is not drift."""
 
 
 @dataclass(frozen=True, slots=True)
 class TopicSeen:
-    """A sweep of this group of nodes manages the topic. It comes before that sweep's other events."""
+    """A sweep of this group of nodes has found the topic, and manages it. This is a sweep's first event."""
 
     topic_id: str | Unknown
     group: str
@@ -34,10 +35,12 @@ class LeftAlone:
 
 @dataclass(frozen=True, slots=True)
 class Held:
+    """The guard held a cut of the topic."""
+
     setting: Setting
     hold: Hold
     doubt: Doubt | None
-    future: tuple[tuple[int, int], ...]
+    future: RecordPositions
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,16 +51,18 @@ class RetentionWritten:
     after: Retention | None
     """None for a reset to the broker's default."""
     correction: Reason | None
-    """None for an admin's change."""
+    """Why a sweep made the change. It is None for a change that an admin asked for."""
     at_ms: int
-    unseen_at_ms: int | None
-    """When elman gave up waiting for a broker to show the change."""
+    unverified_at_ms: int | None
+    """When elman stopped waiting for a broker to show the change. It is None if a broker showed it."""
     bounds: Bounds | None = None
     """None if the policy does not manage the topic."""
 
 
 @dataclass(frozen=True, slots=True)
 class CorrectionRefused:
+    """Kafka answered a correction with the error of this name, or did not answer."""
+
     error: str
 
 
@@ -71,12 +76,12 @@ class OutOfReach:
 
 @dataclass(frozen=True, slots=True)
 class Deleted:
-    pass
+    """Kafka has confirmed that the topic does not exist."""
 
 
 @dataclass(frozen=True, slots=True)
 class Restored:
-    """The state comes from one node's copy, which may have missed other nodes' changes."""
+    """The state topic was lost. This state comes from one node's copy, which may have missed changes."""
 
 
 Event = TopicSeen | LeftAlone | Held | RetentionWritten | CorrectionRefused | OutOfReach | Deleted | Restored
@@ -85,37 +90,40 @@ Event = TopicSeen | LeftAlone | Held | RetentionWritten | CorrectionRefused | Ou
 def next_state(state: TopicState, event: Event) -> TopicState:
     match event:
         case TopicSeen():
-            return _sighted(state, event)
+            return _topic_seen(state, event)
         case LeftAlone():
-            return _left(state, event)
+            return _left_alone(state, event)
         case Held():
             return _held(state, event)
         case RetentionWritten():
-            return _written(state, event)
+            return _retention_written(state, event)
         case CorrectionRefused():
             return replace(state, failure=event.error)
         case OutOfReach():
             return _out_of_reach(state, event)
         case Deleted():
-            return NOTHING
+            return EMPTY_STATE
         case Restored():
             return replace(state, doubt=state.doubt or Doubt.STATE_LOST) if state.last_good else state
 
 
 def starts_hold(state: TopicState, event: Held) -> bool:
-    """Whether the audit log lacks this hold. A broker that is briefly away does not start another."""
+    """Whether the hold needs an audit line.
+
+    `impact_unknown` continues any earlier hold, so that a broker that is briefly away adds no lines.
+    """
     goes_on = state.hold and event.hold in (state.hold, Hold.IMPACT_UNKNOWN)
     return not (goes_on and state.last_seen == event.setting.retention)
 
 
-def is_others_change(state: TopicState, event: LeftAlone) -> bool:
+def is_external_change(state: TopicState, event: LeftAlone) -> bool:
     """Whether someone else has moved the retention to a value within bounds."""
     setting = event.setting
     moved = state.last_seen not in (None, setting.retention)
     return moved and setting.deletes and setting.is_within(event.bounds)
 
 
-def _sighted(state: TopicState, event: TopicSeen) -> TopicState:
+def _topic_seen(state: TopicState, event: TopicSeen) -> TopicState:
     if plain_drift.is_recreated(state, event.topic_id):
         state = TopicState(doubt=Doubt.RECREATED)
     elif plain_drift.was_out_of_reach(state, event.group):
@@ -127,30 +135,31 @@ def _sighted(state: TopicState, event: TopicSeen) -> TopicState:
     return replace(state, topic_id=topic_id, group=event.group, left_by=left_by)
 
 
-def _left(state: TopicState, event: LeftAlone) -> TopicState:
+def _left_alone(state: TopicState, event: LeftAlone) -> TopicState:
     setting = event.setting
     if not setting.deletes:
-        return NOTHING  # A retention that Kafka ignores says nothing about what the topic may lose.
-    if state.hold or state.failure or state.replaced or state.future:
-        state = replace(state, hold=None, failure=None, replaced=None, future=())
+        return EMPTY_STATE  # A retention that Kafka ignores says nothing about what the topic may lose.
+    if state.hold or state.failure or state.stale_value or state.future:
+        state = replace(state, hold=None, failure=None, stale_value=None, future=())
     if not setting.is_within(event.bounds):
-        # An exemption can outlast the day for which a put-back is recognised.
+        # The topic is exempt. The exemption can outlast PUT_BACK_MS, so a put-back is stored as a doubt.
         is_put_back = state.is_put_back(setting.retention, event.at_ms)
         return replace(state, doubt=state.doubt or Doubt.PUT_BACK) if is_put_back else state
     return _within_bounds(state, setting.retention, setting.inherited, event.at_ms)
 
 
 def _within_bounds(state: TopicState, retention: Retention, inherited: bool, at_ms: int) -> TopicState:
+    """Make the retention the last good one, which ends any doubt about the topic's history."""
     if state.unaccepted:
         until_ms = state.unaccepted_until_ms or at_ms + PUT_BACK_MS
         if retention < state.unaccepted and at_ms < until_ms:
             state = replace(state, unaccepted_until_ms=until_ms)
         else:
             state = replace(state, unaccepted=None, unaccepted_until_ms=None)
-    # With no id to go with the value, a later sweep would adopt that of a topic made again meanwhile.
+    # Without a topic id the value proves nothing: a later sweep could adopt the id of a recreated topic.
     doubt = None if state.topic_id else Doubt.UNIDENTIFIED
-    is_known = state.last_good == state.last_seen == retention and state.good_inherited == inherited
-    if is_known and state.doubt is doubt:
+    is_unchanged = state.last_good == state.last_seen == retention and state.good_inherited == inherited
+    if is_unchanged and state.doubt is doubt:
         return state
     return replace(state, last_good=retention, good_inherited=inherited, doubt=doubt, last_seen=retention)
 
@@ -158,34 +167,36 @@ def _within_bounds(state: TopicState, retention: Retention, inherited: bool, at_
 def _held(state: TopicState, event: Held) -> TopicState:
     retention = event.setting.retention
     hold = (state.hold or event.hold) if event.hold is Hold.IMPACT_UNKNOWN else event.hold
-    state = replace(state, last_seen=retention, hold=hold, failure=None, replaced=None, future=event.future)
+    state = replace(
+        state, last_seen=retention, hold=hold, failure=None, stale_value=None, future=event.future
+    )
     if event.doubt in (Doubt.DEFAULT_MOVED, Doubt.PUT_BACK):
-        # A later sweep could not tell these from the setting, if an admin pins it or a day has passed.
+        # A later sweep could not tell these from the setting, once an admin pins it or a day has passed.
         state = replace(state, doubt=event.doubt)
-    if (
-        event.doubt is Doubt.OPTIMAL_MOVED
-    ):  # It is within bounds on the broker's default, which may move next.
+    if event.doubt is Doubt.OPTIMAL_MOVED:
+        # The topic is within bounds on the broker's default, and that default may move next.
         state = replace(state, good_inherited=True)
     if event.doubt not in (None, Doubt.UNIDENTIFIED):
         state = replace(state, unaccepted=retention, unaccepted_until_ms=None)
     return state
 
 
-def _written(state: TopicState, event: RetentionWritten) -> TopicState:
+def _retention_written(state: TopicState, event: RetentionWritten) -> TopicState:
     before, after = event.before, event.after
-    replaced = (
-        (before.retention, before.inherited, event.unseen_at_ms) if before and event.unseen_at_ms else None
-    )
+    stale_value = None
+    if before and event.unverified_at_ms:
+        stale_value = StaleValue(before.retention, before.inherited, event.unverified_at_ms)
     times = state.corrected_at_ms
     if event.correction in (Reason.BELOW_MIN, Reason.ABOVE_MAX) and event.at_ms not in times:
-        times = (*times, event.at_ms)[-CONTEST_ROUNDS:]
-    state = replace(state, failure=None, replaced=replaced, corrected_at_ms=times)
+        times = (*times, event.at_ms)[-CONTEST_CORRECTIONS:]
+    state = replace(state, failure=None, stale_value=stale_value, corrected_at_ms=times)
     if event.correction is Reason.BELOW_MIN and after == state.held_at:
         return state  # An accidental cut of a held topic was undone, and the hold goes on.
     state = replace(state, last_seen=after, hold=None, future=())
     if after is None:
         return replace(state, good_inherited=True)
-    if event.correction and before and after < before.retention:  # A sweep cuts only where it may.
+    if event.correction and before and after < before.retention:
+        # The guard let this cut pass, so no held cut is waiting for consent any more.
         state = replace(state, unaccepted=None, unaccepted_until_ms=None)
     if event.correction or (event.bounds and after in event.bounds):
         return _within_bounds(state, after, False, event.at_ms)
@@ -193,12 +204,15 @@ def _written(state: TopicState, event: RetentionWritten) -> TopicState:
 
 
 def _out_of_reach(state: TopicState, event: OutOfReach) -> TopicState:
-    """Kept, a last good retention would pass off the edit that brings the topic back as plain drift."""
+    """Drop the last good retention of a topic that the policy no longer manages.
+
+    If it were kept, the cut that follows when the policy takes the topic back would pass for plain drift.
+    """
     unwatched = replace(state, last_good=None, doubt=Doubt.UNWATCHED)
     if state.group in (None, event.group):
         return replace(unwatched, group=None, hold=None, future=())
     if event.group in state.left_by:
         return state
-    # Groups that share a cluster leave each other's lanes alone, which proves nothing. If the watching
-    # group still runs, its next round also ends the doubt that an `exclude` raises here.
+    # Another group of nodes manages the topic. Groups that share a cluster leave each other's lanes alone,
+    # so only an `exclude` raises a doubt. If the managing group still runs, its next round ends that doubt.
     return replace(unwatched if event.excluded else state, left_by=(*state.left_by, event.group))

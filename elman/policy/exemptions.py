@@ -1,4 +1,4 @@
-"""Exemptions: topics that elman leaves alone for a while, on someone's word."""
+"""Exemptions: topics that elman leaves alone for a while, because an admin asked it to."""
 
 import re
 from collections.abc import Iterable
@@ -8,13 +8,13 @@ from fnmatch import fnmatchcase
 from elman.policy.unknown import Unknown
 
 PATTERN = re.compile(r"[A-Za-z0-9._*?\[\]!-]{1,249}")
-"""The names and globs that can match a topic."""
+"""What an exemption's pattern may look like: a topic name, or a glob that can match one."""
 
 
 @dataclass(frozen=True, slots=True)
 class Exemption:
     id: str
-    """Stored by id, not by pattern, so that clearing an expired one cannot take its renewal along."""
+    """The key in the store. If the pattern were the key, removing an expired one could remove its renewal."""
     pattern: str
     reason: str
     principal: str
@@ -28,15 +28,15 @@ class UnreadableExemption:
 
     id: str
     pattern: str
-    """The topics that it may cover: `*` unless the entry names them."""
+    """The topics that it may cover. It is `*` if the entry has no valid pattern."""
 
 
 @dataclass(frozen=True, slots=True)
 class KnownExemptions:
     active: tuple[Exemption, ...] = ()
     unreadable: tuple[UnreadableExemption, ...] = ()
-    rest: Unknown | None = None
-    """Set when the stored exemptions could not be read to their end."""
+    read_error: Unknown | None = None
+    """Set if the state topic could not be read to its end, so that an exemption may be missing."""
 
 
 def covering(exemptions: Iterable[Exemption], topic: str) -> Exemption | None:

@@ -1,4 +1,4 @@
-"""The guard's settings, its holds, and the impact of a cut that it goes by."""
+"""The values that the guard works with: its settings, its holds, and the impact of a cut."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -11,6 +11,8 @@ LOSS_HORIZON_MS = HOUR
 
 
 class Hold(StrEnum):
+    """Why the guard keeps a cut from being written. docs/policy.md says when each hold ends."""
+
     IMPACT_UNKNOWN = "impact_unknown"
     UNREAD = "unread"
     UNCONFIRMED = "unconfirmed"
@@ -31,11 +33,14 @@ class Evidence(StrEnum):
     VANISHED = "vanished"
     """Kafka no longer has the group's offsets, so these are the last that elman saw."""
     DEPARTED = "departed"
-    """The group never committed in the topic, and no member subscribes any more. One may be blocked."""
+    """The group never committed in the topic, and no member subscribes any more.
+
+    A consumer that is blocked for longer than `max.poll.interval.ms` leaves its group in this way.
+    """
     HIDDEN = "hidden"
-    """ACLs now hide the group, so these are the last offsets that elman saw."""
+    """ACLs have come to hide the group, so these are the last offsets that elman saw."""
     REBALANCING = "rebalancing"
-    """Kafka does not say yet which topics the group reads, so it may need any from its start."""
+    """Kafka does not say yet which topics the group reads, so it may need all of any topic."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,12 +69,12 @@ class Impact:
     records: int
     """Records that would expire now."""
     bytes: int | None
-    """Their size in one replica, or None where the broker does not tell."""
+    """Their size in one replica, or None if the brokers did not give it."""
     records_soon: int
     """Records that would expire within the loss horizon, those of `records` included."""
     lags: tuple[GroupLag, ...] = ()
     undated: int = 0
-    """Records behind one that is stamped in the future. They may be of any age."""
+    """Records that follow one stamped in the future. Kafka's search by time cannot tell their age."""
     other_lags: Unknown | None = None
     """Set when groups could not be read, so that any group may be missing from `lags`."""
 
@@ -79,10 +84,10 @@ class Impact:
 
     @property
     def unread_groups(self) -> tuple[GroupLag, ...]:
-        """The groups that are behind, not merely a moment late."""
+        """The groups that have unread records older than `unread_age`."""
         return tuple(lag for lag in self.lags if lag.overdue)
 
     @property
     def losing_groups(self) -> tuple[GroupLag, ...]:
-        """The groups that have not read records which would go."""
+        """The groups that have not read some of the records that would expire, or that may."""
         return tuple(lag for lag in self.lags if lag.at_risk or (lag.undated and self.undated))

@@ -7,7 +7,7 @@ from enum import StrEnum
 from typing import TypeVar
 
 from elman.policy.guard import GroupLag, Impact
-from elman.policy.measured import Measured, Needs, Offsets, cut_impact, retention_impact
+from elman.policy.measured import Measured, Needs, cut_impact, retention_impact
 from elman.policy.retention import UNLIMITED, Retention
 from elman.policy.unknown import Unknown
 
@@ -16,7 +16,7 @@ T = TypeVar("T")
 
 @dataclass(frozen=True, slots=True)
 class RetentionConfig:
-    """The configs that decide what a topic keeps. An unknown one is taken at its worst."""
+    """The configs that decide what a topic keeps. For an unknown value, `loss` assumes the worst."""
 
     retention: Retention | Unknown = UNLIMITED
     size: float | Unknown = math.inf
@@ -38,9 +38,9 @@ class Cause(StrEnum):
 class Loss:
     cause: Cause
     impact: Impact | None
-    """None when nothing could be measured, and `doubt` says why."""
+    """None if nothing could be measured. `doubt` then says why."""
     at_most: bool = False
-    """The impact is all that is exposed; how much of it would go cannot be told."""
+    """The impact is an upper bound: elman cannot tell how many of those records would really go."""
     doubt: Unknown | None = None
 
     @property
@@ -49,19 +49,23 @@ class Loss:
 
 
 def causes(before: RetentionConfig, after: RetentionConfig) -> list[Cause]:
-    """The ways in which `after` may keep less than `before`."""
+    """The ways in which `after` may keep less than `before`.
+
+    An unknown value is assumed to have kept everything before, and to keep nothing after. The comparisons
+    with `!=` leave out a value that is unknown on both sides because the change does not touch it.
+    """
     found = []
-    deleted, deletes = _known(before.deletes, False), _known(after.deletes, True)
+    deleted, deletes = _known_or(before.deletes, False), _known_or(after.deletes, True)
     begins_to_delete = deletes and not deleted and before.deletes != after.deletes
     if deletes and (begins_to_delete or before.retention != after.retention):
-        old = _known(before.retention, UNLIMITED) if deleted else UNLIMITED
-        if _known(after.retention, Retention(0)) < old:
+        old = _known_or(before.retention, UNLIMITED) if deleted else UNLIMITED
+        if _known_or(after.retention, Retention(0)) < old:
             found.append(Cause.TIME)
     if deletes and (begins_to_delete or before.size != after.size):
-        old_size = _known(before.size, math.inf) if deleted else math.inf
-        if _known(after.size, 0.0) < old_size:
+        old_size = _known_or(before.size, math.inf) if deleted else math.inf
+        if _known_or(after.size, 0.0) < old_size:
             found.append(Cause.SIZE)
-    compacted, compacts = _known(before.compacts, False), _known(after.compacts, True)
+    compacted, compacts = _known_or(before.compacts, False), _known_or(after.compacts, True)
     if compacts and not compacted and before.compacts != after.compacts:
         found.append(Cause.COMPACTION)
     if before.tiered and not after.tiered:
@@ -70,18 +74,18 @@ def causes(before: RetentionConfig, after: RetentionConfig) -> list[Cause]:
 
 
 def loss_needs(before: RetentionConfig, after: RetentionConfig) -> Needs | None:
-    """What must be measured before `loss` is asked. A change that tightens nothing needs nothing."""
+    """What must be measured before `loss` is called, or None if the change cannot lose records."""
     found = causes(before, after)
     if not found:
         return None
-    retention = _known(after.retention, Retention(0)) if Cause.TIME in found else UNLIMITED
+    retention = _known_or(after.retention, Retention(0)) if Cause.TIME in found else UNLIMITED
     return Needs(retention, sizes=found != [Cause.TIME])
 
 
 def loss(before: RetentionConfig, after: RetentionConfig, measured: Measured | Unknown) -> tuple[Loss, ...]:
     """One loss for each cause that would expire records within the loss horizon, or that may."""
-    losses = (_loss(cause, after, measured) for cause in causes(before, after))
-    return tuple(one for one in losses if one.impact is None or one.impact.lossy)
+    candidates = (_loss(cause, after, measured) for cause in causes(before, after))
+    return tuple(found for found in candidates if found.impact is None or found.impact.lossy)
 
 
 def unmeasured(cause: Cause, why: Unknown) -> Loss:
@@ -89,7 +93,7 @@ def unmeasured(cause: Cause, why: Unknown) -> Loss:
 
 
 def largest(losses: Iterable[Loss]) -> Impact | None:
-    impacts = (one.impact for one in losses if one.impact)
+    impacts = (loss.impact for loss in losses if loss.impact)
     return max(impacts, key=lambda impact: (impact.records, impact.records_soon), default=None)
 
 
@@ -98,7 +102,7 @@ def _loss(cause: Cause, after: RetentionConfig, measured: Measured | Unknown) ->
         return unmeasured(cause, measured)
     if cause is Cause.SIZE:
         return _size_loss(after.size, measured)
-    if cause is not Cause.TIME:
+    if cause is not Cause.TIME:  # Offsets cannot show which records would go, so all are counted.
         return Loss(cause, cut_impact(measured, measured.extent.end), at_most=True)
     impact = retention_impact(measured)
     if isinstance(impact, Unknown):
@@ -113,17 +117,16 @@ def _size_loss(limit: float | Unknown, measured: Measured) -> Loss:
     if isinstance(limit, Unknown) or isinstance(sizes, Unknown) or isinstance(local_start, Unknown):
         doubt = limit if isinstance(limit, Unknown) else None
         return Loss(Cause.SIZE, cut_impact(measured, extent.end), at_most=True, doubt=doubt)
-    cut: Offsets = {
-        index: end - (end - local_start[index]) * int(limit) // size
-        if (size := sizes.get(index, 0)) > limit
-        else local_start[index]
-        for index, end in extent.end.items()
-    }
+    cut = {partition: local_start[partition] for partition in extent.end}
+    for partition, end in extent.end.items():
+        if (size := sizes.get(partition, 0)) > limit:
+            records_kept = (end - local_start[partition]) * int(limit) // size
+            cut[partition] = end - records_kept
     if local_start == extent.start:
         return Loss(Cause.SIZE, cut_impact(measured, cut))
     doubt = Unknown("the limit counts remote storage too, and Kafka does not say how large that is")
     return Loss(Cause.SIZE, cut_impact(measured, cut), at_most=True, doubt=doubt)
 
 
-def _known(value: T | Unknown, worst: T) -> T:
+def _known_or(value: T | Unknown, worst: T) -> T:
     return worst if isinstance(value, Unknown) else value

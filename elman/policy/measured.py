@@ -8,7 +8,9 @@ from elman.policy.retention import Retention
 from elman.policy.unknown import NOT_ASKED, Unknown
 
 Offsets = Mapping[int, int]
-"""By partition."""
+"""An offset for each partition of one topic."""
+RecordPositions = tuple[tuple[int, int], ...]
+"""The partition and the offset of each of some records."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,14 +20,14 @@ class Needs:
     retention: Retention
     """The retention whose impact is wanted."""
     only_if_new: bool = False
-    """The extent is enough, unless it shows that the topic is new."""
+    """The question is whether the topic is new. If its `Extent` rules that out, nothing more is measured."""
     sizes: bool = False
-    """The sizes are wanted even if the retention expires nothing."""
+    """The partitions' sizes are wanted even if the retention would expire nothing."""
 
 
 @dataclass(frozen=True, slots=True)
 class Extent:
-    """A topic's offsets, and where a retention would cut it now."""
+    """A topic's start and end offsets. The measured retention would expire the records before `cut` now."""
 
     start: Offsets
     end: Offsets
@@ -33,21 +35,23 @@ class Extent:
 
     @property
     def young(self) -> bool:
-        """It has never expired a record, and the retention would expire none."""
+        """Whether the topic has never expired a record, and the retention would expire none."""
         return not any(self.cut.values())
 
     @property
     def empty(self) -> bool:
         return self.start == self.end
 
-    def within(self, found: Mapping[int, int | None]) -> Offsets:
-        """Offsets that were found by time. Where no record is that young, all of them are older."""
-        return {
-            partition: end
-            if (at := found.get(partition)) is None
-            else max(self.start[partition], min(at, end))
-            for partition, end in self.end.items()
-        }
+    def clamp(self, found: Mapping[int, int | None]) -> Offsets:
+        """Fit the offsets that ListOffsets found between `start` and `end`.
+
+        Kafka finds no offset if every record is older than the timestamp. That counts as the end.
+        """
+        offsets = dict(self.end)
+        for partition, end in self.end.items():
+            if (offset := found.get(partition)) is not None:
+                offsets[partition] = max(self.start[partition], min(offset, end))
+        return offsets
 
     def records_before(self, offsets: Offsets) -> int:
         return sum(offset - self.start[partition] for partition, offset in offsets.items())
@@ -55,18 +59,18 @@ class Extent:
 
 @dataclass(frozen=True, slots=True)
 class Ages:
-    """Offsets found by time. Kafka's search stops at the first record that is young enough."""
+    """Offsets that were found by timestamp. Kafka's search stops at the first record that is young enough."""
 
     expiring: Offsets
     """The retention expires the records before these within the loss horizon."""
     overdue: Offsets
     """The records before these are older than `unread_age`."""
     future: Offsets
-    """The first record stamped in the future, for the partitions that have one. No search gets past it."""
+    """The first record stamped in the future, in each partition that has one. Every search stops there."""
 
     @property
-    def obstacles(self) -> tuple[tuple[int, int], ...]:
-        """The partitions and offsets of those records at which a search stopped."""
+    def blocking_records(self) -> RecordPositions:
+        """The records stamped in the future that have really stopped one of the two searches."""
         stops = {*self.expiring.items(), *self.overdue.items()}
         return tuple(sorted(stops.intersection(self.future.items())))
 
@@ -76,31 +80,35 @@ class CommittedOffsets:
     """Where one consumer group is in one topic."""
 
     offsets: Offsets
-    """The group may need a partition that is missing here from its start."""
+    """If a partition is missing here, the group may need all of its records."""
     evidence: Evidence = Evidence.COMMITS
     vanished_at_ms: int | None = None
 
     def vanished(self, at_ms: int) -> "CommittedOffsets":
-        """This position, once Kafka no longer shows the group in the topic."""
+        """What these offsets become once Kafka no longer shows the group in the topic."""
         evidence = Evidence.VANISHED if self.offsets else Evidence.DEPARTED
         return CommittedOffsets(self.offsets, evidence, self.vanished_at_ms or at_ms)
 
     def next_to_read(self, partition: int, start: int, end: int) -> int:
-        """With no commit, or one outside the log, a consumer may need the log from its start.
+        """The committed offset, or the log's start if there is no commit or it is outside the log.
 
-        Read the groups before the offsets: otherwise a consumer that keeps up is beyond the measured end.
+        Callers must read the commits before the end offsets. Otherwise a consumer that keeps up has
+        committed beyond `end`, and counts as having read nothing.
         """
         committed = self.offsets.get(partition, start)
         return committed if start <= committed <= end else start
 
     def is_behind(self, extent: Extent) -> bool:
         return any(
-            self.next_to_read(index, extent.start[index], end) < end for index, end in extent.end.items()
+            self.next_to_read(partition, extent.start[partition], end) < end
+            for partition, end in extent.end.items()
         )
 
 
 @dataclass(frozen=True, slots=True)
 class Measured:
+    """One topic's offsets and sizes, with the commits of the consumer groups that read it."""
+
     extent: Extent
     readers: Mapping[str, CommittedOffsets]
     other_readers: Unknown | None = None
@@ -120,13 +128,17 @@ def retention_impact(measured: Measured | Unknown) -> Impact | Unknown:
     if isinstance(ages, Unknown):
         return ages
     lags = (_lag(group, position, extent, ages) for group, position in measured.readers.items())
-    hidden = (extent.end[index] - at - 1 for index, at in ages.future.items() if ages.expiring[index] == at)
+    undated = sum(
+        extent.end[partition] - offset - 1
+        for partition, offset in ages.future.items()
+        if ages.expiring[partition] == offset
+    )
     return Impact(
         records=extent.records_before(extent.cut),
         bytes=_bytes_before(extent.cut, measured),
         records_soon=extent.records_before(ages.expiring),
         lags=tuple(lag for lag in lags if lag.unread),
-        undated=sum(hidden),
+        undated=undated,
         other_lags=measured.other_readers,
     )
 
@@ -143,28 +155,29 @@ def cut_impact(measured: Measured, cut: Offsets) -> Impact:
 def _lag(group: str, position: CommittedOffsets, extent: Extent, ages: Ages) -> GroupLag:
     unread = overdue = at_risk = 0
     undated = False
-    for index, end in extent.end.items():
-        at = position.next_to_read(index, extent.start[index], end)
-        old = ages.overdue[index]
-        if ages.future.get(index) == old and old + 1 < end and at < end:
-            old, undated = end, True
-        unread += end - at
-        overdue += max(0, old - at)
-        at_risk += max(0, ages.expiring[index] - at)
+    for partition, end in extent.end.items():
+        next_offset = position.next_to_read(partition, extent.start[partition], end)
+        overdue_end = ages.overdue[partition]
+        if ages.future.get(partition) == overdue_end and overdue_end + 1 < end and next_offset < end:
+            # The search stopped at a record stamped in the future, so those after it may be overdue too.
+            overdue_end, undated = end, True
+        unread += end - next_offset
+        overdue += max(0, overdue_end - next_offset)
+        at_risk += max(0, ages.expiring[partition] - next_offset)
     return GroupLag(group, unread, overdue, at_risk, position.evidence, undated)
 
 
 def _bytes_before(cut: Offsets, measured: Measured) -> int | None:
-    """Each of a partition's records, remote ones too, is taken to be as large as those on its disk."""
+    """Estimate the size of the records before `cut`, remote ones too, from the average record on disk."""
     extent, sizes, local_start = measured.extent, measured.sizes, measured.local_start
     total = 0
-    for index, offset in cut.items():
-        if offset == extent.start[index]:
+    for partition, offset in cut.items():
+        if offset == extent.start[partition]:
             continue
         if isinstance(sizes, Unknown) or isinstance(local_start, Unknown):
             return None
-        on_disk = extent.end[index] - local_start[index]
-        if on_disk <= 0 or index not in sizes:
+        on_disk = extent.end[partition] - local_start[partition]
+        if on_disk <= 0 or partition not in sizes:
             return None
-        total += sizes[index] * (offset - extent.start[index]) // on_disk
+        total += sizes[partition] * (offset - extent.start[partition]) // on_disk
     return total

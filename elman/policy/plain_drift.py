@@ -1,10 +1,12 @@
-"""The five conditions under which a lossy cut is plain drift, and goes ahead with no question.
+"""The five conditions under which a lossy cut is plain drift, and goes ahead without an admin's consent.
 
 1. It is the same topic, and no sweep has found it outside the policy's reach since its last good retention.
 2. That retention is within today's bounds.
-3. The topic's own setting moved.
+3. The topic's own setting moved, and not the broker's default or the policy's optimal.
 4. Each consumer group that elman may see was read, and none is behind.
 5. The exemptions were read to their end, and all were understood.
+
+tests/stories/test_any_history.py replaces functions here by name, to prove that each condition is needed.
 """
 
 from fnmatch import fnmatchcase
@@ -23,7 +25,7 @@ def is_recreated(state: TopicState, topic_id: str | Unknown) -> bool:
 
 
 def was_out_of_reach(state: TopicState, group: str) -> bool:
-    """Condition 1: whether this group of nodes, under any name, may have left the topic unmanaged."""
+    """Condition 1: whether this group of nodes may have left the topic unmanaged, also under another name."""
     if group in state.left_by:
         return True
     # A state with no topic id comes from a release that did not record `left_by`.
@@ -31,12 +33,12 @@ def was_out_of_reach(state: TopicState, group: str) -> bool:
 
 
 def bounds_doubt(state: TopicState, bounds: Bounds) -> Doubt | None:
-    """Condition 2."""
+    """Condition 2: the last good retention is outside the bounds only if the policy has changed."""
     return Doubt.BOUNDS_MOVED if state.last_good and state.last_good not in bounds else None
 
 
 def setting_doubt(state: TopicState, setting: Setting, bounds: Bounds, now: int) -> Doubt | None:
-    """Condition 3."""
+    """Condition 3: what has caused the cut, if it is not a change of the topic's own setting."""
     if setting.is_within(bounds):
         return Doubt.OPTIMAL_MOVED
     if setting.inherited and state.good_inherited:
@@ -49,7 +51,7 @@ def setting_doubt(state: TopicState, setting: Setting, bounds: Bounds, now: int)
 def history_doubt(
     state: TopicState, topic_id: str | Unknown, setting: Setting, bounds: Bounds, now: int
 ) -> Doubt | None:
-    """The first of conditions 1 to 3 that fails. `state` has had its `Sighted` event."""
+    """The first of conditions 1 to 3 that fails. `TopicSeen` must have been applied to `state`."""
     if state.doubt:
         return state.doubt
     if state.last_good is None:
@@ -59,17 +61,17 @@ def history_doubt(
 
 
 def readers_hold(impact: Impact) -> Hold | None:
-    """Condition 4."""
+    """Condition 4: the hold that the topic's consumer groups call for, if any."""
     if impact.other_lags:
         return Hold.IMPACT_UNKNOWN
     return Hold.UNREAD if impact.unread_groups else None
 
 
 def exemptions_doubt(exemptions: KnownExemptions, topic: str) -> Unknown | None:
-    """Condition 5."""
+    """Condition 5: why the topic may have an exemption that elman cannot see, if it may."""
     for entry in exemptions.unreadable:
         if fnmatchcase(topic, entry.pattern):
             return Unknown(f"exemption {entry.id} cannot be understood, and may cover this topic")
-    if exemptions.rest:
-        return Unknown(f"the exemptions could not be read: {exemptions.rest}")
+    if exemptions.read_error:
+        return Unknown(f"the exemptions could not be read: {exemptions.read_error}")
     return None

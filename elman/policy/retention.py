@@ -1,4 +1,4 @@
-"""How long a topic keeps records, with "unlimited" ordered where it belongs: above every number."""
+"""How long a topic keeps records. Unlike Kafka's -1, an unlimited retention sorts above every number."""
 
 import math
 from dataclasses import dataclass
@@ -14,13 +14,13 @@ class Retention:
 
     @classmethod
     def from_kafka(cls, value: int | str) -> "Retention":
-        """From the form that Kafka and elman's JSON use, where a negative number is unlimited."""
+        """Read milliseconds as Kafka and elman's JSON give them, where a negative number is unlimited."""
         ms = int(value)
         return UNLIMITED if ms < 0 else cls(ms)
 
     @classmethod
     def parse(cls, text: str) -> "Retention":
-        """From a duration, `-1` or `unlimited`. Raises ValueError with the cause."""
+        """Read a duration, `-1` or `unlimited`. Raises a ValueError that says what is wrong."""
         if text.strip().lower() in ("-1", "-1.0", "unlimited"):
             return UNLIMITED
         return cls(parse_duration(text))
@@ -33,7 +33,10 @@ class Retention:
         return -1 if self.unlimited else int(self.ms)
 
     def cutoff_ms(self, now_ms: int) -> int:
-        """Records stamped before this time are expired. Never negative: Kafka reads those as commands."""
+        """The timestamp before which records are expired.
+
+        It is never negative, because ListOffsets takes negative timestamps for "latest" and "earliest".
+        """
         return 0 if self.ms >= now_ms else now_ms - int(self.ms)
 
     def __str__(self) -> str:

@@ -1,4 +1,4 @@
-"""Which topics are managed, and within which bounds."""
+"""Which topics elman manages, by their lane or by a rule, and within which bounds."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -61,7 +61,7 @@ class Policy:
         return Mode.CLAMP if self.default.bounds.optimal is None else Mode.RESET
 
     def reset_target(self, last_good: Retention | None) -> Retention | None:
-        """What `decide` takes as `reset_to`, for a topic with this last good retention."""
+        """The value to which a drifted topic is reset instead of the optimal, if the policy asks for one."""
         return last_good if self.reset_to is ResetTo.LAST_GOOD else None
 
     def rule_for(self, topic: str) -> Rule | None:
@@ -99,7 +99,7 @@ def lane_topics(tenant: str, stream: str) -> tuple[str, str, str]:
 
 
 def is_internal(topic: str) -> bool:
-    """Kafka's own topics and elman's, which no rule can claim."""
+    """Whether the topic is Kafka's own or elman's own. No rule can claim such a topic."""
     return topic.startswith(("__", OWN_PREFIX))
 
 

@@ -1,20 +1,22 @@
-"""What elman remembers of one topic. Only `next_state` changes it."""
+"""What elman remembers of one topic between sweeps. Only `events.next_state` changes it."""
 
 from dataclasses import dataclass
 from enum import StrEnum
 
 from elman.policy.decide import Setting
 from elman.policy.durations import HOUR, MINUTE
+from elman.policy.measured import RecordPositions
 from elman.policy.retention import Retention
 
 STALE_READ_MS = MINUTE
 """For how long a broker that still shows the value from before a write is taken to be behind."""
-CONTEST_ROUNDS = 3
+CONTEST_CORRECTIONS = 3
 CONTEST_WINDOW_MS = HOUR
+"""A topic is contested when elman has had to correct it `CONTEST_CORRECTIONS` times within this time."""
 
 
 class Doubt(StrEnum):
-    """Why a topic's history does not show that a cut is plain drift."""
+    """Why a topic's history does not show that a cut is plain drift. sweep/notes.py words each one."""
 
     NEVER_GOOD = "never_good"
     RECREATED = "recreated"
@@ -28,61 +30,73 @@ class Doubt(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
+class StaleValue:
+    """The setting that a write of elman's replaced, and that a broker still showed afterwards."""
+
+    retention: Retention
+    inherited: bool
+    at_ms: int
+    """When elman stopped waiting for the broker to show the write."""
+
+
+@dataclass(frozen=True, slots=True)
 class TopicState:
     topic_id: str | None = None
-    """Kafka's id of the topic that the rest is about. None adopts the next id that is seen."""
+    """Kafka's id of the topic that this state describes. If it is None, the next id seen is adopted."""
     last_good: Retention | None = None
-    """The last value that elman saw, or set, within bounds."""
+    """The last retention within bounds that elman saw or set."""
     good_inherited: bool = False
-    """That value was the broker's default, or may have been."""
+    """`last_good` was the broker's default, or may have been."""
     doubt: Doubt | None = None
-    """What has happened since that value. It stands until the topic is within bounds again."""
+    """Why `last_good` no longer proves plain drift. It stays until the topic is seen within bounds again."""
     last_seen: Retention | None = None
-    """The last value that the audit log accounts for. A different one is someone else's change."""
+    """The last retention that the audit log accounts for. A different one is someone else's change."""
     hold: str | None = None
     """The hold that is in the audit log and has not ended."""
     failure: str | None = None
-    """Likewise the error of the last correction, while it repeats."""
+    """The name of the error with which the last correction failed. It is audited once while it repeats."""
     corrected_at_ms: tuple[int, ...] = ()
     """The times of the latest corrections."""
-    replaced: tuple[Retention, bool, int] | None = None
-    """The value, and whether it was inherited, that a write replaced at this time without being read back."""
+    stale_value: StaleValue | None = None
+    """Set after a write that could not be read back, so that a lagging broker causes no second correction."""
     group: str | None = None
-    """The group of nodes that watches the topic. Groups with different policies share the state."""
+    """The group of nodes that manages the topic. Groups with different policies share one state topic."""
     left_by: tuple[str, ...] = ()
-    """Other groups whose sweeps found it outside their policy. One may be that group under a new name."""
+    """Other groups of nodes that found the topic outside their policy. One may be `group`, renamed."""
     unaccepted: Retention | None = None
-    """The value at which it was held for want of consent, which nobody has given since."""
+    """The retention at which the topic was held with a doubt, if nobody has consented to the cut since."""
     unaccepted_until_ms: int | None = None
-    """Set once it is within bounds again. Until then, a return to that value undoes an accident."""
-    future: tuple[tuple[int, int], ...] = ()
-    """While it is held: the partitions and offsets of records that were seen stamped in the future."""
+    """Set once the topic is within bounds again. Until this time, a return to `unaccepted` is a put-back."""
+    future: RecordPositions = ()
+    """While the topic is held, the records that were seen stamped in the future."""
 
     @property
     def before_the_cut(self) -> Retention | None:
-        """What the topic was keeping before an accidental cut."""
+        """The retention that the topic had before someone shortened it, as far as elman knows."""
         return max(filter(None, (self.last_good, self.last_seen)), default=None)
 
     @property
     def held_at(self) -> Retention | None:
+        """The retention at which the topic is held, or None if it is not held."""
         return self.last_seen if self.hold else None
 
     def is_put_back(self, retention: Retention, now: int) -> bool:
-        return bool(
-            self.unaccepted and retention >= self.unaccepted and now < (self.unaccepted_until_ms or 0)
-        )
+        """Whether someone has shortened the held topic, and then restored its held retention or more."""
+        if self.unaccepted is None:
+            return False
+        return retention >= self.unaccepted and now < (self.unaccepted_until_ms or 0)
 
     def is_stale_read(self, setting: Setting, now: int) -> bool:
-        if self.replaced is None:
+        """Whether the setting comes from a broker that has yet to apply elman's last write."""
+        if (stale := self.stale_value) is None:
             return False
-        retention, inherited, at_ms = self.replaced
-        is_same = (retention, inherited) == (setting.retention, setting.inherited)
-        return is_same and abs(now - at_ms) < STALE_READ_MS
+        is_same = (stale.retention, stale.inherited) == (setting.retention, setting.inherited)
+        return is_same and abs(now - stale.at_ms) < STALE_READ_MS
 
     def is_contested(self, now: int) -> bool:
         """Whether another writer keeps undoing corrections."""
         recent = [at_ms for at_ms in self.corrected_at_ms if now - at_ms < CONTEST_WINDOW_MS]
-        return len(recent) >= CONTEST_ROUNDS
+        return len(recent) >= CONTEST_CORRECTIONS
 
 
-NOTHING = TopicState()
+EMPTY_STATE = TopicState()

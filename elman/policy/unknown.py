@@ -1,11 +1,11 @@
-"""What elman could not learn."""
+"""The value for something that elman could not find out."""
 
 from dataclasses import dataclass
 
 
 @dataclass(frozen=True, slots=True)
 class Unknown:
-    """It stands where a value would, so that no code can take it for an empty set or a zero."""
+    """Takes the place of a value, so that no code can mistake a failed read for an empty set or a zero."""
 
     cause: str | Exception
 

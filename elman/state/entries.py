@@ -1,6 +1,6 @@
-"""The entries of `_elman.state`, to and from their values. docs/audit.md describes them.
+"""Encodes and decodes the entries of `_elman.state`. docs/audit.md describes them.
 
-An entry that cannot be understood never counts as none. Each kind has a reading that errs towards holding.
+An entry that cannot be understood is never ignored. It decodes to a value that makes the guard hold cuts.
 """
 
 from contextlib import suppress
@@ -11,38 +11,33 @@ from elman.audit.record import optional_text
 from elman.policy.exemptions import PATTERN, Exemption, UnreadableExemption
 from elman.policy.measured import CommittedOffsets
 from elman.policy.retention import Retention
-from elman.policy.topic_state import NOTHING, Doubt, TopicState
+from elman.policy.topic_state import EMPTY_STATE, Doubt, StaleValue, TopicState
 from elman.storage.compacted_topic import Entry, is_known_version
 
 TOPIC = "topic"
 EXEMPTION = "exemption"
 READER = "reader"
-"""Named `<topic>:<group>`. One entry for a whole group would outgrow a record at a few thousand topics."""
+"""Named `<topic>:<group>`. One entry for a whole group would be too large at a few thousand topics."""
 KINDS = (TOPIC, EXEMPTION, READER)
 
 _BAD_SHAPE = (ValueError, KeyError, TypeError, AttributeError, OverflowError)
 
 
-def exemption_of(name: str, entry: Entry) -> Exemption | UnreadableExemption:
+def decode_exemption(name: str, entry: Entry) -> Exemption | UnreadableExemption:
     pattern = entry.get("pattern")
     if not (isinstance(pattern, str) and PATTERN.fullmatch(pattern)):
         return UnreadableExemption(name, "*")
     reason, principal = entry.get("reason"), entry.get("principal")
     created, expires = entry.get("createdAtMs"), entry.get("expiresAtMs")
-    has_texts = isinstance(reason, str) and isinstance(principal, str)
-    if (
-        is_known_version(entry)
-        and has_texts
-        and type(created) is int
-        and type(expires) is int
-        and expires >= 0
-    ):
-        return Exemption(name, pattern, str(reason), str(principal), created, expires)
+    if not (is_known_version(entry) and isinstance(reason, str) and isinstance(principal, str)):
+        return UnreadableExemption(name, pattern)
+    if type(created) is int and type(expires) is int and expires >= 0:  # `isinstance` would accept a bool.
+        return Exemption(name, pattern, reason, principal, created, expires)
     return UnreadableExemption(name, pattern)
 
 
-def position_of(entry: Entry) -> CommittedOffsets:
-    """One that cannot be understood still names a reader, which may need the whole log."""
+def decode_offsets(entry: Entry) -> CommittedOffsets:
+    """An entry that cannot be understood still shows that the group reads the topic, perhaps all of it."""
     with suppress(*_BAD_SHAPE):
         if is_known_version(entry):
             offsets = {int(partition): int(offset) for partition, offset in entry["offsets"].items()}
@@ -52,60 +47,55 @@ def position_of(entry: Entry) -> CommittedOffsets:
     return CommittedOffsets({})
 
 
-def position_entry(position: CommittedOffsets) -> Entry:
+def encode_offsets(position: CommittedOffsets) -> Entry:
     offsets = {str(partition): offset for partition, offset in position.offsets.items()}
     return {"offsets": offsets, "vanishedAtMs": position.vanished_at_ms}
 
 
-def topic_state_of(entry: Entry) -> TopicState:
-    """One that cannot be understood gives no last good retention."""
+def decode_topic_state(entry: Entry) -> TopicState:
+    """An entry that cannot be understood gives no last good retention."""
     if not is_known_version(entry):
-        return NOTHING
+        return EMPTY_STATE
     try:
-        replaced, doubt = entry.get("replaced"), entry.get("doubt")
+        doubt = entry.get("doubt")
         return TopicState(
             topic_id=optional_text(entry.get("topicId")),
-            last_good=_retention(entry.get("doubtedGoodMs" if doubt else "lastGoodMs")),
+            last_good=_decode_retention(entry.get("doubtedGoodMs" if doubt else "lastGoodMs")),
+            # Releases that stored no topic id did not store this either, so it may have been inherited.
             good_inherited=bool(entry.get("goodInherited", "topicId" not in entry)),
             doubt=Doubt(doubt) if doubt else None,
-            last_seen=_retention(entry.get("lastSeenMs")),
+            last_seen=_decode_retention(entry.get("lastSeenMs")),
             hold=optional_text(entry.get("hold")),
             failure=optional_text(entry.get("failure")),
             corrected_at_ms=tuple(map(int, entry.get("correctedAtMs", ()))),
-            replaced=(
-                Retention.from_kafka(replaced["ms"]),
-                bool(replaced["inherited"]),
-                int(replaced["atMs"]),
-            )
-            if replaced
-            else None,
+            stale_value=_decode_stale_value(entry.get("replaced")),
             group=optional_text(entry.get("group")),
             left_by=tuple(map(str, entry.get("leftBy", ()))),
-            unaccepted=_retention(entry.get("unacceptedMs")),
+            unaccepted=_decode_retention(entry.get("unacceptedMs")),
             unaccepted_until_ms=int(entry.get("unacceptedUntilMs", 0)) or None,
-            future=tuple((int(index), int(offset)) for index, offset in entry.get("future", ())),
+            future=tuple((int(partition), int(offset)) for partition, offset in entry.get("future", ())),
         )
     except _BAD_SHAPE:
-        return NOTHING
+        return EMPTY_STATE
 
 
-def topic_entry(state: TopicState) -> Entry | None:
-    replaced = state.replaced
+def encode_topic_state(state: TopicState) -> Entry | None:
+    """Fields without a value are left out. An empty state gives None, which deletes the entry."""
+    # An older release takes any `lastGoodMs` as proof of plain drift, so a doubted value has another key.
+    last_good_key = "doubtedGoodMs" if state.doubt else "lastGoodMs"
     entry: dict[str, Any] = {
         "topicId": state.topic_id,
-        # A node that does not know `doubt` takes any `lastGoodMs` as proof, so a doubted one has another key.
-        "doubtedGoodMs" if state.doubt else "lastGoodMs": state.last_good and state.last_good.to_kafka(),
-        "goodInherited": bool(state.last_good and state.good_inherited) or None,
-        "doubt": state.doubt and state.doubt.value,
-        "lastSeenMs": state.last_seen and state.last_seen.to_kafka(),
+        last_good_key: _encode_retention(state.last_good),
+        "goodInherited": True if state.last_good and state.good_inherited else None,
+        "doubt": state.doubt.value if state.doubt else None,
+        "lastSeenMs": _encode_retention(state.last_seen),
         "group": state.group,
         "leftBy": list(state.left_by) or None,
         "hold": state.hold,
         "failure": state.failure,
         "correctedAtMs": list(state.corrected_at_ms) or None,
-        "replaced": replaced
-        and {"ms": replaced[0].to_kafka(), "inherited": replaced[1], "atMs": replaced[2]},
-        "unacceptedMs": state.unaccepted and state.unaccepted.to_kafka(),
+        "replaced": _encode_stale_value(state.stale_value),
+        "unacceptedMs": _encode_retention(state.unaccepted),
         "unacceptedUntilMs": state.unaccepted_until_ms,
         "future": [list(place) for place in state.future] or None,
     }
@@ -113,5 +103,21 @@ def topic_entry(state: TopicState) -> Entry | None:
 
 
 @lru_cache(maxsize=256)
-def _retention(value: int | str | None) -> Retention | None:
+def _decode_retention(value: int | str | None) -> Retention | None:
     return None if value is None else Retention.from_kafka(value)
+
+
+def _encode_retention(retention: Retention | None) -> int | None:
+    return retention.to_kafka() if retention else None
+
+
+def _decode_stale_value(fields: Entry | None) -> StaleValue | None:
+    if not fields:
+        return None
+    return StaleValue(Retention.from_kafka(fields["ms"]), bool(fields["inherited"]), int(fields["atMs"]))
+
+
+def _encode_stale_value(stale: StaleValue | None) -> Entry | None:
+    if stale is None:
+        return None
+    return {"ms": stale.retention.to_kafka(), "inherited": stale.inherited, "atMs": stale.at_ms}

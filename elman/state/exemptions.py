@@ -1,11 +1,11 @@
-"""The stored exemptions."""
+"""Reads and changes the exemptions in the shared state."""
 
 from dataclasses import asdict, dataclass
 
 from elman.policy.exemptions import Exemption, KnownExemptions, UnreadableExemption
 from elman.policy.unknown import Unknown
 from elman.shapes import Shape
-from elman.state.entries import EXEMPTION, exemption_of
+from elman.state.entries import EXEMPTION, decode_exemption
 from elman.state.store import SharedStore
 from elman.state.warnings import WarningText
 
@@ -26,30 +26,22 @@ class ExemptionStore:
         self._store = store
 
     def all(self) -> list[Exemption]:
-        """The longest-lived first, and those that have run out until a sweep has recorded their end."""
-        found = [one for one in self._entries() if isinstance(one, Exemption)]
+        """The one that ends last comes first. An expired one stays until a sweep has audited its end."""
+        found = [entry for entry in self._entries() if isinstance(entry, Exemption)]
         return sorted(found, key=lambda exemption: (-exemption.expires_at_ms, exemption.id))
 
     def active(self, now_ms: int) -> tuple[Exemption, ...]:
         return tuple(exemption for exemption in self.all() if exemption.expires_at_ms > now_ms)
 
     def unreadable(self) -> tuple[UnreadableExemption, ...]:
-        return tuple(one for one in self._entries() if isinstance(one, UnreadableExemption))
+        return tuple(entry for entry in self._entries() if isinstance(entry, UnreadableExemption))
 
     def known(self, now_ms: int) -> KnownExemptions:
         error = self._store.error
         return KnownExemptions(self.active(now_ms), self.unreadable(), Unknown(error) if error else None)
 
     def warnings(self) -> list[str]:
-        return [
-            WarningText(
-                f"Exemption {one.id} is of a version or shape that this elman does not know",
-                "every cut of "
-                f"{'any topic' if one.pattern == '*' else one.pattern} is held. Upgrade this node, or end it "
-                "with `elman exempt remove` and that id.",
-            )
-            for one in self.unreadable()
-        ]
+        return [_unreadable_warning(exemption) for exemption in self.unreadable()]
 
     def put(self, exemption: Exemption) -> None:
         self._store.put(EXEMPTION, exemption.id, ExemptionJson.of(exemption).to_json())
@@ -59,4 +51,13 @@ class ExemptionStore:
 
     def _entries(self) -> list[Exemption | UnreadableExemption]:
         names = sorted(self._store.names(EXEMPTION))
-        return [exemption_of(name, self._store.get(EXEMPTION, name) or {}) for name in names]
+        return [decode_exemption(name, self._store.get(EXEMPTION, name) or {}) for name in names]
+
+
+def _unreadable_warning(exemption: UnreadableExemption) -> WarningText:
+    topics = "any topic" if exemption.pattern == "*" else exemption.pattern
+    return WarningText(
+        f"Exemption {exemption.id} is of a version or shape that this elman does not know",
+        f"every cut of {topics} is held. Upgrade this node, or end it "
+        "with `elman exempt remove` and that id.",
+    )

@@ -1,12 +1,4 @@
-"""The shared state: the compacted topic `_elman.state`, and its copy in the state folder.
-
-Two files stand in for the topic when it cannot be used. `state-<cluster>.json` is what the topic held when
-it was last read. `unsent-<cluster>.json` has this folder's changes that the topic has not taken yet; where
-ACLs deny the topic, that is all of them. Each keeps the entry that it replaced, and is dropped if the topic
-turns out to hold another: it was made on old knowledge.
-
-If the topic is deleted or emptied, the copy's entries stay in force, and the next flush writes them back.
-"""
+"""The state that all nodes share: the compacted topic `_elman.state`, backed by files in the state folder."""
 
 import logging
 import time
@@ -16,66 +8,93 @@ from dataclasses import dataclass, field, replace
 from elman import timings
 from elman.cluster.admin import Admin
 from elman.cluster.errors import Denied, KafkaError
+from elman.state import local_copy
 from elman.state.entries import KINDS
-from elman.state.files import StateFile, dump_origin, parse_origin
-from elman.state.recovery import is_as_far, may_be_lost, recovered, recovery_in_words, was_lost
-from elman.storage.compacted_topic import CompactedTopic, Entry, Origin, is_known_version
+from elman.state.local_copy import StateFile
+from elman.storage.compacted_topic import CompactedTopic, Entry, LogRange, is_known_version
 from elman.storage.folder import StateError, StateFolder
 from elman.tasks import off_loop
 
 STATE_TOPIC = "_elman.state"
 RECOVERY_SHOWN_S = 3600.0
+"""How long reports carry the warning that the topic was lost."""
 
 Entries = dict[str, Entry | None]
+"""Changes by key. None deletes the key."""
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(slots=True)
-class _Restart:
-    """The topic was read from its start, and that has not been compared with what was known before."""
+class _Reread:
+    """What was known before the topic was read from its start, kept until the two have been compared."""
 
     before: dict[str, Entry] | None
-    """None if the copy on disk is all that was known."""
-    origin: Origin | None
+    """None if this process knew nothing yet, so that the copy on disk is all there is."""
+    range_before: LogRange | None
     was_unsaved: bool
     """The copy on disk may lack some of `before`."""
     deleted: set[str] = field(default_factory=set)
+    """The keys for which the topic has a tombstone."""
 
 
 class SharedStore:
-    """Keys are `<kind>:<name>`. Call `refresh` before reading and `flush` after `put`."""
+    """A key-value store with keys of the form `<kind>:<name>`. `refresh` before reading; `flush` after `put`.
+
+    It holds four layers of entries. A key has the value of the first layer that has the key:
+
+    1. `_changed` has what was `put` and is not flushed yet. It is only in memory.
+    2. `_unsent` has what was flushed while the topic could not be written. It mirrors a file that all
+       processes of this folder share. Each change records the entry that it replaces, and is dropped if the
+       topic turns out to hold another, because it was then made on old knowledge.
+    3. `_restored` has what the topic has lost, taken from the copy. The next flush writes it back.
+    4. `_published` has what the topic held at the last read. Until a read succeeds, it has the copy instead.
+
+    Each `refresh` leaves the store in one of three states:
+
+    - Current (`_is_current`): the topic was read to its end. `flush` writes layers 1 to 3 to the topic, or
+      to the file if the topic refuses them.
+    - Unreachable (`error`): the read failed, so the content may be old. `flush` adds layer 1 to the file.
+    - Denied (`_denied_until`): ACLs refuse the read, so this folder is the only state. `flush` does the
+      same, and the topic is not asked again for some minutes.
+    """
 
     def __init__(self, admin: Admin, folder: StateFolder) -> None:
         self.error: KafkaError | None = None
-        """Why the last refresh did not reach the topic's end. Being denied is no error."""
-        self.restarts = 0
-        """How often the content was replaced as a whole."""
-        self._mirror = CompactedTopic(
-            admin, STATE_TOPIC, "memory and exemptions stay in this node's state folder"
-        )
+        """Why the last refresh did not reach the topic's end. Being denied does not count as an error."""
+        self.rereads = 0
+        """How often the topic was read from its start, which may change any entry."""
+        consequence = "memory and exemptions stay in this node's state folder"
+        self._compacted = CompactedTopic(admin, STATE_TOPIC, consequence)
         self._folder = folder
         self._cluster_id = ""
+        self._is_current = False
+        self._denied_until = 0.0
+
         self._changed: Entries = {}
         self._unsent: Entries = {}
-        self._replaced: Entries = {}
-        """For each unsent key, what the topic was believed to hold."""
-        self._unsent_content = b""
-        self._unsent_in_file = 0
-        self._published: dict[str, Entry] = {}
-        self._origin: Origin | None = None
-        """Of `_published`."""
         self._restored: dict[str, Entry] = {}
-        """What the topic has lost, until it is written back."""
-        self._recovery = "", 0.0
-        """The warning about the last such loss, and until when it is shown."""
-        self._restart: _Restart | None = None
+        self._published: dict[str, Entry] = {}
         self._keys: dict[str, set[str]] = {}
-        """By kind. Some may have been deleted since."""
+        """The keys of all layers, by kind. It may still have deleted keys, which `names` removes."""
+
+        self._unsent_replaces: Entries = {}
+        """For each unsent key, what the topic was believed to hold when the change was made."""
+        self._unsent_content = b""
+        """The file's bytes as last read or written, so that it is parsed only when it has changed."""
+        self._unsent_in_file = 0
+        """The number of changes in the file. It exceeds `len(_unsent)` after some have been dropped."""
+
         self._has_content = False
-        self._is_current = False
+        """`_published` has been filled, from the topic or from the copy."""
+        self._range: LogRange | None = None
+        """The part of the log that `_published` was read from."""
         self._copy_is_behind = False
-        self._denied_until = 0.0
+        """`_published` has changed since the copy was saved."""
+        self._reread: _Reread | None = None
+        """Set from a read that starts over until `_recover` has checked whether anything was lost."""
+        self._recovery_warning: str | None = None
+        self._recovery_shown_until = 0.0
 
     @property
     def shared(self) -> bool:
@@ -84,14 +103,13 @@ class SharedStore:
 
     @property
     def denied(self) -> bool:
-        """Whether ACLs keep this principal from the topic, so that waiting will share nothing."""
-        return time.monotonic() < self._denied_until or isinstance(self._mirror.topic.refusal, Denied)
+        """Whether ACLs keep this principal from the topic, so that unsent changes will stay unsent."""
+        return time.monotonic() < self._denied_until or isinstance(self._compacted.topic.refusal, Denied)
 
     @property
     def recovery(self) -> str | None:
-        """A warning, if the topic has lately lost its content. It has been logged."""
-        warning, until = self._recovery
-        return warning if time.monotonic() < until else None
+        """A warning if the topic has lately lost its content. It is in the log already."""
+        return self._recovery_warning if time.monotonic() < self._recovery_shown_until else None
 
     def get(self, kind: str, name: str) -> Entry | None:
         return self._entry(f"{kind}:{name}")
@@ -105,33 +123,33 @@ class SharedStore:
         key = f"{kind}:{name}"
         if entry != self._entry(key):
             self._changed[key] = entry
-            self._index(key)
+            self._index_key(key)
 
     async def refresh(self, cluster_id: str) -> None:
-        """Read the topic to its end, or else fall back on the copy. Creates nothing."""
+        """Read the topic to its end, or fall back on the copy. It creates neither the topic nor a file."""
         self._cluster_id = cluster_id
         if time.monotonic() >= self._denied_until:
             try:
-                await self._mirror.read(self._receive, self._start_over)
+                await self._compacted.read(self._receive, self._start_over)
                 self.error, self._has_content, self._is_current = None, True, True
-                self._origin = self._mirror.origin
+                self._range = self._compacted.range_read
             except Denied as error:
-                self._mirror.topic.warn_unusable(error)
+                self._compacted.topic.warn_unusable(error)
                 self.error, self._is_current = None, False
                 self._denied_until = time.monotonic() + timings.CHECK_TOPIC_EVERY_S
             except KafkaError as error:
                 self.error, self._is_current = error, False
-        if self._restart:
-            self._recover(self._restart)
+        if self._reread:
+            self._recover(self._reread)
         if not self._has_content:
-            self._published, self._origin = self._read_copy(), self._read_origin()
+            self._published, self._range = self._read_copy(), self._read_copy_range()
             self._has_content = True
             for key in self._published:
-                self._index(key)
+                self._index_key(key)
         self._load_unsent()
 
     async def flush(self) -> None:
-        """Make what was `put` durable: in the topic if it takes it, else in the folder."""
+        """Make what was `put` durable: in the topic if that can be written, and otherwise in the folder."""
         if not (self._changed or self._unsent_content or self._restored):
             return
         async with self._folder.lock():
@@ -139,7 +157,7 @@ class SharedStore:
             changed = dict(self._changed)
             restored = dict(self._restored) if self._is_current else {}
             pending = restored | self._unsent | changed
-            replaced = {key: self._replaced.get(key, self._published.get(key)) for key in pending}
+            replaced = {key: self._unsent_replaces.get(key, self._published.get(key)) for key in pending}
             if await self._publish(pending):
                 for key, entry in pending.items():
                     self._receive(key, entry, 0)
@@ -148,29 +166,32 @@ class SharedStore:
             for key in restored:
                 self._restored.pop(key, None)
             for key, entry in changed.items():
-                if self._changed.get(key) is entry:
+                if self._changed.get(key) is entry:  # Another task may have put a newer value meanwhile.
                     self._changed.pop(key, None)
 
     async def save_copy(self) -> None:
-        """Keep the copy up to date, and the topic's config fit to keep its records."""
+        """Bring the copy up to date, and check that the topic's config keeps its records.
+
+        The copy is left alone while it may have entries that the topic has lost.
+        """
         if self._is_current:
-            await self._mirror.topic.look_after()
-        if self._copy_is_behind and not (self.error or self._restored or self._restart):
+            await self._compacted.topic.check_config()
+        if self._copy_is_behind and not (self.error or self._restored or self._reread):
             self._copy_is_behind = False
-            copy, origin = StateFile(dict(self._published)), self._origin or Origin()
-            if origin.topic_id is None and self._is_current:  # This process has only just created the topic.
+            copy, copied = StateFile(dict(self._published)), self._range or LogRange()
+            if copied.topic_id is None and self._is_current:  # This process has only just created the topic.
                 with suppress(KafkaError):
-                    origin = replace(origin, topic_id=await self._mirror.topic_id())
+                    copied = replace(copied, topic_id=await self._compacted.topic_id())
             async with self._folder.lock():
-                await off_loop(lambda: self._folder.replace_in_pieces(self._copy_name, copy.pieces()))
-                await off_loop(lambda: self._folder.replace(self._origin_name, dump_origin(origin)))
+                await off_loop(lambda: self._folder.replace(self._copy_name, copy.pieces()))
+                await off_loop(lambda: self._folder.replace(self._range_name, local_copy.dump_range(copied)))
 
     @property
     def _copy_name(self) -> str:
         return f"state-{self._cluster_id}.json"
 
     @property
-    def _origin_name(self) -> str:
+    def _range_name(self) -> str:
         return f"origin-{self._cluster_id}.json"
 
     @property
@@ -184,54 +205,64 @@ class SharedStore:
         return None
 
     def _start_over(self) -> None:
+        """Set the content aside, because the topic is about to deliver all of its entries anew."""
         before = self._published | self._restored if self._has_content else None
-        self._restart = self._restart or _Restart(before, self._origin, self._copy_is_behind)
-        self._copy_is_behind |= bool(before)
+        self._reread = self._reread or _Reread(before, self._range, self._copy_is_behind)
+        if before:
+            self._copy_is_behind = True
         self._published, self._restored = {}, {}
-        self.restarts += 1
+        self.rereads += 1
 
-    def _recover(self, restart: _Restart) -> None:
-        """Put back what the topic has lost. It does not wait, so no task sees the state without that."""
-        then = self._read_origin() if restart.before is None else restart.origin
-        now = self._mirror.origin
-        if may_be_lost(then, now):
-            mentioned = self._published.keys() | restart.deleted
+    def _recover(self, reread: _Reread) -> None:
+        """Fill `_restored` with what the topic has lost.
+
+        This must not await, or another task could see the state without its exemptions.
+        """
+        then = self._read_copy_range() if reread.before is None else reread.range_before
+        now = self._compacted.range_read
+        if local_copy.may_be_lost(then, now):
+            keys_in_log = self._published.keys() | reread.deleted
             try:
-                before = self._best_known(restart)
+                before = self._content_before(reread)
             except StateError:
-                if restart.before is None and (not mentioned or (then and then.topic_id)):
+                # A damaged copy stops elman if the topic has surely lost content, and nothing else is known.
+                if reread.before is None and (not keys_in_log or (then and then.topic_id)):
                     raise
-                before = restart.before or {}  # The next save replaces the damaged copy.
-            if was_lost(before, then, now, mentioned):
-                self._restored = recovered(before, self._published, mentioned)
-        self._restart = None
+                before = reread.before or {}  # The next save replaces the damaged copy.
+            if local_copy.was_lost(before, then, now, keys_in_log):
+                self._restored = local_copy.entries_to_restore(before, self._published, keys_in_log)
+        self._reread = None
         for key in self._restored:
-            self._index(key)
+            self._index_key(key)
         if self._restored:
-            warning = recovery_in_words(STATE_TOPIC, self._restored)
-            self._recovery = warning, time.monotonic() + RECOVERY_SHOWN_S
-            log.warning("%s", warning)
+            self._recovery_warning = local_copy.recovery_warning(STATE_TOPIC, self._restored)
+            self._recovery_shown_until = time.monotonic() + RECOVERY_SHOWN_S
+            log.warning("%s", self._recovery_warning)
 
-    def _best_known(self, restart: _Restart) -> dict[str, Entry]:
-        """A command may have saved an exemption into the copy since this process last read the topic."""
-        if restart.before is None:
+    def _content_before(self, reread: _Reread) -> dict[str, Entry]:
+        """The latest content that is known from before the reread, in memory or in the copy.
+
+        The copy can be the newer: a command may have saved an exemption since this process last read.
+        """
+        if reread.before is None:
             return self._read_copy()
-        if not is_as_far(self._read_origin(), restart.origin):
-            return restart.before
+        if not local_copy.reaches_as_far(self._read_copy_range(), reread.range_before):
+            return reread.before
         copy = self._read_copy()
-        return copy if copy and not restart.was_unsaved else restart.before | copy
+        return copy if copy and not reread.was_unsaved else reread.before | copy
 
     def _read_copy(self) -> dict[str, Entry]:
         copy = StateFile.parse(self._folder.read(self._copy_name), self._folder.path / self._copy_name)
         return {key: entry for key, entry in copy.entries.items() if entry is not None}
 
-    def _read_origin(self) -> Origin | None:
-        return parse_origin(self._folder.read(self._origin_name))
+    def _read_copy_range(self) -> LogRange | None:
+        return local_copy.parse_range(self._folder.read(self._range_name))
 
-    def _index(self, key: str) -> None:
+    def _index_key(self, key: str) -> None:
         self._keys.setdefault(key.partition(":")[0], set()).add(key)
 
     def _receive(self, key: str, entry: Entry | None, at_ms: int) -> None:
+        """Take in an entry that is in the topic. One that is unreadable is kept if its kind is elman's."""
         if entry is not None and not is_known_version(entry) and key.partition(":")[0] not in KINDS:
             raise ValueError("not an entry of elman's")
         if entry != self._published.get(key):
@@ -239,44 +270,47 @@ class SharedStore:
         self._restored.pop(key, None)
         if entry is None:
             self._published.pop(key, None)
-            if self._restart:
-                self._restart.deleted.add(key)
+            if self._reread:
+                self._reread.deleted.add(key)
         else:
             self._published[key] = entry
-            self._index(key)
+            self._index_key(key)
 
     async def _publish(self, entries: Entries) -> bool:
+        """Return whether the topic took the entries."""
         if self.error or time.monotonic() < self._denied_until:
             return False
         try:
             if entries:
-                await self._mirror.write(entries)
+                await self._compacted.write(entries)
         except KafkaError:
             return False
         return True
 
     def _load_unsent(self) -> None:
+        """Read the file, which another process may have changed, and drop what the topic has overtaken."""
         content = self._folder.read(self._unsent_name)
         if content != self._unsent_content:
-            self._take_unsent(content, StateFile.parse(content, self._folder.path / self._unsent_name))
+            self._set_unsent(content, StateFile.parse(content, self._folder.path / self._unsent_name))
         if self._is_current:
-            for key in [key for key in self._unsent if self._published.get(key) != self._replaced.get(key)]:
-                del self._unsent[key]
-                self._replaced.pop(key, None)
+            for key in list(self._unsent):
+                if self._published.get(key) != self._unsent_replaces.get(key):
+                    del self._unsent[key]
+                    self._unsent_replaces.pop(key, None)
 
     async def _save_unsent(self, entries: Entries, replaced: Entries) -> None:
-        # A deletion of what the topic never had need not be kept, or the file would grow for ever.
+        # An entry that equals the topic's is left out. Deletions would otherwise pile up in the file.
         entries = {key: entry for key, entry in entries.items() if entry != replaced[key]}
         replaced = {key: replaced[key] for key in entries}
         if entries != self._unsent or len(entries) != self._unsent_in_file:
             unsent = StateFile(entries, replaced)
             content = b"".join(unsent.pieces()) if entries else b""
             await off_loop(lambda: self._folder.replace(self._unsent_name, content))
-            self._take_unsent(content, unsent)
+            self._set_unsent(content, unsent)
 
-    def _take_unsent(self, content: bytes, unsent: StateFile) -> None:
+    def _set_unsent(self, content: bytes, unsent: StateFile) -> None:
         self._unsent_content, self._unsent_in_file = content, len(unsent.entries)
-        self._replaced = {key: unsent.replaced.get(key) for key in unsent.entries}
+        self._unsent_replaces = {key: unsent.replaced.get(key) for key in unsent.entries}
         self._unsent = dict(unsent.entries)
         for key in self._unsent:
-            self._index(key)
+            self._index_key(key)

@@ -1,4 +1,4 @@
-"""The stored state of each topic."""
+"""Reads each topic's `TopicState` from the shared state, and applies events to it."""
 
 from elman.audit.record import CONFIG_ACTIONS, Action, AuditRecord, Outcome
 from elman.clock import now_ms
@@ -7,9 +7,9 @@ from elman.policy.events import Event, RetentionWritten, next_state
 from elman.policy.plain_drift import is_recreated
 from elman.policy.retention import Retention
 from elman.policy.rules import Policy
-from elman.policy.topic_state import NOTHING, TopicState
+from elman.policy.topic_state import EMPTY_STATE, TopicState
 from elman.policy.unknown import Unknown
-from elman.state.entries import TOPIC, topic_entry, topic_state_of
+from elman.state.entries import TOPIC, decode_topic_state, encode_topic_state
 from elman.state.store import SharedStore
 
 
@@ -22,40 +22,40 @@ class TopicStateStore:
 
     def get(self, topic: str) -> TopicState:
         entry = self._store.get(TOPIC, topic)
-        return NOTHING if entry is None else topic_state_of(entry)
+        return EMPTY_STATE if entry is None else decode_topic_state(entry)
 
     def is_recreated(self, topic: str, topic_id: str | Unknown) -> bool:
-        """Whether the state is about an earlier topic of this name. An entry with this id is not decoded."""
+        """Whether the stored state is that of an earlier topic of this name."""
         entry = self._store.get(TOPIC, topic)
-        if entry is None or entry.get("topicId") == topic_id:
+        if entry is None or entry.get("topicId") == topic_id:  # This spares most topics the decoding.
             return False
-        return is_recreated(topic_state_of(entry), topic_id)
+        return is_recreated(decode_topic_state(entry), topic_id)
 
     def note(self, topic: str, *events: Event) -> None:
         """Store what `next_state` makes of the events."""
         before = state = self.get(topic)
         for event in events:
             state = next_state(state, event)
-        if state is not before or state is NOTHING:
-            self._store.put(TOPIC, topic, topic_entry(state))
+        # An unreadable entry also decodes to the empty state, and is deleted here.
+        if state is not before or state is EMPTY_STATE:
+            self._store.put(TOPIC, topic, encode_topic_state(state))
 
     def note_write(self, record: AuditRecord, policy: Policy, *, read_back: bool) -> None:
-        """Learn from a write of elman's, so that it is not taken for someone else's, nor made twice."""
+        """Note a write of elman's, so that no sweep takes it for someone else's change or makes it again."""
         if not (record.topic and record.action in CONFIG_ACTIONS and "retention.ms" in record.after):
             return
         if record.outcome != Outcome.APPLIED:
             return
         before, after = record.before.get("retention.ms"), record.after["retention.ms"]
+        inherited = "retention.ms" in record.inherited_keys
         reasons = CORRECTION_REASONS if record.action == Action.CORRECT else ()
         rule = policy.rule_for(record.topic)
         event = RetentionWritten(
-            before=Setting(Retention.from_kafka(before), "retention.ms" in record.inherited_keys)
-            if before
-            else None,
+            before=Setting(Retention.from_kafka(before), inherited) if before else None,
             after=Retention.from_kafka(after) if after else None,
             correction=next((reason for reason in reasons if reason == record.reason), None),
             at_ms=record.at_ms,
-            unseen_at_ms=None if read_back else now_ms(),
+            unverified_at_ms=None if read_back else now_ms(),
             bounds=rule.bounds if rule else None,
         )
         self.note(record.topic, event)

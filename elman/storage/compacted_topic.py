@@ -1,4 +1,4 @@
-"""The present content of one of elman's compacted topics, kept up to date by reading to its end."""
+"""One of elman's compacted topics, used as a key-value store with text keys and JSON objects as values."""
 
 import asyncio
 import json
@@ -13,118 +13,145 @@ from typing import Any
 
 from elman import timings
 from elman.cluster.admin import Admin
-from elman.cluster.errors import KafkaError, UnknownTopic
+from elman.cluster.errors import KafkaError, UnknownTopic, answered
 from elman.cluster.model import Edge, Record
 from elman.policy.durations import HOUR
 from elman.storage.internal_topic import InternalTopic
 
 FORMAT_VERSION = 1
-SMALL_BATCH = 100
-_PAGE = 4000
-_SHARED_BYTES = 256
+_MAX_LAST_BATCH = 100
+_PAGE_RECORDS = 4000
+_RECORDS_PER_TURN = 500
+"""The records that are decoded before other tasks get a turn on the event loop."""
+_MAX_CACHED_BYTES = 256
+_READ_ATTEMPTS = 2
 
 Entry = Mapping[str, Any]
-"""Never changed once made, so that the thousands of keys with one value can share one."""
+"""A decoded value. Never change one: thousands of keys with equal values share a single object."""
 
-_JUNK: Entry = {"v": None}
+_UNREADABLE: Entry = {"v": None}
+"""Stands for a value that is not a JSON object."""
 
 log = logging.getLogger(__name__)
 
 
 def is_known_version(entry: Entry) -> bool:
-    """An entry keeps its `v` only where that is not this release's."""
+    """Decoding removes the field `v` if it is `FORMAT_VERSION`, so an entry that has it is of another."""
     return "v" not in entry
 
 
 @dataclass(frozen=True, slots=True)
-class Origin:
-    """The log from which a content was read."""
+class LogRange:
+    """Which log was read, by its topic id, and from which offset to which."""
 
     topic_id: str | None = None
-    """None where Kafka did not say."""
+    """None if Kafka did not give the id."""
     start: int = 0
     end: int = 0
 
 
 @dataclass
-class _News:
+class _Updates:
+    """What one read has found."""
+
     entries: dict[str, tuple[Entry | None, int]] = field(default_factory=dict)
-    """Each key's latest value and time, in the order in which those were written."""
-    last: Record | None = None
-    foreign: bool = False
+    """Each key's latest value and timestamp, in the order in which those were written."""
+    last_record: Record | None = None
+    has_foreign_records: bool = False
 
     def add(self, record: Record) -> None:
-        self.last, value = record, record.value
+        self.last_record = record
         try:
-            entry = None if value is None else (_shared if len(value) <= _SHARED_BYTES else _parse)(value)
             key = (record.key or b"").decode()
-            self.entries.pop(key, None)
-            self.entries[key] = entry, record.timestamp_ms or 0
         except ValueError:
-            self.foreign = True
+            self.has_foreign_records = True
+            return
+        self.entries.pop(key, None)
+        self.entries[key] = _decode(record.value), record.timestamp_ms or 0
 
 
 class CompactedTopic:
-    """Keys are text and values are JSON objects. An absent topic is an empty one."""
+    """Passes the topic's changes to the caller, who keeps the content. An absent topic counts as empty.
 
-    def __init__(self, admin: Admin, name: str, without_it: str) -> None:
-        # A segment is compacted only once it is closed, and Kafka's default leaves it open for a week.
-        self.topic = InternalTopic(
-            admin, name, {"cleanup.policy": "compact", "segment.ms": str(HOUR)}, without_it
-        )
-        self._origin = Origin()
-        self._last: Record | None = None
-        """The last record read. While the topic still has it, it is the same topic and not a namesake."""
-        self._has_read = self._has_written = self._said_foreign = False
+    It holds the last record that it read, and each read goes one of two ways:
+
+    - It continues. It fetches the last record again, and finding it unchanged proves that this is the same
+      log. Only the records after it are passed on.
+    - It starts over from the log's start, and the caller is told to clear its content. That happens on the
+      first read, and when the topic was deleted, was recreated or has lost its oldest records.
+    """
+
+    def __init__(self, admin: Admin, name: str, consequence: str) -> None:
+        # Kafka compacts only closed segments, and by default a segment stays open for a week.
+        config = {"cleanup.policy": "compact", "segment.ms": str(HOUR)}
+        self.topic = InternalTopic(admin, name, config, consequence)
+        self._range = LogRange()
+        """The topic id and the start offset, as of the last read that started over."""
+        self._last_record: Record | None = None
+        self._has_read = False
+        self._wrote_since_read = False
+        self._warned_of_foreign = False
         self._check_start_at = 0.0
         self._reading = asyncio.Lock()
 
     @property
-    def origin(self) -> Origin:
-        return replace(self._origin, end=self._last.offset + 1 if self._last else 0)
+    def range_read(self) -> LogRange:
+        return replace(self._range, end=self._last_record.offset + 1 if self._last_record else 0)
 
     async def topic_id(self) -> str | None:
         found = (await self.topic.admin.topic_ids([self.topic.name]))[self.topic.name]
         return found if isinstance(found, str) else None
 
     async def read(self, put: Callable[[str, Entry | None, int], None], clear: Callable[[], None]) -> None:
-        """Pass on each changed key with its value and time. `clear` comes first when reading starts over.
+        """Read to the end, and call `put` with each changed key, its value and its timestamp.
 
-        Nothing is passed on before the end is reached, so no task ever sees half of the content. `put`
-        may refuse an entry with ValueError.
+        If the read has started over, `clear` is called first. Neither is called before the end is reached,
+        so no task ever sees half of the content. `put` may reject an entry by raising ValueError.
         """
         async with self._reading:
-            has_written, self._has_written = self._has_written, False
-            continues, news = await self._read_if_there()
-            is_emptied = has_written and news.last is None
-            if not continues and (self._last or is_emptied or not self._has_read):
-                self._last = None
+            has_written, self._wrote_since_read = self._wrote_since_read, False
+            continues, updates = await self._fetch_updates()
+            lost_own_write = has_written and updates.last_record is None
+            # A topic that was empty at the last read has nothing to clear, unless a write has gone missing.
+            if not continues and (self._last_record or lost_own_write or not self._has_read):
+                self._last_record = None
                 self.topic.check_soon()
                 clear()
-            self._has_read, self._last = True, news.last or self._last
-            for key, (entry, at_ms) in news.entries.items():
+            self._has_read = True
+            self._last_record = updates.last_record or self._last_record
+            for key, (entry, at_ms) in updates.entries.items():
                 try:
                     put(key, entry, at_ms)
                 except ValueError:
-                    news.foreign = True
-            if news.foreign and not self._said_foreign:
-                self._said_foreign = True
+                    updates.has_foreign_records = True
+            if updates.has_foreign_records and not self._warned_of_foreign:
+                self._warned_of_foreign = True
                 log.warning("%s has records that elman did not write; they are skipped", self.topic.name)
 
-    async def _read_if_there(self) -> tuple[bool, _News]:
-        """Whether the news continue what was read before, and the news."""
-        for _ in ("first try", "second try"):
+    async def write(self, entries: Mapping[str, Entry | None]) -> None:
+        """Append a record for each key. None deletes the key."""
+        records = [Record(key.encode(), _encode(entry)) for key, entry in entries.items()]
+        if len(records) > _MAX_LAST_BATCH:
+            # Every read fetches the batch of the last record again, so that batch is kept small.
+            await self.topic.append(records[:-1])
+            records = records[-1:]
+        await self.topic.append(records)
+        self._wrote_since_read = True
+
+    async def _fetch_updates(self) -> tuple[bool, _Updates]:
+        """Return whether this read continues the last one, and what it found."""
+        for _ in range(_READ_ATTEMPTS):
             try:
-                news = await self._after(self._last) if self._last and await self._has_its_start() else None
-                return news is not None, news or await self._from_start()
+                if self._last_record and (updates := await self._read_after(self._last_record)):
+                    return True, updates
+                return False, await self._read_from_start()
             except UnknownTopic as error:
                 if not await self._is_known_to_a_broker():
-                    self._origin = Origin()
-                    return False, _News()
+                    self._range = LogRange()
+                    return False, _Updates()
                 name = error.name
-        raise KafkaError(
-            name, f"{name}: brokers disagree on whether {self.topic.name} exists", temporary=True
-        )
+        message = f"{name}: brokers disagree on whether {self.topic.name} exists"
+        raise KafkaError(name, message, temporary=True)
 
     async def _is_known_to_a_broker(self) -> bool:
         """A broker with stale metadata calls a topic unknown, so one such answer proves nothing."""
@@ -142,75 +169,68 @@ class CompactedTopic:
         brokers = (await admin.describe_cluster()).brokers
         return any(await asyncio.gather(*(knows(broker.id) for broker in brokers)))
 
-    async def _after(self, last: Record) -> _News | None:
-        """None if the topic was deleted and made again, whatever offset it has grown to since."""
+    async def _read_after(self, last: Record) -> _Updates | None:
+        """Return None if the topic was recreated or has lost its oldest records."""
+        # Compaction never moves the start offset. It costs a request, so it is checked every few minutes.
+        if time.monotonic() >= self._check_start_at and await self._start_offset() > self._range.start:
+            return None
         try:
-            return await self._news(last.offset, first=last)
+            return await self._read_from(last.offset, expected_first=last)
         except KafkaError as error:
             if error.name != "OFFSET_OUT_OF_RANGE":
                 raise
             return None
 
-    async def _has_its_start(self) -> bool:
-        """False once the oldest records are seen to be cut off, which compaction never does."""
-        if time.monotonic() < self._check_start_at:
-            return True
-        return await self._start() <= self._origin.start
+    async def _read_from_start(self) -> _Updates:
+        start = await self._start_offset()
+        log_range = LogRange(await self.topic_id(), start)
+        updates = await self._read_from(start) or _Updates()
+        self._range = log_range
+        return updates
 
-    async def _start(self) -> int:
-        starts = (await self.topic.admin.list_offsets({self.topic.name: Edge.EARLIEST}))[self.topic.name]
-        if isinstance(starts, KafkaError):
-            raise starts
+    async def _read_from(self, offset: int, expected_first: Record | None = None) -> _Updates | None:
+        """`expected_first` is skipped. If it is not the record at the offset, return None."""
+        updates = _Updates()
+        async for page in self.topic.pages(offset, _PAGE_RECORDS):
+            records = page.records
+            if expected_first:
+                if records[:1] != (expected_first,):
+                    return None
+                records, expected_first = records[1:], None
+            for number, record in enumerate(records, 1):
+                updates.add(record)
+                if number % _RECORDS_PER_TURN == 0:
+                    await asyncio.sleep(0)
+        return updates
+
+    async def _start_offset(self) -> int:
+        offsets = await self.topic.admin.list_offsets({self.topic.name: Edge.EARLIEST})
+        starts = answered(offsets[self.topic.name])
         self._check_start_at = time.monotonic() + timings.CHECK_TOPIC_EVERY_S
         return starts[0] or 0
 
-    async def _from_start(self) -> _News:
-        start = await self._start()
-        origin = Origin(await self.topic_id(), start)
-        news = await self._news(origin.start) or _News()
-        self._origin = origin
-        return news
 
-    async def _news(self, offset: int, first: Record | None = None) -> _News | None:
-        """From the offset on. With `first`, what follows that record, or None if it is not there."""
-        news = _News()
-        async for page in self.topic.pages(offset, _PAGE):
-            records = page.records
-            if first:
-                if records[:1] != (first,):
-                    return None
-                records, first = records[1:], None
-            for number, record in enumerate(records, 1):
-                news.add(record)
-                if number % 500 == 0:
-                    await asyncio.sleep(0)
-        return news
+def _encode(entry: Entry | None) -> bytes | None:
+    return None if entry is None else json.dumps({"v": FORMAT_VERSION, **entry}).encode()
 
-    async def write(self, entries: Mapping[str, Entry | None]) -> None:
-        """None deletes a key."""
-        records = [
-            Record(
-                key.encode(), None if entry is None else json.dumps({"v": FORMAT_VERSION, **entry}).encode()
-            )
-            for key, entry in entries.items()
-        ]
-        if len(records) > SMALL_BATCH:  # every read fetches the last record's batch again
-            await self.topic.append(records[:-1])
-            records = records[-1:]
-        await self.topic.append(records)
-        self._has_written = True
+
+def _decode(value: bytes | None) -> Entry | None:
+    if value is None:
+        return None
+    return _parse_cached(value) if len(value) <= _MAX_CACHED_BYTES else _parse(value)
 
 
 def _parse(value: bytes) -> Entry:
+    """Strings are interned, because thousands of entries repeat the same few."""
     try:
         entry = json.loads(value.decode())
     except (ValueError, RecursionError):
-        return _JUNK
+        return _UNREADABLE
     if not isinstance(entry, dict):
-        return _JUNK
+        return _UNREADABLE
     if entry.setdefault("v", None) == FORMAT_VERSION:
         del entry["v"]
     return {sys.intern(key): sys.intern(item) if type(item) is str else item for key, item in entry.items()}
 
 
-_shared = lru_cache(maxsize=256)(_parse)
+_parse_cached = lru_cache(maxsize=256)(_parse)

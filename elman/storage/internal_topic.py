@@ -1,4 +1,4 @@
-"""A topic that elman keeps for itself: one partition, created at the first write and never by a read."""
+"""A topic that elman keeps for itself. It has one partition, and the first write creates it, never a read."""
 
 import logging
 import time
@@ -8,9 +8,10 @@ from contextlib import suppress
 from elman import timings
 from elman.cluster.admin import Admin
 from elman.cluster.errors import Denied, KafkaError, UnknownTopic
-from elman.cluster.model import NewTopic, Record, RecordPage
+from elman.cluster.model import NewTopic, Record, RecordPage, TopicConfig
 
-PAGE = 1000
+PAGE_RECORDS = 1000
+_REPAIRED_KEYS = ("cleanup.policy", "retention.ms")
 
 log = logging.getLogger(__name__)
 
@@ -21,46 +22,56 @@ def replication_factor(brokers: int) -> int:
 
 
 class InternalTopic:
-    def __init__(self, admin: Admin, name: str, config: Mapping[str, str], without_it: str) -> None:
-        """`without_it` tells the admin what follows when elman may not use the topic."""
+    """Reads and appends records, and keeps the topic's config from losing them.
+
+    It holds the wanted config and the time of the next check, and is in one of three states:
+
+    - Check due, as at the start: the next append first creates the topic, or repairs its config.
+    - Checked: appends go straight to Kafka, until `CHECK_TOPIC_EVERY_S` has passed or `check_soon` is called.
+    - Refused: an append has met a lasting error, such as a missing ACL. Appends raise that `refusal` without
+      asking Kafka, until `CHECK_TOPIC_EVERY_S` has passed and one is tried again.
+    """
+
+    def __init__(self, admin: Admin, name: str, config: Mapping[str, str], consequence: str) -> None:
+        """`consequence` completes the warning "Cannot use <name>, so ..."."""
         self.admin = admin
         self.name = name
-        # Stamped by the broker, because Kafka 4 refuses records from a host whose clock is an hour ahead.
+        # The broker stamps the records, because Kafka 4 refuses a timestamp that is an hour in the future.
         self.config = {"message.timestamp.type": "LogAppendTime", **config}
         self.refusal: KafkaError | None = None
-        """Why the cluster will not let elman write the topic. It is asked again only every few minutes."""
-        self._without_it = without_it
+        self._consequence = consequence
         self._check_at = 0.0
-        self._said = self._said_unmendable = False
+        self._warned_unusable = False
+        self._warned_of_config = False
 
-    async def pages(self, offset: int, size: int = PAGE) -> AsyncIterator[RecordPage]:
-        """From the offset up to an end that was fetched after this call began."""
+    async def pages(self, offset: int, size: int = PAGE_RECORDS) -> AsyncIterator[RecordPage]:
+        """Read from the offset up to the end offset that the first fetch reports."""
         end = None
         while end is None or offset < end:
             page = await self.admin.read_records(self.name, 0, offset, size)
             end = page.end_offset if end is None else end
             if page.next_offset <= offset < end:
-                raise KafkaError(
-                    "READ_STALLED", f"{self.name} gave nothing at offset {offset}", temporary=True
-                )
+                message = f"{self.name} gave nothing at offset {offset}"
+                raise KafkaError("READ_STALLED", message, temporary=True)
             offset = page.next_offset
             yield page
 
     async def append(self, records: Sequence[Record]) -> None:
-        due = time.monotonic() >= self._check_at
-        if self.refusal and not due:
+        is_check_due = time.monotonic() >= self._check_at
+        if self.refusal and not is_check_due:
             raise self.refusal.with_traceback(None)
         try:
-            if due:
-                await self._ensure()
+            if is_check_due:
+                await self._create_or_repair()
             try:
                 await self.admin.append_records(self.name, 0, records)
             except UnknownTopic:
-                await self._ensure()
+                await self._create_or_repair()
                 await self.admin.append_records(self.name, 0, records)
         except KafkaError as error:
             if not error.temporary and not isinstance(error, UnknownTopic):
-                self.refusal, self._check_at = error, time.monotonic() + timings.CHECK_TOPIC_EVERY_S
+                self.refusal = error
+                self._postpone_check()
                 self.warn_unusable(error)
             raise
         self.refusal = None
@@ -77,50 +88,55 @@ class InternalTopic:
         return [key for key in self.config if key in values and loses_records(key)]
 
     def check_soon(self) -> None:
-        """The topic may have been made anew, and by a client that knows nothing of its config."""
+        """Make a check due. Call it when another client may have recreated the topic with a wrong config."""
         if not self.refusal:
             self._check_at = 0.0
 
-    async def look_after(self) -> None:
-        """Mend the config every few minutes, also while nothing is written. Creates nothing."""
+    async def check_config(self) -> None:
+        """Repair the config if a check is due, also while nothing is written. It never creates the topic."""
         if not self.refusal and time.monotonic() >= self._check_at:
             with suppress(KafkaError):
-                found = (await self.admin.describe_configs([self.name], list(self.config)))[self.name]
-                if not isinstance(found, KafkaError):
-                    await self._mend({key: found[key].value for key in found})
-                self._check_at = time.monotonic() + timings.CHECK_TOPIC_EVERY_S
+                config = await self._describe()
+                if not isinstance(config, KafkaError):
+                    await self._repair(config)
+                self._postpone_check()
 
     def warn_unusable(self, error: KafkaError) -> None:
-        if not self._said:
-            log.warning("Cannot use %s, so %s. %s", self.name, self._without_it, error)
-        self._said = True
+        """Log that elman cannot use the topic. Only the first call logs."""
+        if not self._warned_unusable:
+            log.warning("Cannot use %s, so %s. %s", self.name, self._consequence, error)
+        self._warned_unusable = True
 
-    async def _ensure(self) -> None:
-        """Create the topic, or mend its config: a client that auto-creates it makes it a 7-day topic."""
-        found = (await self.admin.describe_configs([self.name], list(self.config)))[self.name]
-        if isinstance(found, UnknownTopic):
-            replicas = replication_factor(len((await self.admin.describe_cluster()).brokers))
-            error = (await self.admin.create_topics([NewTopic(self.name, 1, replicas, self.config)]))[
-                self.name
-            ]
-            if error and error.name != "TOPIC_ALREADY_EXISTS":
-                raise error
-        elif isinstance(found, KafkaError):
-            if not isinstance(found, Denied):  # writing may be allowed all the same
-                raise found
-        else:
-            await self._mend({key: found[key].value for key in found})
+    def _postpone_check(self) -> None:
         self._check_at = time.monotonic() + timings.CHECK_TOPIC_EVERY_S
 
-    async def _mend(self, found: Mapping[str, str | None]) -> None:
-        """Only what would lose records: a wrong cleanup policy, or a retention shorter than configured."""
-        values = {key: found.get(key) for key in ("cleanup.policy", "retention.ms")}
-        wrong = {key: self.config[key] for key in self.lossy_keys(values)}
-        if wrong:
-            error = (await self.admin.alter_configs({self.name: wrong}))[self.name]
-            needs = ", ".join(f"{key}={value}" for key, value in wrong.items())
+    async def _describe(self) -> TopicConfig | KafkaError:
+        return (await self.admin.describe_configs([self.name], list(self.config)))[self.name]
+
+    async def _create_or_repair(self) -> None:
+        config = await self._describe()
+        if isinstance(config, UnknownTopic):
+            replicas = replication_factor(len((await self.admin.describe_cluster()).brokers))
+            errors = await self.admin.create_topics([NewTopic(self.name, 1, replicas, self.config)])
+            if (error := errors[self.name]) and error.name != "TOPIC_ALREADY_EXISTS":
+                raise error
+        elif not isinstance(config, KafkaError):
+            await self._repair(config)
+        elif not isinstance(config, Denied):  # ACLs that deny DescribeConfigs may still allow writing.
+            raise config
+        self._postpone_check()
+
+    async def _repair(self, config: TopicConfig) -> None:
+        """Set a wrong cleanup policy or too short a retention right, and leave the other keys alone.
+
+        If a client's request has auto-created the topic, it deletes its records after seven days.
+        """
+        values = {key: config[key].value if key in config else None for key in _REPAIRED_KEYS}
+        if changes := {key: self.config[key] for key in self.lossy_keys(values)}:
+            error = (await self.admin.alter_configs({self.name: changes}))[self.name]
+            needs = ", ".join(f"{key}={value}" for key, value in changes.items())
             if error is None:
                 log.warning("%s needs %s to keep its records, so elman has set that", self.name, needs)
-            elif not self._said_unmendable:
+            elif not self._warned_of_config:
                 log.warning("%s needs %s to keep its records; set that. %s", self.name, needs, error)
-            self._said_unmendable = error is not None
+            self._warned_of_config = error is not None

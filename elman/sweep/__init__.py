@@ -1,1 +1,1 @@
-"""The main job: list, describe, measure, decide, guard, write, verify."""
+"""The sweep, which brings topics into the policy. `Sweeper` runs its stages, each of which has a module."""

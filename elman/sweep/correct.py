@@ -1,11 +1,11 @@
 """The write stage of a sweep. Each topic is read and evaluated once more, just before its write."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
-from elman.audit.record import Action, Outcome
+from elman.audit.record import Action, AuditRecord, Outcome
 from elman.clock import now_ms
 from elman.cluster.errors import KafkaError
 from elman.policy.decide import Setting, State
@@ -21,8 +21,10 @@ from elman.workspace.describe import read_ids
 from elman.workspace.workspace import Workspace
 from elman.workspace.write import NOT_SENT, WriteResult, writing
 
-Reading = tuple[str | Unknown, Setting | KafkaError]
-"""A topic's id and setting."""
+
+class Reading(NamedTuple):
+    topic_id: str | Unknown
+    setting: Setting | KafkaError
 
 
 def audit_fields(result: TopicResult) -> dict[str, Any]:
@@ -40,90 +42,93 @@ def audit_fields(result: TopicResult) -> dict[str, Any]:
 
 
 class Corrector:
-    """Serves one sweep. It holds that sweep's failures, and whether its writes have stalled."""
+    """Writes the corrections of one sweep, a batch at a time, and collects their failures.
+
+    It is working until Kafka leaves every change of a batch unanswered. It is then `stalled`, and the sweep
+    gives it no more batches, because they would only queue up behind that one.
+    """
 
     def __init__(self, workspace: Workspace, request: SweepRequest) -> None:
         self.failures: list[KafkaError] = []
         self.stalled = False
-        """A whole batch got no verdict. More batches would only queue up behind it."""
         self._workspace = workspace
         self._request = request
 
     async def correct(
-        self, due: Sequence[tuple[ScannedTopic, TopicResult]], measured: Measurements
+        self, due: Sequence[ScannedTopic], planned: Mapping[str, TopicResult], measured: Measurements
     ) -> tuple[list[TopicResult], dict[str, Reading]]:
-        """The results of one batch, and what was read of the topics that must be measured again."""
+        """Write one batch. Returns the results, and a fresh reading of each topic that was not tried."""
         workspace = self._workspace
         async with writing(workspace) as session:
-            fresh = await self._read_again([case for case, _ in due])
-            ready = self._still_due(due, fresh, measured)
+            fresh = await self._read_again(due)
+            ready = self._still_due(due, planned, fresh, measured)
             refused = await self._still_refused(ready)
-            needs = Permit.EVERYTHING if any(result.shortens for result in ready) else Permit.LENGTHEN
-            workspace.note_seen({result.topic: fresh[result.topic][0] for result in ready})
-            intents = [
-                workspace.record(
-                    Action.CORRECT,
-                    principal=self._request.principal,
-                    note=self._note(one),
-                    **audit_fields(one),
-                )
-                for one in ready
-                if one.topic not in refused
-            ]
+            required = Permit.EVERYTHING if any(result.shortens for result in ready) else Permit.LENGTHEN
+            workspace.note_seen({result.topic: fresh[result.topic].topic_id for result in ready})
+            intents = [self._intent(result) for result in ready if result.topic not in refused]
             written = await session.change_configs(
-                intents, still_allowed=lambda: self._request.permit() >= needs
+                intents, still_allowed=lambda: self._request.permit() >= required
             )
             results = [
-                self._failed(one, refused[one.topic])
-                if one.topic in refused
-                else self._done(one, written[one.topic])
-                for one in ready
+                self._failed(result, refused[result.topic])
+                if result.topic in refused
+                else self._result_of_write(result, written[result.topic])
+                for result in ready
             ]
-            accepted = {one.topic for one in results if one.plan and one.plan.accepted and not one.error}
+            # Consent to a cut also gives up on the groups that have vanished from the topic.
+            accepted = {
+                result.topic
+                for result in results
+                if result.plan and result.plan.accepted and not result.error
+            }
             workspace.offset_tracker.forget(accepted, vanished_before_ms=now_ms())
             await workspace.store.flush()
-        self.stalled = bool(written) and all(one.error and one.error.sent for one in written.values())
+        self.stalled = bool(written) and all(write.error and write.error.sent for write in written.values())
         for result in ready:
             del fresh[result.topic]
         return results, fresh
 
-    async def _read_again(self, cases: Sequence[ScannedTopic]) -> dict[str, Reading]:
-        workspace, topics = self._workspace, [case.topic for case in cases]
-        inherits = any(case.setting.inherited for case in cases)
+    async def _read_again(self, batch: Sequence[ScannedTopic]) -> dict[str, Reading]:
+        workspace, topics = self._workspace, [scanned.topic for scanned in batch]
+        inherits = any(scanned.setting.inherited for scanned in batch)
         ids, settings = await asyncio.gather(
             read_ids(workspace.admin, topics), workspace.settings(topics, exact=inherits)
         )
-        return {topic: (ids[topic], settings[topic]) for topic in topics}
+        return {topic: Reading(ids[topic], settings[topic]) for topic in topics}
 
     def _still_due(
         self,
-        due: Sequence[tuple[ScannedTopic, TopicResult]],
+        due: Sequence[ScannedTopic],
+        planned: Mapping[str, TopicResult],
         fresh: dict[str, Reading],
         measured: Measurements,
     ) -> list[TopicResult]:
-        """The measurement stands if the topic and its target do. The state and the exemptions are fresh."""
+        """Evaluate again with the fresh state and exemptions, and return the corrections that still stand.
+
+        The measurement is reused, so the topic's id, its setting and its target must all be unchanged.
+        """
         if self._request.permit() is Permit.NOTHING:
             return []
         evaluator, ready = Evaluator(self._workspace, self._request), []
-        for case, planned in due:
-            topic_id, setting = fresh[case.topic]
-            is_unidentified = isinstance(topic_id, Unknown) and isinstance(case.topic_id, Unknown)
-            if setting == case.setting and (topic_id == case.topic_id or is_unidentified):
-                result = evaluator.evaluate(case, measured.get(case.topic, NOT_ASKED))
-                if (result.state, result.target) == (State.DRIFT, planned.target):
+        for scanned in due:
+            topic_id, setting = fresh[scanned.topic]
+            is_unidentified = isinstance(topic_id, Unknown) and isinstance(scanned.topic_id, Unknown)
+            if setting == scanned.setting and (topic_id == scanned.topic_id or is_unidentified):
+                result = evaluator.evaluate(scanned, measured.get(scanned.topic, NOT_ASKED))
+                if result.state is State.DRIFT and result.target == planned[scanned.topic].target:
                     ready.append(result)
         return ready
 
     async def _still_refused(self, due: Sequence[TopicResult]) -> dict[str, KafkaError]:
-        """Try what failed before as a validation, which needs no intent. So a failure is recorded once."""
-        known = {
-            one.topic: failure
-            for one in due
-            if (failure := self._workspace.topic_states.get(one.topic).failure)
-        }
+        """Validate the corrections that failed last time, and return the errors of those that still would.
+
+        A validation needs no intent, so a lasting refusal costs one audit line and not one for each try.
+        """
+        topic_states = self._workspace.topic_states
+        known = {result.topic: error for result in due if (error := topic_states.get(result.topic).failure)}
         if not known:
             return {}
-        changes = {one.topic: audit_fields(one)["after"] for one in due if one.topic in known}
+        changes = {result.topic: audit_fields(result)["after"] for result in due if result.topic in known}
         errors = await self._workspace.admin.alter_configs(changes, validate_only=True)
         return {
             topic: error
@@ -131,24 +136,27 @@ class Corrector:
             if error and (error.name == known[topic] or error.temporary)
         }
 
-    def _note(self, result: TopicResult) -> str | None:
-        said = list(result.notes)
+    def _intent(self, result: TopicResult) -> AuditRecord:
+        principal, sentences = self._request.principal, list(result.notes)
         if result.plan and result.plan.accepted:
-            said.insert(0, f"Loss accepted by {self._request.principal or self._workspace.principal}.")
-        return " ".join(said) or None
+            sentences.insert(0, f"Loss accepted by {principal or self._workspace.principal}.")
+        note = " ".join(sentences) or None
+        return self._workspace.record(Action.CORRECT, principal=principal, note=note, **audit_fields(result))
 
-    def _done(self, result: TopicResult, written: WriteResult) -> TopicResult:
-        memory = self._workspace.topic_states
+    def _result_of_write(self, result: TopicResult, written: WriteResult) -> TopicResult:
+        topic_states = self._workspace.topic_states
         if written.record.outcome == Outcome.APPLIED or written.error is None:
-            said = () if written.read_back else (notes.NOT_VISIBLE_YET,)
-            return replace(result, state=State.CORRECTED, notes=(*said, *result.notes))
-        if written.error.name == NOT_SENT:  # another node may have learnt more of the topic since
+            sentences = () if written.read_back else (notes.NOT_VISIBLE_YET,)
+            return replace(result, state=State.CORRECTED, notes=(*sentences, *result.notes))
+        if written.error.name == NOT_SENT:
+            # The lease was lost, so nothing is stored: the new leader may know more of the topic by now.
             return self._failed(result, written.error)
-        known = memory.get(result.topic)
-        memory.note(result.topic, CorrectionRefused(written.error.name))
+        known = topic_states.get(result.topic)
+        topic_states.note(result.topic, CorrectionRefused(written.error.name))
         failed = self._failed(result, written.error)
         if written.record.outcome and known.failure == written.error.name and result.shortens:
-            # It passes validation and fails all the same. Each try costs a line, so try once a round.
+            # The cut passes validation and fails all the same. Each try costs an audit line, so the next
+            # one waits for a round.
             return replace(failed, transient=False)
         return failed
 

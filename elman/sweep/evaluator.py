@@ -1,4 +1,4 @@
-"""The evaluate stage: it hands the policy what was read and measured, and puts each plan into words."""
+"""The evaluate stage. It gives the policy what was read and measured, and turns each plan into a result."""
 
 from dataclasses import dataclass
 
@@ -31,7 +31,7 @@ class ScannedTopic:
 
 
 class Evaluator:
-    """Asks the policy about topics, with the exemptions and the permit of the moment it was made."""
+    """Evaluates topics with the time, the exemptions and the permit as they were when it was created."""
 
     def __init__(self, workspace: Workspace, request: SweepRequest) -> None:
         config, self._now = workspace.config, now_ms()
@@ -45,49 +45,45 @@ class Evaluator:
             may_shorten=request.permit() is not Permit.LENGTHEN,
         )
 
-    def glance(self, case: ScannedTopic) -> tuple[TopicResult, Needs | None]:
+    def evaluate_unmeasured(self, scanned: ScannedTopic) -> tuple[TopicResult, Needs | None]:
         """The result before anything is measured, and what to measure."""
-        snapshot, state = self._snapshot(case), self._topic_states.get(case.topic)
-        plan, needs = self._glance(snapshot, state)
-        return self._result(case, snapshot, state, plan), needs
+        snapshot, state = self._snapshot(scanned), self._topic_states.get(scanned.topic)
+        plan, needs = self._plan_unmeasured(snapshot, state)
+        return self._result(scanned, snapshot, state, plan), needs
 
-    def needs(self, case: ScannedTopic) -> tuple[Plan, Needs | None]:
-        """The same with the bare plan, which is quicker."""
-        return self._glance(self._snapshot(case), self._topic_states.get(case.topic))
+    def plan_unmeasured(self, scanned: ScannedTopic) -> tuple[Plan, Needs | None]:
+        """Like `evaluate_unmeasured`, but quicker, because it builds no result and no notes."""
+        return self._plan_unmeasured(self._snapshot(scanned), self._topic_states.get(scanned.topic))
 
-    def evaluate(self, case: ScannedTopic, measured: Measured | Unknown) -> TopicResult:
-        snapshot, state = self._snapshot(case), self._topic_states.get(case.topic)
-        return self._result(case, snapshot, state, policy.evaluate(snapshot, measured, state, self._now))
+    def evaluate(self, scanned: ScannedTopic, measured: Measured | Unknown) -> TopicResult:
+        snapshot, state = self._snapshot(scanned), self._topic_states.get(scanned.topic)
+        plan = policy.evaluate(snapshot, measured, state, self._now)
+        return self._result(scanned, snapshot, state, plan)
 
-    def _glance(self, snapshot: TopicSnapshot, state: TopicState) -> tuple[Plan, Needs | None]:
+    def _plan_unmeasured(self, snapshot: TopicSnapshot, state: TopicState) -> tuple[Plan, Needs | None]:
         plan = policy.evaluate_unmeasured(snapshot, state, self._now)
-        return plan, policy.needs(snapshot, state) if plan.state in (State.OK, State.DRIFT) else None
+        needs = policy.needs(snapshot, state) if plan.state in (State.OK, State.DRIFT) else None
+        return plan, needs
 
-    def _snapshot(self, case: ScannedTopic) -> TopicSnapshot:
-        accepted = self._request.acceptance(case.topic)
+    def _snapshot(self, scanned: ScannedTopic) -> TopicSnapshot:
+        accepted = self._request.acceptance(scanned.topic)
         return TopicSnapshot(
-            case.topic, case.topic_id, case.setting, case.rule.bounds, self._context, accepted
+            scanned.topic, scanned.topic_id, scanned.setting, scanned.rule.bounds, self._context, accepted
         )
 
     def _result(
-        self, case: ScannedTopic, snapshot: TopicSnapshot, state: TopicState, plan: Plan
+        self, scanned: ScannedTopic, snapshot: TopicSnapshot, state: TopicState, plan: Plan
     ) -> TopicResult:
         contested = state.is_contested(self._now) and plan.state is not State.SKIPPED
-        sentences = notes.on_plan(plan, snapshot) + notes.on_setting(case.setting, case.limits, plan.target)
+        sentences = notes.on_plan(plan, snapshot)
+        sentences += notes.on_setting(scanned.setting, scanned.limits, plan.target)
         if contested:
             sentences += (notes.CONTESTED,)
-        error = None
-        if plan.state is State.FAILED:
-            cause = plan.unknown and plan.unknown.cause
-            error = (
-                cause
-                if isinstance(cause, KafkaError)
-                else KafkaError("NOT_MEASURED", str(cause), temporary=True)
-            )
+        error = _error_of(plan) if plan.state is State.FAILED else None
         return TopicResult(
-            case.topic,
-            case.rule,
-            case.setting,
+            scanned.topic,
+            scanned.rule,
+            scanned.setting,
             plan.state,
             plan.reason,
             plan.target,
@@ -96,15 +92,20 @@ class Evaluator:
             plan.impact,
             sentences,
             contested,
-            transient=error.temporary if error else _may_pass(plan, case),
+            transient=error.temporary if error else _is_transient(plan, scanned),
             plan=plan,
         )
 
 
-def _may_pass(plan: Plan, case: ScannedTopic) -> bool:
+def _error_of(plan: Plan) -> KafkaError:
+    cause = plan.unknown.cause if plan.unknown else None
+    return cause if isinstance(cause, KafkaError) else KafkaError("NOT_MEASURED", str(cause), temporary=True)
+
+
+def _is_transient(plan: Plan, scanned: ScannedTopic) -> bool:
     """Whether the next sweep may come to another result although the topic does not change."""
     if plan.hold is Hold.UNREAD and plan.impact:
         return all(lag.evidence is Evidence.REBALANCING for lag in plan.impact.unread_groups)
-    if plan.doubt is Doubt.UNIDENTIFIED and isinstance(case.topic_id, Unknown):
-        return isinstance(case.topic_id.cause, KafkaError) and case.topic_id.cause.temporary
+    if plan.doubt is Doubt.UNIDENTIFIED and isinstance(scanned.topic_id, Unknown):
+        return isinstance(scanned.topic_id.cause, KafkaError) and scanned.topic_id.cause.temporary
     return plan.state is State.CORRECTED or plan.hold is Hold.IMPACT_UNKNOWN

@@ -1,4 +1,4 @@
-"""One topic in depth: its rule, where that comes from, the decision, and what else bears on its records."""
+"""Gathers what `elman explain` shows of one topic: its rule, its plan, and what else affects its records."""
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -8,10 +8,11 @@ from elman.clock import now_ms
 from elman.cluster.admin import Admin
 from elman.cluster.errors import KafkaError
 from elman.cluster.model import Edge
-from elman.policy.durations import format_duration, format_roughly
+from elman.policy.durations import MINUTE, format_duration, format_roughly
 from elman.policy.events import TopicSeen, next_state
 from elman.policy.retention import Retention
 from elman.policy.rules import Policy, first_match, is_internal, parse_lane_topic
+from elman.shapes import BoundsJson
 from elman.sweep.report import TopicResult
 from elman.sweep.request import SweepRequest
 from elman.sweep.sweeper import Sweeper
@@ -20,7 +21,8 @@ from elman.workspace.lookup import no_such_topic
 from elman.workspace.workspace import Workspace
 
 MAX_PARTITIONS = 64
-"""The oldest record is looked for in this many partitions, since each costs a read."""
+"""The oldest record is looked for in at most this many partitions, since each costs a fetch."""
+_CLOCK_SKEW_MS = MINUTE
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,20 +40,15 @@ class Explanation:
         document = {"topic": self.topic, "managed": self.result is not None, "why": self.why}
         if self.result is None:
             return document
-        bounds = self.result.rule.bounds
-        return (
-            document
-            | self.result.to_json()
-            | {
-                "minMs": bounds.min.to_kafka(),
-                "optimalMs": bounds.optimal and bounds.optimal.to_kafka(),
-                "maxMs": bounds.max.to_kafka(),
-                "origins": self.origins,
-                "lastGoodMs": self.last_good and self.last_good.to_kafka(),
-                "oldestRecordAtMs": self.oldest_record_at_ms,
-                "warnings": list(self.warnings),
-            }
-        )
+        return {
+            **document,
+            **self.result.to_json(),
+            **BoundsJson.of_bounds(self.result.rule.bounds).to_json(),
+            "origins": self.origins,
+            "lastGoodMs": self.last_good.to_kafka() if self.last_good else None,
+            "oldestRecordAtMs": self.oldest_record_at_ms,
+            "warnings": list(self.warnings),
+        }
 
 
 async def explain(workspace: Workspace, topic: str) -> Explanation:
@@ -65,17 +62,18 @@ async def explain(workspace: Workspace, topic: str) -> Explanation:
         return Explanation(topic, why)
     oldest = await _oldest_record_at_ms(workspace.admin, topic)
     notes = await _segment_notes(workspace.admin, result)
-    if oldest is not None and oldest > now_ms() + 60_000:
+    if oldest is not None and oldest > now_ms() + _CLOCK_SKEW_MS:
         ahead = format_roughly(oldest - now_ms())
         notes += (f"The oldest record is stamped {ahead} in the future; nothing behind it can expire.",)
     result = replace(result, notes=result.notes + notes)
-    sighted = TopicSeen((await read_ids(workspace.admin, [topic]))[topic], config.elman.group)
-    last_good = next_state(workspace.topic_states.get(topic), sighted).last_good
+    seen = TopicSeen((await read_ids(workspace.admin, [topic]))[topic], config.elman.group)
+    last_good = next_state(workspace.topic_states.get(topic), seen).last_good
     origins = config.rule_origins(result.rule.name)
     return Explanation(topic, why, result, origins, last_good, oldest, report.warnings)
 
 
 def why_managed(policy: Policy, topic: str) -> str:
+    """Say why `Policy.rule_for` gives the topic its rule, or none. The two must check in the same order."""
     if is_internal(topic):
         return "it belongs to Kafka or to elman"
     if pattern := first_match(policy.exclude, topic):
@@ -106,8 +104,10 @@ async def _segment_notes(admin: Admin, result: TopicResult) -> tuple[str, ...]:
 
 async def _oldest_record_at_ms(admin: Admin, topic: str) -> int | None:
     starts = (await admin.list_offsets({topic: Edge.EARLIEST}))[topic]
+    if isinstance(starts, KafkaError):
+        return None
     times: list[int] = []
-    for partition, start in [] if isinstance(starts, KafkaError) else list(starts.items())[:MAX_PARTITIONS]:
+    for partition, start in list(starts.items())[:MAX_PARTITIONS]:
         with suppress(KafkaError):
             page = await admin.read_records(topic, partition, start or 0, 1)
             times += [at for record in page.records if (at := record.timestamp_ms) and at > 0]

@@ -1,4 +1,4 @@
-"""When a sweep measures: the groups before the offsets, and the next batch while this one is written."""
+"""The measure stage of a sweep. It decides when to measure; workspace/measure.py makes the requests."""
 
 import asyncio
 import time
@@ -8,6 +8,7 @@ from elman import timings
 from elman.clock import now_ms
 from elman.cluster.model import Listing
 from elman.policy.decide import Reason
+from elman.policy.durations import SECOND
 from elman.policy.measured import Measured
 from elman.policy.unknown import Unknown
 from elman.state.group_offsets import GroupOffsets
@@ -18,50 +19,63 @@ from elman.workspace.measure import measure
 from elman.workspace.workspace import Workspace
 
 Measurements = Mapping[str, Measured | Unknown]
-"""Of the topics that need measuring."""
+"""By topic. A topic that needs no measuring is left out."""
 
 
 class Measurer:
-    """Serves one sweep. It holds the last survey of the groups, and the measurement that runs ahead."""
+    """Measures the batches of one sweep. Close it when the sweep ends.
+
+    It holds two things, and takes each again if it is older than `_fresh_s` when it is needed:
+
+    - `group_offsets` is the last survey of the consumer groups, or None until a batch needs one. The groups
+      are always read before the offsets, so that a consumer that keeps up never seems to be past the end.
+    - `_ahead` is the task that measures the next batch while this one is written, or None if none follows.
+    """
 
     def __init__(self, workspace: Workspace, request: SweepRequest, listing: Listing) -> None:
         self.group_offsets: GroupOffsets | None = None
         self._workspace = workspace
         self._request = request
         self._listing = listing
-        self._remembers = request.permit() is not Permit.NOTHING
-        self._fresh_s = min(timings.MEASUREMENT_FRESH_S, workspace.config.guard.unread_age_ms / 2000)
+        self._persists = request.permit() is not Permit.NOTHING
+        # A survey must be well younger than `unread_age`, or a group that keeps up would seem behind.
+        unread_age_s = workspace.config.guard.unread_age_ms / SECOND
+        self._fresh_s = min(timings.MEASUREMENT_FRESH_S, unread_age_s / 2)
         self._surveying = asyncio.Lock()
         self._surveyed_at = 0.0
         self._ahead: asyncio.Task[tuple[Measurements, float]] | None = None
 
-    async def measure_in_turn(
-        self, cases: Sequence[ScannedTopic], following: Sequence[ScannedTopic]
+    async def measure_and_prefetch(
+        self, batch: Sequence[ScannedTopic], next_batch: Sequence[ScannedTopic]
     ) -> Measurements:
-        """`following`, unless it is empty, must be the `cases` of the next call."""
-        measured, ready_at = await (self._ahead or self._timed(cases))
+        """Measure `batch`, and start on `next_batch`. Unless that is empty, the next call must ask for it."""
+        measured, ready_at = await (self._ahead or self._timed(batch))
         self._ahead = None
         if time.monotonic() - ready_at > self._fresh_s:  # The last batch took long to write.
-            measured = await self.measure(cases)
-        if following:
-            self._ahead = asyncio.create_task(self._timed(following))
+            measured = await self.measure(batch)
+        if next_batch:
+            self._ahead = asyncio.create_task(self._timed(next_batch))
             self._ahead.add_done_callback(mark_exception_seen)
         return measured
 
-    async def measure(self, cases: Sequence[ScannedTopic]) -> Measurements:
+    async def measure(self, batch: Sequence[ScannedTopic]) -> Measurements:
         evaluator = Evaluator(self._workspace, self._request)
-        glances = {case.topic: evaluator.needs(case) for case in cases}
-        needs = {topic: one for topic, (_, one) in glances.items() if one}
+        needs, urgent = {}, True
+        for scanned in batch:
+            plan, topic_needs = evaluator.plan_unmeasured(scanned)
+            if topic_needs:
+                needs[scanned.topic] = topic_needs
+                urgent = urgent and plan.reason is Reason.BELOW_MIN
         if not needs:
             return {}
-        urgent = all(glances[topic][0].reason is Reason.BELOW_MIN for topic in needs)
+        # Topics that are below their minimum may be losing records, so they do not wait for a slow broker.
         try:
             async with asyncio.timeout(timings.URGENT_MEASURE_S if urgent else None):
                 return await measure(
                     self._workspace.admin,
                     needs,
                     await self.survey(),
-                    tiered={case.topic for case in cases if case.limits.tiered},
+                    tiered={scanned.topic for scanned in batch if scanned.limits.tiered},
                     unread_age_ms=self._workspace.config.guard.unread_age_ms,
                     now_ms=now_ms(),
                 )
@@ -73,8 +87,8 @@ class Measurer:
             if self.group_offsets is None or time.monotonic() - self._surveyed_at > self._fresh_s:
                 self.group_offsets = await self._workspace.offset_tracker.survey(
                     self._workspace.config.guard.ignore_groups,
-                    persist=self._remembers,
-                    existing=set(self._listing.topics) if self._remembers else (),
+                    persist=self._persists,
+                    existing=set(self._listing.topics) if self._persists else (),
                 )
                 self._surveyed_at = time.monotonic()
             return self.group_offsets
@@ -84,5 +98,5 @@ class Measurer:
             self._ahead.cancel()
             await asyncio.wait([self._ahead])
 
-    async def _timed(self, cases: Sequence[ScannedTopic]) -> tuple[Measurements, float]:
-        return await self.measure(cases), time.monotonic()
+    async def _timed(self, batch: Sequence[ScannedTopic]) -> tuple[Measurements, float]:
+        return await self.measure(batch), time.monotonic()

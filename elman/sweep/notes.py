@@ -9,12 +9,12 @@ from elman.policy.evaluate import Plan, TopicSnapshot, Undo
 from elman.policy.exemptions import Exemption
 from elman.policy.guard import Evidence, GroupLag, Hold, Impact
 from elman.policy.retention import Retention
-from elman.policy.topic_state import CONTEST_ROUNDS, Doubt
+from elman.policy.topic_state import CONTEST_CORRECTIONS, Doubt
 from elman.text import count, some_of
 from elman.workspace.describe import StorageLimits
 
 CONTESTED = (
-    f"Contested: corrected {CONTEST_ROUNDS} times within an hour, so another writer (MirrorMaker, an "
+    f"Contested: corrected {CONTEST_CORRECTIONS} times within an hour, so another writer (MirrorMaker, an "
     "operator) keeps undoing it. elman keeps enforcing; change that writer, or exclude the topic."
 )
 NOT_VISIBLE_YET = "The change was acknowledged, but the broker does not show it yet."
@@ -41,7 +41,7 @@ _EVIDENCE = {
     Evidence.HIDDEN: "hidden by ACLs, counted at its last offsets",
     Evidence.REBALANCING: "rebalancing, so Kafka does not say yet whether it reads this topic",
 }
-_UNDOINGS = {
+_UNDO_REASONS = {
     Undo.WAS_HELD: "at which it was held, and not to the policy's {}. The hold goes on",
     Undo.UNREAD: "because the policy's {} would expire unread records",
     Undo.UNMEASURED: "because the policy's {} could not be shown to be safe in time",
@@ -49,14 +49,14 @@ _UNDOINGS = {
 
 
 def on_plan(plan: Plan, snapshot: TopicSnapshot) -> tuple[str, ...]:
-    """For a held topic the first sentence explains the hold."""
+    """The notes on a plan. For a held topic, the first one explains the hold."""
     if plan.exemption:
         return (exempt(plan.exemption),)
     if plan.state is State.CORRECTED:
         return (NOT_VISIBLE_YET,)
     if plan.undo:
         why, policy_target = plan.undo
-        return (f"Goes back up to {plan.target}, {_UNDOINGS[why].format(policy_target)}.",)
+        return (f"Goes back up to {plan.target}, {_UNDO_REASONS[why].format(policy_target)}.",)
     if plan.hold is None:
         return ()
     hold = _on_hold(plan, snapshot.context.guard.unread_age_ms)
@@ -87,7 +87,7 @@ def _on_hold(plan: Plan, unread_age_ms: int) -> str:
 
 
 def format_impact(impact: Impact) -> str:
-    """What follows "would expire"."""
+    """Describe the records at stake, in words that complete "The cut would expire ..."."""
     parts = []
     if impact.records:
         size = f" ({format_size(impact.bytes)})" if impact.bytes else ""
@@ -115,14 +115,14 @@ def format_lag(lag: GroupLag) -> str:
 
 
 def hold_remedies(topic: str, hold: Hold) -> list[str]:
-    """Sentences with no full stop, so that a command at the end of one can be copied."""
-    ways = [
+    """What an admin can do about a hold. There are no full stops, so that the commands can be copied."""
+    remedies = [
         f"To go ahead: elman apply --accept-loss {topic}",
         f"To leave it for a while: elman exempt add {topic} --for 48h --reason TEXT",
     ]
     if hold is Hold.UNREAD:
-        ways.append("If a group does not matter, add it to ignore_groups in [guard]")
-    return ways
+        remedies.append("If a group does not matter, add it to ignore_groups in [guard]")
+    return remedies
 
 
 def exempt(exemption: Exemption) -> str:
@@ -131,7 +131,7 @@ def exempt(exemption: Exemption) -> str:
 
 
 def on_limits(limits: StorageLimits, target: Retention | None) -> tuple[str, ...]:
-    """Where the setting will not do what the admin thinks."""
+    """Notes on other configs that keep `retention.ms` from doing what the admin expects."""
     notes = []
     if limits.retention_bytes is not None:
         notes.append(

@@ -1,4 +1,4 @@
-"""The record stage: what a writing sweep keeps besides its corrections."""
+"""The record stage of a sweep. It updates the shared state, and audits holds and other people's changes."""
 
 import asyncio
 from collections.abc import Mapping, Sequence
@@ -15,7 +15,7 @@ from elman.policy.events import (
     LeftAlone,
     OutOfReach,
     TopicSeen,
-    is_others_change,
+    is_external_change,
     next_state,
     starts_hold,
 )
@@ -35,45 +35,50 @@ from elman.workspace.write import WriteSession, writing
 Ids = Mapping[str, str | Unknown]
 
 
-async def remember(workspace: Workspace, results: Sequence[TopicResult], ids: Ids) -> None:
-    """Note the topics that were left or held, with an audit line for a new hold or another's change."""
-    news = []
+async def record_results(workspace: Workspace, results: Sequence[TopicResult], ids: Ids) -> None:
+    """Store the state of the topics that were left alone or held.
+
+    A new hold, or a change by someone else, gets an audit line before it is stored.
+    """
+    to_audit = []
     for batch in batched(results, MEASURE_BATCH):
-        news += _note(workspace, batch, ids, with_news=False)
+        to_audit += _store_states(workspace, batch, ids, audited=False)
         await asyncio.sleep(0)
         await workspace.store.flush()
-    if any(result.state is not State.HELD for result in news):
+    if any(result.state is not State.HELD for result in to_audit):
+        # The change may be that of another elman, which is about to record it as its own.
         await asyncio.sleep(timings.OTHER_ELMAN_S)
-    for batch in batched(news, MEASURE_BATCH):
+    for batch in batched(to_audit, MEASURE_BATCH):
         # Look again under the lock: another process may have changed the topic, or recorded this already.
         async with writing(workspace):
             fresh = await workspace.settings([result.topic for result in batch])
             current = [result for result in batch if fresh[result.topic] == result.setting]
-            await workspace.audit.write([line for one in current if (line := _line(workspace, one, ids))])
-            _note(workspace, current, ids, with_news=True)
+            lines = [line for result in current if (line := _audit_line(workspace, result, ids))]
+            await workspace.audit.write(lines)
+            _store_states(workspace, current, ids, audited=True)
             await workspace.store.flush()
 
 
-def _note(
-    workspace: Workspace, results: Sequence[TopicResult], ids: Ids, *, with_news: bool
+def _store_states(
+    workspace: Workspace, results: Sequence[TopicResult], ids: Ids, *, audited: bool
 ) -> list[TopicResult]:
-    """Returns the results that were passed over because they need an audit line first."""
-    news, replaced = [], set()
+    """Unless they have been `audited`, the results that need an audit line are returned and not stored."""
+    to_audit, recreated = [], set()
     for result in results:
-        sighted, stored = _sighting(workspace, result, ids), workspace.topic_states.get(result.topic)
-        state = next_state(stored, sighted)
+        seen, stored = _topic_seen(workspace, result, ids), workspace.topic_states.get(result.topic)
+        state = next_state(stored, seen)
         event = _event(result, state)
-        if event and not with_news and _is_news(state, event):
-            news.append(result)
+        if event and not audited and _needs_audit_line(state, event):
+            to_audit.append(result)
         elif event and next_state(state, event) != stored:
-            workspace.topic_states.note(result.topic, sighted, event)
-            if is_recreated(stored, sighted.topic_id):
-                replaced.add(result.topic)
-    workspace.offset_tracker.forget(replaced)
-    return news
+            workspace.topic_states.note(result.topic, seen, event)
+            if is_recreated(stored, seen.topic_id):
+                recreated.add(result.topic)
+    workspace.offset_tracker.forget(recreated)
+    return to_audit
 
 
-def _sighting(workspace: Workspace, result: TopicResult, ids: Ids) -> TopicSeen:
+def _topic_seen(workspace: Workspace, result: TopicResult, ids: Ids) -> TopicSeen:
     return TopicSeen(ids.get(result.topic, NOT_ASKED), workspace.config.elman.group)
 
 
@@ -84,18 +89,18 @@ def _event(result: TopicResult, state: TopicState) -> LeftAlone | Held | None:
     if result.hold:
         return Held(setting, result.hold, plan.doubt, plan.future)
     # A plan fails only for a topic within bounds, which could not be measured to see whether it is new.
-    is_left = plan.state in (State.OK, State.SKIPPED, State.FAILED)
-    return LeftAlone(setting, result.rule.bounds, now) if is_left else None
+    is_left_alone = plan.state in (State.OK, State.SKIPPED, State.FAILED)
+    return LeftAlone(setting, result.rule.bounds, now) if is_left_alone else None
 
 
-def _is_news(state: TopicState, event: LeftAlone | Held) -> bool:
-    return starts_hold(state, event) if isinstance(event, Held) else is_others_change(state, event)
+def _needs_audit_line(state: TopicState, event: LeftAlone | Held) -> bool:
+    return starts_hold(state, event) if isinstance(event, Held) else is_external_change(state, event)
 
 
-def _line(workspace: Workspace, result: TopicResult, ids: Ids) -> AuditRecord | None:
-    state = next_state(workspace.topic_states.get(result.topic), _sighting(workspace, result, ids))
+def _audit_line(workspace: Workspace, result: TopicResult, ids: Ids) -> AuditRecord | None:
+    state = next_state(workspace.topic_states.get(result.topic), _topic_seen(workspace, result, ids))
     event = _event(result, state)
-    if event is None or not _is_news(state, event):
+    if event is None or not _needs_audit_line(state, event):
         return None
     if isinstance(event, Held):
         note = " ".join(result.advice)
@@ -114,36 +119,36 @@ def _line(workspace: Workspace, result: TopicResult, ids: Ids) -> AuditRecord | 
 async def forget_recreated(workspace: Workspace, ids: Ids) -> None:
     """Drop what is known of earlier topics of these names, before a survey stores the new ones' readers."""
     for batch in batched(list(ids), MEASURE_BATCH):
-        workspace.note_seen({t: ids[t] for t in batch if workspace.topic_states.is_recreated(t, ids[t])})
+        recreated = [topic for topic in batch if workspace.topic_states.is_recreated(topic, ids[topic])]
+        workspace.note_seen({topic: ids[topic] for topic in recreated})
         await asyncio.sleep(0)
 
 
 async def end_exemptions(session: WriteSession) -> None:
-    """Record the exemptions that have run out, and drop them."""
+    """Audit the end of each exemption that has expired, and delete it."""
     workspace = session.workspace
-    ended = [one for one in workspace.exemptions.all() if one.expires_at_ms <= now_ms()]
+    ended = [exemption for exemption in workspace.exemptions.all() if exemption.expires_at_ms <= now_ms()]
     if ended and not workspace.store.error:
-        await workspace.audit.write(
-            [
-                # The id is the exemption's own, so history shows one end however many nodes record it.
-                workspace.record(
-                    Action.EXEMPT_EXPIRE,
-                    id=f"{one.id}0000",
-                    topic=one.pattern,
-                    note=f"It was for: {one.reason}",
-                )
-                for one in ended
-            ]
-        )
+        # A line's id is made from the exemption's, so that history shows one end however many nodes write it.
+        lines = [
+            workspace.record(
+                Action.EXEMPT_EXPIRE,
+                id=f"{exemption.id}0000",
+                topic=exemption.pattern,
+                note=f"It was for: {exemption.reason}",
+            )
+            for exemption in ended
+        ]
+        await workspace.audit.write(lines)
         for exemption in ended:
             workspace.exemptions.drop(exemption)
         await workspace.store.flush()
 
 
-def note_the_unmanaged(
+def note_unmanaged(
     workspace: Workspace, listing: Listing, selected: Selection, managed: Mapping[str, object]
 ) -> None:
-    """Note the remembered topics that this sweep was asked about, and that its policy leaves alone."""
+    """Mark each selected topic that has a stored state, but that the policy does not manage."""
     config = workspace.config
     for topic in workspace.topic_states.topics().difference(managed).intersection(listing.topics):
         if topic in selected:
@@ -151,8 +156,11 @@ def note_the_unmanaged(
             workspace.topic_states.note(topic, OutOfReach(config.elman.group, excluded))
 
 
-async def forget_the_gone(workspace: Workspace, listing: Listing, group_offsets: GroupOffsets | None) -> None:
-    """Forget deleted topics. A listing also leaves out those that ACLs hide, so each is asked for by name."""
+async def forget_deleted(workspace: Workspace, listing: Listing, group_offsets: GroupOffsets | None) -> None:
+    """Forget deleted topics, and groups that vanished long ago from a topic that is not held.
+
+    A listing also leaves out the topics that ACLs hide, so each missing one is asked for by name.
+    """
     read = group_offsets.by_topic if group_offsets else {}
     missing = sorted((workspace.topic_states.topics() | read.keys()) - set(listing.topics))
     settings = await read_settings(workspace.admin, missing)
@@ -164,7 +172,7 @@ async def forget_the_gone(workspace: Workspace, listing: Listing, group_offsets:
     abandoned = {
         topic
         for topic, readers in read.items()
-        if any(one.vanished_at_ms and one.vanished_at_ms < long_ago for one in readers.values())
+        if any(group.vanished_at_ms and group.vanished_at_ms < long_ago for group in readers.values())
         and not workspace.topic_states.get(topic).hold
     }
     workspace.offset_tracker.forget(abandoned, vanished_before_ms=long_ago)

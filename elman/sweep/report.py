@@ -35,7 +35,7 @@ class TopicResult:
     """Sentences for the admin. A held topic's first note explains the hold."""
     contested: bool = False
     transient: bool = False
-    """It rests on something that may be over by the next sweep, such as a broker that did not answer."""
+    """The next sweep may give another result for the same setting, as when a broker did not answer."""
     plan: Plan | None = field(default=None, repr=False, compare=False)
     """What the policy returned. None if the topic could not be read."""
 
@@ -57,11 +57,11 @@ class TopicResult:
 
     @property
     def advice(self) -> tuple[str, ...]:
-        """The notes, with the ways out of a hold. Kept for each of 10,000 holds, those would cost 5 MiB."""
+        """The notes, and the remedies for a hold. Those are built on demand: 10,000 would take 5 MiB."""
         if self.hold is None:
             return self.notes
-        ways = " ".join(f"{way}." for way in hold_remedies(self.topic, self.hold))
-        return (*self.notes[:1], ways, *self.notes[1:])
+        remedies = " ".join(f"{remedy}." for remedy in hold_remedies(self.topic, self.hold))
+        return (*self.notes[:1], remedies, *self.notes[1:])
 
     def to_json(self) -> dict[str, Any]:
         return Decision.of_result(self).to_json()
@@ -108,12 +108,14 @@ class Report:
     """Every managed topic, in the order of their names."""
     at_ms: int
     warnings: tuple[str, ...] = ()
-    """Sentences about the cluster as a whole."""
+    """Sentences about the cluster as a whole. A sweep's own are of the type `WarningText`."""
     failures: tuple[KafkaError, ...] = field(default=(), repr=False)
     """One for each correction that this sweep tried and could not make."""
     unfinished: bool = False
-    """The sweep ran out of time with corrections left, so the next should follow at once. That one shares
-    what this one wrote, while it waits for the broker to describe."""
+    """The sweep stopped with work left, so the next should follow at once.
+
+    That one also publishes what this one wrote, while it waits for the broker to describe the topics.
+    """
 
     @cached_property
     def summary(self) -> dict[str, int]:

@@ -17,21 +17,22 @@ class Permit(IntEnum):
 
 @dataclass(frozen=True, slots=True)
 class SweepRequest:
-    """The default is a plan: the whole path, stopped before it writes."""
+    """With the defaults, the sweep is a plan of all topics: it measures and evaluates, and writes nothing."""
 
     topics: tuple[str, ...] = ()
     """Patterns that narrow the sweep."""
     permit: Callable[[], Permit] = lambda: Permit.NOTHING
-    """Asked again before each write, since a lease can end mid-sweep."""
+    """It is asked again before each write, since the lease can end in the middle of a sweep."""
     accept_loss: bool = False
     principal: str | None = None
     budget_s: float | None = None
-    """Start no batch after this, so that the next sweep can find more urgent work."""
+    """The sweep starts no further batch after this long, so that the next one can find more urgent work."""
     progress: Callable[[str, int, int], None] = lambda step, done, total: None
     shown: Mapping[str, ReviewedCut] | None = None
     """Limits `accept_loss` to these topics, and to the cuts that the admin saw."""
 
     def acceptance(self, topic: str) -> ReviewedCut | bool:
+        """The admin's consent for this topic, as `TopicSnapshot.accepted` takes it."""
         if not self.accept_loss or self.shown is None:
             return self.accept_loss
         return self.shown.get(topic, False)

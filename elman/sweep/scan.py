@@ -1,4 +1,4 @@
-"""The read stage. It keeps what it learns, so that a sweep can skip what is unchanged."""
+"""The read stage of a sweep: which topics are managed, and what their settings are."""
 
 import asyncio
 from collections.abc import Collection, Mapping, Sequence
@@ -11,15 +11,10 @@ from elman.policy.rules import Policy, Rule, first_match, is_pattern
 from elman.policy.unknown import Unknown
 from elman.tasks import batched
 from elman.workspace.defaults import BrokerDefaults
-from elman.workspace.describe import (
-    KEYS_WITH_LIMITS,
-    MEASURE_BATCH,
-    SWEEP_KEYS,
-    StorageLimits,
-    convert,
-    limits_of,
-    read_ids,
-)
+from elman.workspace.describe import KEYS_WITH_LIMITS, SWEEP_KEYS, StorageLimits, convert, limits_of, read_ids
+
+_TOPICS_PER_TURN = 2000
+"""The names that are matched against the rules before other tasks get a turn on the event loop."""
 
 
 class Selection:
@@ -33,72 +28,89 @@ class Selection:
 
 
 class Scanner:
+    """Holds what was last read of the topics, so that a sweep can tell which of them have changed.
+
+    Each sweep takes it through two steps:
+
+    1. `select` fills `rules`. It does no work while the listing, the policy and the patterns stay the same.
+    2. `describe` fills `settings` and `limits`, which last until the next sweep, and `ids`, which do not.
+
+    `Sweeper` also writes to `settings` and `ids`, when a later stage finds a topic changed or deleted.
+    """
+
     def __init__(self, admin: Admin, defaults: BrokerDefaults) -> None:
         self.rules: Mapping[str, Rule] = {}
         """The managed topics, in the order of their names."""
         self.settings: dict[str, Setting | KafkaError] = {}
         self.limits: dict[str, StorageLimits] = {}
         self.ids: dict[str, str | Unknown] = {}
-        """Of the topics that this sweep has identified."""
+        """The ids that this sweep has read. An older id could be that of a topic since recreated."""
         self._admin = admin
         self._defaults = defaults
         self._names: list[str] = []
-        self._topics: tuple[str, ...] | None = None
+        """The keys of `rules`."""
+        self._listed: tuple[str, ...] | None = None
         self._scope: tuple[Policy, tuple[str, ...]] | None = None
-        self._verdicts: dict[str, Rule | None] = {}
+        self._rule_cache: dict[str, Rule | None] = {}
+        """The rule of each topic in `_listed`, under the policy and the patterns in `_scope`."""
 
     async def select(self, listing: Listing, policy: Policy, patterns: tuple[str, ...]) -> bool:
-        """Work out which topics are managed. Returns whether that may have changed."""
+        """Work out which topics are managed, and return whether that may have changed."""
         if self._scope != (policy, patterns):
-            self._scope, self._topics, self._verdicts = (policy, patterns), None, {}
-        if listing.topics is self._topics or listing.topics == self._topics:
+            self._scope, self._listed, self._rule_cache = (policy, patterns), None, {}
+        if listing.topics is self._listed or listing.topics == self._listed:
             return False
-        known, verdicts, selection = self._verdicts, {}, Selection(patterns)
-        for batch in batched(listing.topics, 4 * MEASURE_BATCH):
+        known, matches, selection = self._rule_cache, {}, Selection(patterns)
+        for batch in batched(listing.topics, _TOPICS_PER_TURN):
             for topic in batch:
                 if topic in known:
-                    verdicts[topic] = known[topic]
+                    matches[topic] = known[topic]
                 else:
-                    verdicts[topic] = policy.rule_for(topic) if topic in selection else None
+                    matches[topic] = policy.rule_for(topic) if topic in selection else None
             await asyncio.sleep(0)
-        self._topics, self._verdicts = listing.topics, verdicts
-        self.rules = {topic: rule for topic, rule in verdicts.items() if rule}
+        self._listed, self._rule_cache = listing.topics, matches
+        self.rules = {topic: rule for topic, rule in matches.items() if rule}
         self._names = list(self.rules)
         return True
 
     async def describe(
-        self, cluster: Cluster, unsettled: Collection[str], *, thorough: bool, identify: bool
+        self, cluster: Cluster, pending: Collection[str], *, is_round: bool, identify: bool
     ) -> list[str]:
-        """Read every managed topic's setting, and return those that need a look.
+        """Read every managed topic's setting, and return the topics that must be evaluated.
 
-        That is all of them when `thorough`, and otherwise the `unsettled` and those whose setting changed.
+        In a round that is all of them, and otherwise the `pending` ones and those whose setting has changed.
         The limits and the ids cost the broker more, so they are read only for these.
         """
         before, self.ids = self.settings, {}
-        if thorough:
+        if is_round:
             self.settings, self.limits = {}, {}
-            work = self._names
+            due = self._names
         else:
             configs = await self._admin.describe_configs(self._names, SWEEP_KEYS) if self._names else {}
             self.settings = await self._defaults.settings(cluster, configs)
-            work = [
+            due = [
                 topic
                 for topic, setting in self.settings.items()
-                if ((was := before.get(topic)) is not setting and was != setting) or topic in unsettled
+                if ((was := before.get(topic)) is not setting and was != setting) or topic in pending
             ]
-        readable = [topic for topic in work if not isinstance(self.settings.get(topic), KafkaError)]
+        readable = [topic for topic in due if not isinstance(self.settings.get(topic), KafkaError)]
         if identify:
-            # Ids come first. A topic that is replaced in between then has its old id, and is not trusted.
+            # The ids are read first. A topic that is recreated in between then has its new setting with its
+            # old id, and the check of the id before a write notices that.
             await self.identify(readable)
         if readable:
             configs = await self._admin.describe_configs(readable, KEYS_WITH_LIMITS)
             self.settings |= await self._defaults.settings(cluster, configs)
             self.limits |= convert(configs, limits_of)
-        if work or len(self.limits) != len(self.settings):
-            # A topic that was deleted since the listing is not a failure: it is gone.
-            self.settings = {t: one for t, one in self.settings.items() if not isinstance(one, UnknownTopic)}
+        if due or len(self.limits) != len(self.settings):
+            # A topic that was deleted since the listing is left out, and not reported as a failure.
+            self.settings = {
+                topic: setting
+                for topic, setting in self.settings.items()
+                if not isinstance(setting, UnknownTopic)
+            }
             self.limits = {topic: self.limits.get(topic) or StorageLimits() for topic in self.settings}
-        return [topic for topic in work if topic in self.settings]
+        return [topic for topic in due if topic in self.settings]
 
     async def identify(self, topics: Collection[str]) -> None:
         self.ids |= await read_ids(self._admin, [topic for topic in topics if topic not in self.ids])

@@ -1,7 +1,8 @@
-"""A sweep: read, measure, evaluate, write, verify, record. A plan is one that may not write.
+"""Runs a sweep through its stages: read, measure, evaluate, write, verify, record.
 
-Most sweeps look only at topics whose setting changed, or whose last result was passing. Every so often a
-thorough one looks at all of them again, which is the pace of held topics and of refused corrections.
+A plan is a sweep that has no permit to write. Most sweeps read every topic's setting, but go on only with
+the topics that have changed or have work left. A round is a sweep that goes on with all topics, so held
+topics and refused corrections are tried again at the pace of rounds.
 """
 
 import asyncio
@@ -18,11 +19,11 @@ from elman.cluster.errors import UnknownTopic
 from elman.cluster.model import Cluster, Listing
 from elman.policy.decide import Reason, Setting, State
 from elman.policy.unknown import NOT_ASKED, Unknown
+from elman.sweep import record
 from elman.sweep.correct import Corrector, Reading
 from elman.sweep.evaluator import Evaluator, ScannedTopic
 from elman.sweep.measurer import Measurements, Measurer
 from elman.sweep.priority import Priority, is_repeat, priority_of
-from elman.sweep.record import end_exemptions, forget_recreated, forget_the_gone, note_the_unmanaged, remember
 from elman.sweep.report import Report, TopicResult
 from elman.sweep.request import Permit, SweepRequest
 from elman.sweep.scan import Scanner, Selection
@@ -32,23 +33,27 @@ from elman.workspace.workspace import Workspace
 from elman.workspace.write import WRITE_BATCH, writing
 
 MIN_ROUND = 6
-"""In sweeps. It is also how often a sweep asks for new consumer groups."""
-_TRIES = 3
-"""How often one sweep evaluates a topic that keeps changing under it."""
+"""The fewest sweeps from one round to the next. It is also how often new consumer groups are looked for."""
+_MAX_ROUND = 60
+_TOPICS_PER_SWEEP = 100
+_MAX_EVALUATIONS = 3
+"""How often one sweep evaluates a topic that keeps changing before it can be written."""
+
+Batch = Sequence[ScannedTopic]
 
 
 def sweeps_per_round(topics: int) -> int:
-    """One sweep in this many is thorough: every minute on a small cluster, and every ten on a large one."""
-    return max(MIN_ROUND, min(60, topics // 100))
+    """By default, that is a round every minute on a small cluster, and every ten minutes on a large one."""
+    return max(MIN_ROUND, min(_MAX_ROUND, topics // _TOPICS_PER_SWEEP))
 
 
 @dataclass(frozen=True, slots=True)
-class _Pass:
-    """One sweep, once its read stage is over."""
+class _CurrentSweep:
+    """What the read stage hands to the later stages of the same sweep."""
 
     request: SweepRequest
     listing: Listing
-    thorough: bool
+    is_round: bool
     relisted: bool
     """The set of managed topics may have changed."""
     measurer: Measurer
@@ -56,211 +61,233 @@ class _Pass:
 
 
 class Sweeper:
-    """Runs one sweep at a time. Between sweeps it holds each topic's last result."""
+    """Runs one sweep at a time. Between sweeps it holds each managed topic's last result.
+
+    Each topic is in one of two states:
+
+    - Pending: the next sweep evaluates it. A topic becomes pending when its setting changes, and in a round.
+      It stays so while its correction is due or has just been written, and while its result is transient.
+    - Done: reports repeat its last result.
+
+    The first sweep is a round. So is one after a sweep that raised, one that finds that the inputs of all
+    results have changed, and one for which `_sweeps_until_round` has run out.
+    """
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
         self._scanner = Scanner(workspace.admin, workspace.defaults)
         self._results: dict[str, TopicResult] = {}
-        self._unsettled: set[str] = set()
-        """The topics that the next sweep looks at, whether or not they change."""
-        self._basis: object = None
-        self._sweeps_left = 0
-        """Until the next thorough one. A sweep that left work to the next does not count."""
+        self._pending: set[str] = set()
+        self._round_inputs: object = None
+        """The policy, the permit and the exemptions, as of the last round. None forces a round."""
+        self._sweeps_until_round = 0
         self._unfinished = False
+        """The last sweep stopped with batches left. Such a sweep does not count towards the next round."""
         self._blind_spots: tuple[str, ...] = ()
+        """The warnings of the last complete survey of the groups, which not every sweep makes."""
 
     async def sweep(self, request: SweepRequest) -> Report:
         """Raises KafkaError if the cluster cannot be asked, and StateError if changes cannot be audited."""
         try:
-            return await self._sweep(request)
+            return await self._run_stages(request)
         except BaseException:
-            self._basis = None  # Whatever was half done is looked at again.
+            self._round_inputs = None  # The next sweep is a round, and picks up whatever was half done.
             raise
 
-    async def _sweep(self, request: SweepRequest) -> Report:
+    async def _run_stages(self, request: SweepRequest) -> Report:
         permit = request.permit()
         deadline = time.monotonic() + (math.inf if request.budget_s is None else request.budget_s)
         sweep = await self._read(request, permit)
         done, queues = await self._triage(request)
-        total, self._unfinished = len(self._unsettled), False
+        total, self._unfinished = len(self._pending), False
         async with aclosing(sweep.measurer) as measurer:
-            for number, (cases, following) in enumerate(_in_turn(queues)):
+            for number, (batch, next_batch) in enumerate(_batches(queues)):
                 if number > 0 and (time.monotonic() > deadline or request.permit() < permit):
                     self._unfinished = True
                     break
                 request.progress("Correcting" if permit else "Measuring", len(done), total)
-                measured = await measurer.measure_in_turn(cases, following)
-                results = await self._evaluate(sweep, cases, measured)
+                measured = await measurer.measure_and_prefetch(batch, next_batch)
+                results = await self._evaluate(request, batch, measured)
                 if permit:
-                    results |= await self._write_and_verify(sweep, cases, measured, results)
+                    results |= await self._write_and_verify(sweep, batch, measured, results)
                 done += map(self._keep, results.values())
         await self._record(sweep, done, permit)
+        warnings = (*self._workspace.state_warnings(), *self._blind_spots)
         failures = tuple(sweep.corrector.failures)
-        return Report(
-            sweep.listing, dict(self._results), now_ms(), self._warnings(), failures, self._unfinished
-        )
+        return Report(sweep.listing, dict(self._results), now_ms(), warnings, failures, self._unfinished)
 
-    async def _read(self, request: SweepRequest, permit: Permit) -> _Pass:
-        """The list of topics, the shared state, and the topics' settings."""
+    # Read
+
+    async def _read(self, request: SweepRequest, permit: Permit) -> _CurrentSweep:
+        """Read the list of topics, the shared state, and the topics' settings."""
         workspace = self._workspace
         listing = await workspace.list_topics()
-        cluster = listing.cluster
         relisted = await self._scanner.select(listing, workspace.config.policy, request.topics)
         request.progress("Reading topics", 0, len(self._scanner.rules))
-        catch_up, describe = (
-            partial(self._catch_up, cluster, permit),
-            partial(self._describe, cluster, permit),
-        )
-        if permit is Permit.NOTHING and self._basis is None:
-            # A first plan is thorough whatever the state says, so that is decoded while the broker describes.
-            await _together(catch_up, partial(describe, thorough=True))
-            thorough = self._starts_round(permit)
+        read_state = partial(self._read_state, listing.cluster, permit)
+        describe = partial(self._describe, listing.cluster, permit)
+        if permit is Permit.NOTHING and self._round_inputs is None:
+            # A first plan is a round whatever the state says, so both can be read at the same time.
+            await _concurrently(read_state, partial(describe, is_round=True))
+            is_round = self._start_round_if_due(permit)
         else:
-            await catch_up()
-            thorough = self._starts_round(permit)
-            sharing = [workspace.publish_changes] if permit and self._unfinished else []
-            await _together(partial(describe, thorough=thorough), *sharing)
+            await read_state()
+            is_round = self._start_round_if_due(permit)
+            # An unfinished sweep has left its changes for this one to publish.
+            publish = [workspace.publish_changes] if permit and self._unfinished else []
+            await _concurrently(partial(describe, is_round=is_round), *publish)
         if permit:
-            await forget_recreated(workspace, self._scanner.ids)
+            await record.forget_recreated(workspace, self._scanner.ids)
         measurer, corrector = Measurer(workspace, request, listing), Corrector(workspace, request)
-        return _Pass(request, listing, thorough, relisted, measurer, corrector)
+        return _CurrentSweep(request, listing, is_round, relisted, measurer, corrector)
 
-    async def _describe(self, cluster: Cluster, permit: Permit, *, thorough: bool) -> None:
-        """A sweep that writes identifies every topic that it looks at, since it may remember any."""
-        work = await self._scanner.describe(
-            cluster, self._unsettled, thorough=thorough, identify=bool(permit)
-        )
-        self._unsettled = set(work)
-
-    async def _catch_up(self, cluster: Cluster, permit: Permit) -> None:
+    async def _read_state(self, cluster: Cluster, permit: Permit) -> None:
         if permit is Permit.NOTHING:
             await self._workspace.store.refresh(cluster.id)
             return
-        async with writing(self._workspace) as session:
+        async with writing(self._workspace) as session:  # Entering it reads the state.
             if permit is Permit.EVERYTHING:
-                await end_exemptions(session)
+                await record.end_exemptions(session)
 
-    def _starts_round(self, permit: Permit) -> bool:
-        """Whether it is time for a thorough sweep, or something changed on which every result rests."""
+    def _start_round_if_due(self, permit: Permit) -> bool:
         workspace, now = self._workspace, now_ms()
         config, exemptions = workspace.config, workspace.exemptions.known(now)
-        confirmed = now < (config.guard.accept_loss_until_ms or 0)
-        shared = exemptions.active, exemptions.unreadable, exemptions.rest is None, workspace.store.restarts
-        basis = config.policy, config.guard, confirmed, permit, shared
-        if basis == self._basis and self._sweeps_left > 0:
+        inputs = {
+            "policy": config.policy,
+            "guard": config.guard,
+            "accepts_loss": now < (config.guard.accept_loss_until_ms or 0),
+            "permit": permit,
+            "exemptions": (exemptions.active, exemptions.unreadable),
+            "exemptions_read": exemptions.read_error is None,
+            "rereads": workspace.store.rereads,
+        }
+        if inputs == self._round_inputs and self._sweeps_until_round > 0:
             return False
-        self._basis, self._sweeps_left = basis, sweeps_per_round(len(self._scanner.rules))
+        self._round_inputs = inputs
+        self._sweeps_until_round = sweeps_per_round(len(self._scanner.rules))
         return True
 
-    async def _triage(self, request: SweepRequest) -> tuple[list[TopicResult], list[list[ScannedTopic]]]:
-        """The results that need no further work, and the other topics in queues, the most urgent first."""
+    async def _describe(self, cluster: Cluster, permit: Permit, *, is_round: bool) -> None:
+        """A sweep that writes needs the id of every pending topic, since it may store the state of any."""
+        topics = await self._scanner.describe(
+            cluster, self._pending, is_round=is_round, identify=bool(permit)
+        )
+        self._pending = set(topics)
+
+    async def _triage(self, request: SweepRequest) -> tuple[list[TopicResult], list[Batch]]:
+        """Split the pending topics into finished results, and queues of work with the most urgent first."""
         done: list[TopicResult] = []
         queues: dict[Priority, list[ScannedTopic]] = {priority: [] for priority in Priority}
         evaluator = Evaluator(self._workspace, request)
-        for batch in batched(sorted(self._unsettled), MEASURE_BATCH):
+        for batch in batched(sorted(self._pending), MEASURE_BATCH):
             for topic in batch:
-                case = self._case(topic)
-                result, needs = evaluator.glance(case) if isinstance(case, ScannedTopic) else (case, None)
-                aim = result.target if result.state is State.DRIFT else needs and needs.retention
-                if isinstance(case, ScannedTopic) and aim:
-                    last = self._results.get(topic)
-                    queues[priority_of(result, aim, self._workspace.topic_states.get(topic), last)].append(
-                        case
-                    )
-                    self._results[topic] = last if last and is_repeat(result, last) else result
-                else:
+                scanned = self._scanned(topic)
+                if isinstance(scanned, TopicResult):
+                    done.append(self._keep(scanned))
+                    continue
+                result, needs = evaluator.evaluate_unmeasured(scanned)
+                target = needs.retention if needs else None
+                if result.state is State.DRIFT:
+                    target = result.target
+                if target is None:
                     done.append(self._keep(result))
+                    continue
+                last, state = self._results.get(topic), self._workspace.topic_states.get(topic)
+                queues[priority_of(result, target, state, last)].append(scanned)
+                # The report shows this result if the sweep stops before it reaches the topic.
+                self._results[topic] = last if last and is_repeat(result, last) else result
             await asyncio.sleep(0)
-        if unidentified := [
-            case.topic for queue in queues.values() for case in queue if case.topic_id is NOT_ASKED
-        ]:
-            await self._scanner.identify(unidentified)
-            ids = self._scanner.ids
-            return done, [
-                [replace(case, topic_id=ids[case.topic]) for case in queue] for queue in queues.values()
-            ]
-        return done, list(queues.values())
+        return done, await self._with_ids(list(queues.values()))
 
-    def _case(self, topic: str) -> ScannedTopic | TopicResult:
+    async def _with_ids(self, queues: list[Batch]) -> list[Batch]:
+        """A plan has read no topic ids so far. It needs only those of the topics that it measures."""
+        missing = [scanned.topic for queue in queues for scanned in queue if scanned.topic_id is NOT_ASKED]
+        if not missing:
+            return queues
+        await self._scanner.identify(missing)
+        ids = self._scanner.ids
+        return [[replace(scanned, topic_id=ids[scanned.topic]) for scanned in queue] for queue in queues]
+
+    def _scanned(self, topic: str) -> ScannedTopic | TopicResult:
+        """What was read of the topic, or its failed result if its setting could not be read."""
         scanner = self._scanner
         rule, setting = scanner.rules[topic], scanner.settings[topic]
-        if isinstance(setting, Setting):
-            return ScannedTopic(
-                topic, scanner.ids.get(topic, NOT_ASKED), rule, setting, scanner.limits[topic]
-            )
-        return TopicResult(topic, rule, None, State.FAILED, error=setting, transient=True)
+        if not isinstance(setting, Setting):
+            return TopicResult(topic, rule, None, State.FAILED, error=setting, transient=True)
+        return ScannedTopic(topic, scanner.ids.get(topic, NOT_ASKED), rule, setting, scanner.limits[topic])
+
+    # Evaluate what `Measurer` has measured
+
+    async def _evaluate(
+        self, request: SweepRequest, batch: Batch, measured: Measurements
+    ) -> dict[str, TopicResult]:
+        # A partition's leader also calls a topic unknown that it has yet to hear of, so ask a second time.
+        maybe_deleted = [
+            topic
+            for topic, measurement in measured.items()
+            if isinstance(measurement, Unknown) and isinstance(measurement.cause, UnknownTopic)
+        ]
+        settings = await read_settings(self._workspace.admin, maybe_deleted)
+        evaluator, results = Evaluator(self._workspace, request), {}
+        for scanned in batch:
+            topic = scanned.topic
+            if isinstance(error := settings.get(topic), UnknownTopic):
+                results[topic] = TopicResult(topic, scanned.rule, scanned.setting, State.FAILED, error=error)
+            else:
+                results[topic] = evaluator.evaluate(scanned, measured.get(topic, NOT_ASKED))
+        return results
+
+    # Write and verify
+
+    async def _write_and_verify(
+        self, sweep: _CurrentSweep, batch: Batch, measured: Measurements, planned: Mapping[str, TopicResult]
+    ) -> dict[str, TopicResult]:
+        """Correct the drifted topics. One that has changed meanwhile is measured and evaluated again."""
+        results: dict[str, TopicResult] = {}
+        for tries_left in reversed(range(_MAX_EVALUATIONS)):
+            drifted = [scanned for scanned in batch if planned[scanned.topic].state is State.DRIFT]
+            changed: dict[str, Reading] = {}
+            for due in batched(drifted, WRITE_BATCH):
+                if not sweep.corrector.stalled:
+                    written, readings = await sweep.corrector.correct(due, planned, measured)
+                    results |= {result.topic: result for result in written}
+                    changed |= readings
+            for topic, reading in changed.items():
+                self._scanner.ids[topic], self._scanner.settings[topic] = reading
+            rescanned = [self._scanned(topic) for topic in changed]
+            results |= {failed.topic: failed for failed in rescanned if isinstance(failed, TopicResult)}
+            batch = [scanned for scanned in rescanned if isinstance(scanned, ScannedTopic)]
+            if not (batch and tries_left):
+                break
+            measured = await sweep.measurer.measure(batch)
+            planned = await self._evaluate(sweep.request, batch, measured)
+            results |= planned
+        return results
+
+    # Record
 
     def _keep(self, result: TopicResult) -> TopicResult:
-        """Make this its topic's result. An equal one stays, since the last report holds it anyway."""
+        """Make this its topic's result. If the old one is equal it stays, so that reports share memory."""
         last = self._results.get(result.topic)
         if last and last == result and last.plan == result.plan:
             return last
         self._results[result.topic] = result
         return result
 
-    async def _evaluate(
-        self, sweep: _Pass, cases: Sequence[ScannedTopic], measured: Measurements
-    ) -> dict[str, TopicResult]:
-        # Ask twice whether a topic is gone: a leader also calls one unknown that it has yet to hear of.
-        doubtful = [
-            t
-            for t, one in measured.items()
-            if isinstance(one, Unknown) and isinstance(one.cause, UnknownTopic)
-        ]
-        settings = await read_settings(self._workspace.admin, doubtful)
-        evaluator, results = Evaluator(self._workspace, sweep.request), {}
-        for case in cases:
-            if isinstance(error := settings.get(case.topic), UnknownTopic):
-                results[case.topic] = TopicResult(
-                    case.topic, case.rule, case.setting, State.FAILED, error=error
-                )
-            else:
-                results[case.topic] = evaluator.evaluate(case, measured.get(case.topic, NOT_ASKED))
-        return results
-
-    async def _write_and_verify(
-        self,
-        sweep: _Pass,
-        cases: Sequence[ScannedTopic],
-        measured: Measurements,
-        planned: Mapping[str, TopicResult],
-    ) -> dict[str, TopicResult]:
-        """A topic that has changed since it was read goes through the earlier stages again."""
-        results: dict[str, TopicResult] = {}
-        for tries_left in reversed(range(_TRIES)):
-            due = [(case, planned[case.topic]) for case in cases if planned[case.topic].state is State.DRIFT]
-            moved: dict[str, Reading] = {}
-            for batch in batched(due, WRITE_BATCH):
-                if not sweep.corrector.stalled:
-                    written, changed = await sweep.corrector.correct(batch, measured)
-                    results |= {result.topic: result for result in written}
-                    moved |= changed
-            for topic, reading in moved.items():
-                self._scanner.ids[topic], self._scanner.settings[topic] = reading
-            again = [self._case(topic) for topic in moved]
-            results |= {one.topic: one for one in again if isinstance(one, TopicResult)}
-            cases = [one for one in again if isinstance(one, ScannedTopic)]
-            if not (cases and tries_left):
-                break
-            measured = await sweep.measurer.measure(cases)
-            planned = await self._evaluate(sweep, cases, measured)
-            results |= planned
-        return results
-
-    async def _record(self, sweep: _Pass, done: Sequence[TopicResult], permit: Permit) -> None:
+    async def _record(self, sweep: _CurrentSweep, done: Sequence[TopicResult], permit: Permit) -> None:
+        """Update what this sweeper holds, and with a full permit also the shared state and the audit log."""
         workspace, scanner, request = self._workspace, self._scanner, sweep.request
-        self._settle(done, permit)
+        self._update_pending(done, permit)
         if not self._unfinished:
-            self._sweeps_left -= 1
+            self._sweeps_until_round -= 1
         if request.permit() is Permit.EVERYTHING:
-            await remember(workspace, done, scanner.ids)
+            await record.record_results(workspace, done, scanner.ids)
             group_offsets = await sweep.measurer.survey() if await self._is_survey_due(sweep) else None
-            if sweep.thorough or sweep.relisted:
-                note_the_unmanaged(workspace, sweep.listing, Selection(request.topics), scanner.rules)
+            if sweep.is_round or sweep.relisted:
+                record.note_unmanaged(workspace, sweep.listing, Selection(request.topics), scanner.rules)
                 await asyncio.sleep(0)
                 if not request.topics:
-                    await forget_the_gone(workspace, sweep.listing, group_offsets)
+                    await record.forget_deleted(workspace, sweep.listing, group_offsets)
                     await asyncio.sleep(0)
             await workspace.store.flush()
         if (group_offsets := sweep.measurer.group_offsets) and not group_offsets.error:
@@ -268,35 +295,42 @@ class Sweeper:
         scanner.ids = {}
         self._results = {topic: self._results[topic] for topic in scanner.rules if topic in scanner.settings}
 
-    async def _is_survey_due(self, sweep: _Pass) -> bool:
-        """A blocked consumer is evicted after five minutes by default, which is less than a long round."""
-        if sweep.thorough:
-            return True
-        if self._unfinished or self._sweeps_left % MIN_ROUND or not self._sweeps_left:
-            return False
-        return await self._workspace.offset_tracker.has_newcomers(self._workspace.config.guard.ignore_groups)
+    def _update_pending(self, done: Sequence[TopicResult], permit: Permit) -> None:
+        """If more than a batch of results are transient, only those below their minimum stay pending.
 
-    def _settle(self, done: Sequence[TopicResult], permit: Permit) -> None:
-        """Note which results need no look until their topic changes or the next round."""
-        few = sum(result.transient for result in done) <= MEASURE_BATCH
+        The others wait for the next round, so that an outage does not make every sweep measure every topic.
+        """
+        few_transient = sum(1 for result in done if result.transient) <= MEASURE_BATCH
         for result in done:
             if isinstance(result.error, UnknownTopic) and not result.error.temporary:
-                self._scanner.settings.pop(result.topic, None)
-            in_motion = permit and result.state in (State.DRIFT, State.CORRECTED)
-            if not (in_motion or (result.transient and (few or result.reason is Reason.BELOW_MIN))):
-                self._unsettled.discard(result.topic)
+                self._scanner.settings.pop(result.topic, None)  # It was deleted, and leaves the report.
+            is_being_corrected = permit and result.state in (State.DRIFT, State.CORRECTED)
+            is_retried = result.transient and (few_transient or result.reason is Reason.BELOW_MIN)
+            if not (is_being_corrected or is_retried):
+                self._pending.discard(result.topic)
 
-    def _warnings(self) -> tuple[str, ...]:
-        return (*self._workspace.state_warnings(), *self._blind_spots)
+    async def _is_survey_due(self, sweep: _CurrentSweep) -> bool:
+        """The groups are surveyed in each round, and in between if a group has gained its first members.
+
+        Kafka evicts a blocked consumer after five minutes by default, and rounds can be further apart.
+        """
+        if sweep.is_round:
+            return True
+        sweeps_left = self._sweeps_until_round
+        if self._unfinished or sweeps_left == 0 or sweeps_left % MIN_ROUND != 0:
+            return False
+        ignored = self._workspace.config.guard.ignore_groups
+        return await self._workspace.offset_tracker.has_new_live_groups(ignored)
 
 
-async def _together(*steps: Callable[[], Awaitable[None]]) -> None:
+async def _concurrently(*steps: Callable[[], Awaitable[None]]) -> None:
     await pipelined(steps, lambda step: step())
 
 
-def _in_turn(
-    queues: Sequence[Sequence[ScannedTopic]],
-) -> Iterator[tuple[Sequence[ScannedTopic], Sequence[ScannedTopic]]]:
-    """Each batch with the next of its own queue. Measuring a less urgent one could hold it up."""
+def _batches(queues: Sequence[Batch]) -> Iterator[tuple[Batch, Batch]]:
+    """Yield each batch with the next of its own queue, which is measured while this one is written.
+
+    A queue's last batch has no next, because measuring less urgent topics could delay its write.
+    """
     for queue in queues:
         yield from pairwise([*batched(queue, MEASURE_BATCH), []])

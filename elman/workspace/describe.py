@@ -1,4 +1,4 @@
-"""The describe step: the few keys that a sweep needs, as values."""
+"""Reads topics' ids and the few config keys that a sweep needs, and turns them into the policy's values."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -12,19 +12,15 @@ from elman.policy.decide import Setting, has_cleanup_policy
 from elman.policy.retention import Retention
 from elman.policy.unknown import Unknown
 
-
-async def read_ids(admin: Admin, topics: Collection[str]) -> dict[str, str | Unknown]:
-    ids = await admin.topic_ids(topics) if topics else {}
-    return {topic: one if isinstance(one, str) else Unknown(one) for topic, one in ids.items()}
-
-
 T = TypeVar("T")
 
 MEASURE_BATCH = 500
-"""Topics that are measured, or remembered, in one go."""
+"""How many topics are measured, or have their state stored, at a time."""
 SWEEP_KEYS = ("retention.ms", "cleanup.policy")
-"""All that a decision needs, and so all that an ordinary sweep asks for."""
+"""The keys that a decision needs. A sweep between rounds asks for no others of unchanged topics."""
 KEYS_WITH_LIMITS = (*SWEEP_KEYS, "retention.bytes", "local.retention.ms", "remote.storage.enable")
+_SAME_AS_RETENTION = -2
+"""The default of `local.retention.ms`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,19 +29,24 @@ class StorageLimits:
 
     retention_bytes: int | None = None
     local_retention: Retention | None = None
-    """Set only where the broker holds `retention.ms` to it."""
+    """Set only on a tiered topic that has its own. The broker refuses a `retention.ms` below it."""
     tiered: bool = False
 
 
+async def read_ids(admin: Admin, topics: Collection[str]) -> dict[str, str | Unknown]:
+    ids = await admin.topic_ids(topics) if topics else {}
+    return {topic: found if isinstance(found, str) else Unknown(found) for topic, found in ids.items()}
+
+
 async def read_settings(admin: Admin, topics: Sequence[str]) -> dict[str, Setting | KafkaError]:
-    """As one broker sees them. What a decision rests on is read by `BrokerDefaults.settings`."""
+    """The settings with one broker's defaults. To decide on a change, use `Workspace.settings` instead."""
     return convert(await admin.describe_configs(topics, SWEEP_KEYS), setting_of) if topics else {}
 
 
 def convert(
     configs: Mapping[str, TopicConfig | KafkaError], value_of: Callable[[TopicConfig | KafkaError], T]
 ) -> dict[str, T]:
-    """Thousands of topics share a handful of config objects, and each of those is converted once."""
+    """Apply `value_of` to each topic's config, once for each of the few objects that the topics share."""
     values = {id(config): config for config in configs.values()}
     converted = {key: value_of(config) for key, config in values.items()}
     return {topic: converted[id(config)] for topic, config in configs.items()}
@@ -61,24 +62,22 @@ def setting_of(config: TopicConfig | KafkaError) -> Setting | KafkaError:
         return KafkaError("UNREADABLE_CONFIG", "the broker gave no usable retention.ms and cleanup.policy")
 
 
-def setting_of_replicas(configs: Sequence[TopicConfig] | KafkaError) -> Setting | KafkaError:
+def setting_of_replicas(configs: Sequence[TopicConfig]) -> Setting | KafkaError:
     """One setting for a topic whose replicas may inherit different values."""
-    if isinstance(configs, KafkaError):
-        return configs
     settings = []
     for setting in map(setting_of, configs):
         if isinstance(setting, KafkaError):
             return setting
         settings.append(setting)
-    deleting = [one for one in settings if one.deletes] or settings
-    longest = max(deleting, key=lambda one: one.retention)
-    shortest = min(one.retention for one in deleting)
+    deleting = [setting for setting in settings if setting.deletes] or settings
+    longest = max(deleting, key=lambda setting: setting.retention)
+    shortest = min(setting.retention for setting in deleting)
     return replace(longest, shortest=shortest) if shortest < longest.retention else longest
 
 
 @lru_cache(maxsize=1024)
 def _setting(retention: str, inherited: bool, cleanup: str) -> Setting:
-    """Cached, so that an unchanged topic is mostly recognised by identity."""
+    """The cache makes equal settings one object, so that a sweep can mostly compare them with `is`."""
     deletes = has_cleanup_policy(cleanup, "delete")
     return Setting(Retention.from_kafka(retention), inherited, deletes)
 
@@ -95,7 +94,6 @@ def limits_of(config: TopicConfig | KafkaError) -> StorageLimits:
     tiered = "remote.storage.enable" in config and config["remote.storage.enable"].value == "true"
     return StorageLimits(
         size if size is not None and size >= 0 else None,
-        # -2, the default, means "as retention.ms"
-        Retention.from_kafka(local) if tiered and local is not None and local != -2 else None,
+        Retention.from_kafka(local) if tiered and local is not None and local != _SAME_AS_RETENTION else None,
         tiered,
     )

@@ -17,6 +17,9 @@ from elman.state.group_offsets import GroupOffsets
 FUTURE_MS = 5 * SECOND
 """A record that is stamped this far ahead of elman's clock is in the future."""
 
+FoundOffsets = Mapping[int, int | None]
+"""One topic's answer to ListOffsets, by partition. It is None where no record is as young as was asked."""
+
 _NO_SIZE = Unknown("the brokers gave no size")
 
 
@@ -29,12 +32,12 @@ async def measure(
     unread_age_ms: int,
     now_ms: int,
 ) -> dict[str, Measured | Unknown]:
-    """An unknown topic's cause is its KafkaError."""
+    """Measure each topic in `needs`. If that fails for one, the cause of its `Unknown` is a KafkaError."""
     results: dict[str, Measured | Unknown] = {}
-    filled: dict[str, Measured] = {}
+    non_empty: dict[str, Measured] = {}
     other_readers = Unknown(group_offsets.error) if group_offsets.error else None
-    extents = await measure_extents(admin, {topic: one.retention for topic, one in needs.items()}, now_ms)
-    for topic, extent in extents.items():
+    retentions = {topic: need.retention for topic, need in needs.items()}
+    for topic, extent in (await measure_extents(admin, retentions, now_ms)).items():
         if isinstance(extent, KafkaError):
             results[topic] = Unknown(extent)
         elif extent.empty:
@@ -43,29 +46,31 @@ async def measure(
         elif needs[topic].only_if_new and not extent.young:
             results[topic] = Measured(extent, group_offsets.of(topic), other_readers)
         else:
-            filled[topic] = Measured(extent, group_offsets.of(topic), other_readers)
+            non_empty[topic] = Measured(extent, group_offsets.of(topic), other_readers)
 
-    behind = {t for t, one in filled.items() if any(at.is_behind(one.extent) for at in one.readers.values())}
-    sized = [
-        topic for topic, one in filled.items() if needs[topic].sizes or one.extent.cut != one.extent.start
-    ]
+    expiring_at, overdue_at, future_at, sized = {}, {}, {}, []
+    for topic, measured in non_empty.items():
+        extent = measured.extent
+        expiring_at[topic] = retentions[topic].cutoff_ms(now_ms + LOSS_HORIZON_MS)
+        if any(commits.is_behind(extent) for commits in measured.readers.values()):
+            overdue_at[topic] = max(0, now_ms - unread_age_ms)
+        if extent.cut != extent.end:  # Otherwise every record is old, so none is stamped in the future.
+            future_at[topic] = now_ms + FUTURE_MS
+        if needs[topic].sizes or extent.cut != extent.start:
+            sized.append(topic)
     by_time, sizes, local_starts = await asyncio.gather(
-        _offsets(
-            admin,
-            {topic: needs[topic].retention.cutoff_ms(now_ms + LOSS_HORIZON_MS) for topic in filled},
-            {topic: max(0, now_ms - unread_age_ms) for topic in behind},
-            {topic: now_ms + FUTURE_MS for topic, one in filled.items() if one.extent.cut != one.extent.end},
-        ),
+        _list_several(admin, expiring_at, overdue_at, future_at),
         _sizes(admin, sized),
-        _ask(admin, {topic: Edge.EARLIEST_LOCAL for topic in sized if topic in tiered}),
+        _list_offsets(admin, {topic: Edge.EARLIEST_LOCAL for topic in sized if topic in tiered}),
     )
-    for topic, one in filled.items():
-        extent, found, local = one.extent, by_time[topic], local_starts.get(topic, one.extent.start)
+    for topic, measured in non_empty.items():
+        extent, found = measured.extent, by_time[topic]
+        local = local_starts.get(topic, extent.start)
         results[topic] = replace(
-            one,
+            measured,
             ages=Unknown(found) if isinstance(found, KafkaError) else _ages(extent, *found),
             sizes=sizes.get(topic, _NO_SIZE),
-            local_start=Unknown(local) if isinstance(local, KafkaError) else extent.within(local),
+            local_start=Unknown(local) if isinstance(local, KafkaError) else extent.clamp(local),
         )
     return results
 
@@ -73,49 +78,54 @@ async def measure(
 async def measure_extents(
     admin: Admin, targets: Mapping[str, Retention], now_ms: int
 ) -> dict[str, Extent | KafkaError]:
+    """Find each topic's start and end offsets, and where its target retention would cut it now."""
     extents: dict[str, Extent | KafkaError] = {}
-    edges = await _offsets(admin, dict.fromkeys(targets, Edge.EARLIEST), dict.fromkeys(targets, Edge.LATEST))
-    for topic, found in edges.items():
+    earliest, latest = dict.fromkeys(targets, Edge.EARLIEST), dict.fromkeys(targets, Edge.LATEST)
+    non_empty = {}
+    for topic, found in (await _list_several(admin, earliest, latest)).items():
+        if isinstance(found, KafkaError):
+            extents[topic] = found
+            continue
+        starts, ends = found
+        start = {partition: starts.get(partition) or 0 for partition in ends}
+        end = {partition: max(start[partition], offset or 0) for partition, offset in ends.items()}
+        extents[topic] = extent = Extent(start, end, start)
+        if not extent.empty:
+            non_empty[topic] = extent
+    cuts = await _list_several(admin, {topic: targets[topic].cutoff_ms(now_ms) for topic in non_empty})
+    for topic, found in cuts.items():
         if isinstance(found, KafkaError):
             extents[topic] = found
         else:
-            start = {partition: found[0].get(partition) or 0 for partition in found[1]}
-            end = {partition: max(start[partition], at or 0) for partition, at in found[1].items()}
-            extents[topic] = Extent(start, end, start)
-    filled = {topic: one for topic, one in extents.items() if isinstance(one, Extent) and not one.empty}
-    cuts = await _offsets(admin, {topic: targets[topic].cutoff_ms(now_ms) for topic in filled})
-    for topic, found in cuts.items():
-        extent = filled[topic]
-        extents[topic] = (
-            found if isinstance(found, KafkaError) else replace(extent, cut=extent.within(found[0]))
-        )
+            extents[topic] = replace(non_empty[topic], cut=non_empty[topic].clamp(found[0]))
     return extents
 
 
-def _ages(extent: Extent, *found: Mapping[int, int | None]) -> Ages:
-    expiring, overdue, future = map(extent.within, found)
-    return Ages(expiring, overdue, {index: at for index, at in future.items() if at < extent.end[index]})
+def _ages(extent: Extent, *found: FoundOffsets) -> Ages:
+    expiring, overdue, future = map(extent.clamp, found)
+    in_log = {partition: offset for partition, offset in future.items() if offset < extent.end[partition]}
+    return Ages(expiring, overdue, in_log)
 
 
-async def _offsets(
-    admin: Admin, *questions: Mapping[str, Edge | int]
-) -> dict[str, Sequence[Mapping[int, int | None]] | KafkaError]:
-    """The answers to several questions for each topic of the first, or the topic's first error.
+async def _list_several(
+    admin: Admin, *queries: Mapping[str, Edge | int]
+) -> dict[str, Sequence[FoundOffsets] | KafkaError]:
+    """For each topic of the first query, its answer to every query, or its first error.
 
-    They are separate requests because one may name a partition only once.
+    The queries are separate requests, because one ListOffsets may name a partition only once.
     """
-    answers = await asyncio.gather(*(_ask(admin, question) for question in questions))
-    results: dict[str, Sequence[Mapping[int, int | None]] | KafkaError] = {}
-    for topic in questions[0]:
-        found = [answer.get(topic, {}) for answer in answers]
-        error = next((one for one in found if isinstance(one, KafkaError)), None)
-        results[topic] = error or [one for one in found if not isinstance(one, KafkaError)]
+    replies = await asyncio.gather(*(_list_offsets(admin, query) for query in queries))
+    results: dict[str, Sequence[FoundOffsets] | KafkaError] = {}
+    for topic in queries[0]:
+        answers = [reply.get(topic, {}) for reply in replies]
+        error = next((answer for answer in answers if isinstance(answer, KafkaError)), None)
+        results[topic] = error or [answer for answer in answers if not isinstance(answer, KafkaError)]
     return results
 
 
-async def _ask(
+async def _list_offsets(
     admin: Admin, at: Mapping[str, Edge | int]
-) -> Mapping[str, Mapping[int, int | None] | KafkaError]:
+) -> Mapping[str, FoundOffsets | KafkaError]:
     try:
         return await admin.list_offsets(at) if at else {}
     except KafkaError as error:

@@ -30,7 +30,7 @@ from elman.workspace.describe import SWEEP_KEYS
 
 
 def os_user() -> str:
-    """Who is at the keyboard, through sudo too."""
+    """The name of the user who runs the command. Under sudo, it is the user who called sudo."""
     try:
         user = getpass.getuser()
     except (KeyError, OSError):
@@ -54,7 +54,7 @@ class Workspace:
     def __init__(self, admin: Admin, config: Config, *, principal: str, node: str | None = None) -> None:
         self.admin = admin
         self.config = config
-        """A reload swaps it, between sweeps."""
+        """A reload replaces it between two sweeps."""
         self.principal = principal
         self.node = node or config.elman.node_id or socket.gethostname()
         self.cluster: Cluster | None = None
@@ -68,7 +68,7 @@ class Workspace:
         self.offset_tracker = GroupOffsetTracker(admin, self.store)
         self.defaults = BrokerDefaults(admin)
         self.own_intents: dict[str, KafkaError | None] = {}
-        """This process's intents that have no audit line yet, by id, each with what went wrong."""
+        """This process's intents that have no audit line yet, by id, each with its request's error."""
 
     async def describe_cluster(self) -> Cluster:
         """Raises WrongCluster."""
@@ -95,49 +95,42 @@ class Workspace:
         if not topics:
             return {}
         cluster = self.cluster or await self.connect()
-        return await self.defaults.settings(
-            cluster, await self.admin.describe_configs(topics, SWEEP_KEYS), exact=exact
-        )
+        configs = await self.admin.describe_configs(topics, SWEEP_KEYS)
+        return await self.defaults.settings(cluster, configs, exact=exact)
 
     def note_seen(self, ids: Mapping[str, str | Unknown]) -> None:
-        """Note that this group of nodes manages these topics. A namesake loses its predecessor's readers."""
-        self.offset_tracker.forget(
-            {topic for topic, one in ids.items() if self.topic_states.is_recreated(topic, one)}
-        )
+        """Note that this group of nodes manages these topics. A recreated one loses its stored readers."""
+        recreated = {topic for topic in ids if self.topic_states.is_recreated(topic, ids[topic])}
+        self.offset_tracker.forget(recreated)
         for topic, topic_id in ids.items():
             self.topic_states.note(topic, TopicSeen(topic_id, self.config.elman.group))
 
     def state_warnings(self) -> list[str]:
-        """What is amiss with the shared state."""
-        store, warnings = self.store, self.exemptions.warnings()
-        if store.recovery:
-            warnings.insert(0, store.recovery)
-        if store.error:
-            warnings.insert(
-                0,
-                WarningText(
-                    "The shared state could not be read, so its local copy is used", str(store.error)
-                ),
-            )
-        return warnings
+        """Warnings that the shared state could not be read, was lost, or has unreadable exemptions."""
+        warnings: list[str] = []
+        if self.store.error:
+            subject = "The shared state could not be read, so its local copy is used"
+            warnings.append(WarningText(subject, str(self.store.error)))
+        if recovery := self.store.recovery:
+            warnings.append(recovery)
+        return warnings + self.exemptions.warnings()
 
     def record(self, action: Action, *, principal: str | None = None, **fields: Any) -> AuditRecord:
-        """An audit record from this node, now."""
+        """Build an audit record. An `observed` one names no user, because someone else made the change."""
         connection = self.config.connection
         is_ours = action != Action.OBSERVED
+        uses_sasl = "SASL" in connection.security_protocol
         return AuditRecord(
             action=action,
             cluster_id=self.cluster.id if self.cluster else None,
             node=self.node,
             principal=(principal or self.principal) if is_ours else None,
-            kafka_user=connection.sasl_username
-            if is_ours and "SASL" in connection.security_protocol
-            else None,
+            kafka_user=connection.sasl_username if is_ours and uses_sasl else None,
             **fields,
         )
 
     async def publish_changes(self) -> None:
-        """Pass on to other nodes what was written here. What Kafka does not take now waits in the folder."""
+        """Send the state changes and the audit lines to Kafka. What it does not take waits in the folder."""
         if self.cluster:
             await self.store.flush()
             await self.store.save_copy()

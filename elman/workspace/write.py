@@ -1,4 +1,7 @@
-"""The write and verify steps: intent on disk, request, read back, audit line."""
+"""The one way in which elman changes Kafka: journal the intent, send, read back, and write the audit line.
+
+An intent stays open in the journal until its outcome is known, so that a crash loses no audit line.
+"""
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
@@ -13,10 +16,11 @@ from elman.workspace.verify import ReadBack, compare, read_back, wait_for_other_
 from elman.workspace.workspace import Workspace
 
 WRITE_BATCH = 50
-"""Changes in one request. A larger burst keeps other clients' changes waiting and ends no sooner."""
+"""The most changes in one request. More would keep other clients' changes waiting, and end no sooner."""
 NOT_SENT = "NOT_SENT"
+"""The name of the error for a change that was not sent because this node lost the lease."""
 MAY_LAND_MS = 60_000
-"""For how long a request that got no answer is expected to land still."""
+"""For how long Kafka may still apply a request that got no answer."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +29,7 @@ class WriteResult:
     """Its outcome is None while the intent stays open, because the change may still land."""
     error: KafkaError | None = None
     read_back: bool = False
+    """Reading back showed that the topic no longer has the old value."""
 
 
 class WriteSession:
@@ -38,16 +43,16 @@ class WriteSession:
         self._own_intents = workspace.own_intents
 
     async def change_configs(
-        self,
-        intents: Sequence[AuditRecord],
-        *,
-        still_allowed: Callable[[], bool] | None = None,
+        self, intents: Sequence[AuditRecord], *, still_allowed: Callable[[], bool] | None = None
     ) -> dict[str, WriteResult]:
-        """Send up to `WRITE_BATCH` changes, one to a topic, and wait until the brokers show them."""
+        """Send up to `WRITE_BATCH` changes, one for each topic, and wait until the brokers show them.
+
+        `still_allowed` is asked at the last moment before the request goes out.
+        """
         if not intents:
             return {}
-        by_topic = {intent.topic or "": intent for intent in self._adopt(intents)}
-        await self._intend(list(by_topic.values()))
+        by_topic = {intent.topic or "": intent for intent in self._reuse_open_ids(intents)}
+        await self._journal(list(by_topic.values()))
         errors = await self._alter(by_topic, still_allowed)
         sent = {topic: by_topic[topic] for topic, error in errors.items() if error is None or error.sent}
         seen = await read_back(self._admin, sent)
@@ -63,28 +68,30 @@ class WriteSession:
     async def perform(
         self, intents: Sequence[AuditRecord], send: Callable[[], Awaitable[Sequence[KafkaError | None]]]
     ) -> list[WriteResult]:
-        """Journal and audit a write that cannot be read back. `send` answers for each intent, in order."""
-        await self._intend(intents)
+        """Journal and audit a write that cannot be read back. `send` gives each intent's error, in order."""
+        await self._journal(intents)
         try:
             errors = await send()
         except KafkaError as error:
             errors = [error] * len(intents)
         except asyncio.CancelledError:
-            await self._close([_unknown(intent, "cancelled before Kafka answered") for intent in intents])
+            why = "cancelled before Kafka answered"
+            await self._close([_unknown_outcome(intent, why) for intent in intents])
             raise
-        written = [
-            replace(_unknown(intent, str(error)), error=error)
-            if error and error.sent
-            else _conclude(intent, error, ReadBack.UNREADABLE)
-            for intent, error in zip(intents, errors, strict=True)
-        ]
+        written = []
+        for intent, failure in zip(intents, errors, strict=True):
+            if failure and failure.sent:
+                written.append(replace(_unknown_outcome(intent, str(failure)), error=failure))
+            else:
+                written.append(_conclude(intent, failure, ReadBack.UNREADABLE))
         await self._close(written)
         return written
 
     async def close_open_intents(self, *, final: frozenset[str] = frozenset()) -> None:
-        """Give each open intent its line, if the topic now shows what became of it.
+        """Write the audit line of each open intent whose topic shows what became of it.
 
-        One whose topic still shows the old value stays open while it may land, unless its id is in `final`.
+        If the topic shows the old value or cannot be read, the intent stays open for at least `MAY_LAND_MS`.
+        If its id is in `final`, it is closed at once instead, with an unknown outcome.
         """
         intents = [intent for intent in self._audit.open_intents() if intent.cluster_id == self._cluster.id]
         for closed_elsewhere in self._own_intents.keys() - {intent.id for intent in intents}:
@@ -94,28 +101,30 @@ class WriteSession:
         if readable:
             with suppress(KafkaError):
                 keys = sorted({key for intent in readable for key in intent.after})
-                configs = await self._admin.describe_configs(sorted({i.topic or "" for i in readable}), keys)
-        settled = []
+                topics = sorted({intent.topic or "" for intent in readable})
+                configs = await self._admin.describe_configs(topics, keys)
+        concluded = []
         for intent in intents:
-            seen = (
-                compare(intent, configs.get(intent.topic or ""))
-                if intent in readable
-                else ReadBack.OTHER_VALUE
-            )
+            seen = ReadBack.OTHER_VALUE  # Only a config change can be read back. Any other is closed now.
+            if intent in readable:
+                seen = compare(intent, configs.get(intent.topic or ""))
             overdue = abs(now_ms() - intent.at_ms) > MAY_LAND_MS and bool(configs)
             if seen is ReadBack.NEW_VALUE:
-                settled.append(_conclude(intent, None, seen))
+                concluded.append(_conclude(intent, None, seen))
             elif seen is ReadBack.OTHER_VALUE or overdue or intent.id in final:
                 cause = self._own_intents.get(intent.id) or "elman stopped before Kafka answered"
-                settled.append(_unknown(intent, f"{cause}; the change was not seen on the topic"))
-        await self._close(settled)
+                concluded.append(_unknown_outcome(intent, f"{cause}; the change was not seen on the topic"))
+        await self._close(concluded)
 
-    def _adopt(self, intents: Sequence[AuditRecord]) -> list[AuditRecord]:
-        """Send an open intent again under its own id: whichever request lands, the change gets one line."""
-        earlier = {_change(intent): intent.id for intent in self._audit.open_intents()}
-        return [replace(one, id=id_) if (id_ := earlier.get(_change(one))) else one for one in intents]
+    def _reuse_open_ids(self, intents: Sequence[AuditRecord]) -> list[AuditRecord]:
+        """Give a repeated change its open intent's id, so that it gets one line whichever request lands."""
+        open_ids = {_change_key(intent): intent.id for intent in self._audit.open_intents()}
+        return [
+            replace(intent, id=open_id) if (open_id := open_ids.get(_change_key(intent))) else intent
+            for intent in intents
+        ]
 
-    async def _intend(self, intents: Sequence[AuditRecord]) -> None:
+    async def _journal(self, intents: Sequence[AuditRecord]) -> None:
         await self._audit.intend(intents)
         self._own_intents |= dict.fromkeys(intent.id for intent in intents)
 
@@ -135,19 +144,20 @@ class WriteSession:
             return dict.fromkeys(intents, error)
 
     async def _close(self, written: Sequence[WriteResult]) -> None:
-        workspace = self.workspace
-        closed = [one for one in written if one.record.outcome]
-        for one in written:
-            self._own_intents[one.record.id] = one.error
+        """Update the topics' states and write the audit lines, for the results that have an outcome."""
+        workspace, policy = self.workspace, self.workspace.config.policy
+        closed = [result for result in written if result.record.outcome]
+        for result in written:
+            self._own_intents[result.record.id] = result.error
         if not closed:
             return
-        # Memory goes first. Were it lost after the line is written, the change would look like a stranger's.
-        for one in closed:
-            workspace.topic_states.note_write(one.record, workspace.config.policy, read_back=one.read_back)
+        # The state goes first. If the line did and elman then crashed, the change would look like another's.
+        for result in closed:
+            workspace.topic_states.note_write(result.record, policy, read_back=result.read_back)
         await workspace.store.flush()
-        await self._audit.write([one.record for one in closed])
-        for one in closed:
-            self._own_intents.pop(one.record.id, None)
+        await self._audit.write([result.record for result in closed])
+        for result in closed:
+            self._own_intents.pop(result.record.id, None)
 
 
 @asynccontextmanager
@@ -177,20 +187,21 @@ async def finish_writing(workspace: Workspace) -> None:
     await workspace.publish_changes()
 
 
-def _change(intent: AuditRecord) -> tuple[object, ...]:
-    return intent.cluster_id, intent.action, intent.topic, *intent.before.items(), None, *intent.after.items()
+def _change_key(intent: AuditRecord) -> tuple[object, ...]:
+    """A value that is equal for two intents of the same change."""
+    before, after = tuple(intent.before.items()), tuple(intent.after.items())
+    return intent.cluster_id, intent.action, intent.topic, before, after
 
 
 def _conclude(intent: AuditRecord, error: KafkaError | None, seen: ReadBack) -> WriteResult:
+    """A change is applied if Kafka acknowledged it, or if the topic shows it although no answer came."""
     if error is None or seen is ReadBack.NEW_VALUE:
-        return WriteResult(
-            replace(intent, outcome=Outcome.APPLIED),
-            read_back=seen in (ReadBack.NEW_VALUE, ReadBack.OTHER_VALUE),
-        )
-    if error.sent:
+        has_moved = seen in (ReadBack.NEW_VALUE, ReadBack.OTHER_VALUE)
+        return WriteResult(replace(intent, outcome=Outcome.APPLIED), read_back=has_moved)
+    if error.sent:  # The request may still land, so the intent stays open.
         return WriteResult(intent, error)
     return WriteResult(replace(intent, outcome=Outcome.FAILED, error=str(error)), error)
 
 
-def _unknown(intent: AuditRecord, why: str) -> WriteResult:
+def _unknown_outcome(intent: AuditRecord, why: str) -> WriteResult:
     return WriteResult(replace(intent, outcome=Outcome.UNKNOWN, error=why))

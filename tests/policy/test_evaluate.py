@@ -1,4 +1,4 @@
-"""The one decision, on one partition of 100 records."""
+"""`evaluate` and `next_state`, for a topic with one partition of 100 records."""
 
 from dataclasses import replace
 
@@ -15,7 +15,7 @@ from elman.policy.guard import GuardSettings, Hold
 from elman.policy.measured import Ages, CommittedOffsets, Extent, Measured
 from elman.policy.retention import Retention
 from elman.policy.rules import DEFAULT_BOUNDS, Policy, ResetTo
-from elman.policy.topic_state import NOTHING, Doubt, TopicState
+from elman.policy.topic_state import EMPTY_STATE, Doubt, TopicState
 from elman.policy.unknown import Unknown
 from tests.policy.strategies import bounds, retentions, settings
 
@@ -41,7 +41,7 @@ MEASUREMENTS = [DOWN, HARMLESS, LOSSY, LOSSY_SOON, A_MOMENT_LATE, BEHIND, AT_RIS
 
 
 def known(last_good):
-    return TopicState("id", R(last_good), last_seen=R(last_good), group="elman") if last_good else NOTHING
+    return TopicState("id", R(last_good), last_seen=R(last_good), group="elman") if last_good else EMPTY_STATE
 
 
 def plan_for(retention, found, state, *, inherited=False, topic_id="id", context=CONTEXT, accepted=False):
@@ -51,7 +51,7 @@ def plan_for(retention, found, state, *, inherited=False, topic_id="id", context
 
 
 def after(*events):
-    state = NOTHING
+    state = EMPTY_STATE
     for event in events:
         state = next_state(state, event)
     return state
@@ -61,7 +61,7 @@ def left(retention, *, inherited=False):
     return LeftAlone(Setting(R(retention), inherited), DEFAULT_BOUNDS, NOW)
 
 
-SIGHTED = TopicSeen("id", "elman")
+SEEN = TopicSeen("id", "elman")
 
 
 @pytest.mark.parametrize(
@@ -93,24 +93,24 @@ def test_a_cut_is_held_by_the_first_hold_that_fits(found, last_good, consent, ho
 @pytest.mark.parametrize(
     ("history", "now", "doubt"),
     [
-        ([SIGHTED, left("5d")], {}, None),
-        ([SIGHTED, left("5d")], {"inherited": True}, None),
-        ([SIGHTED, left("5d", inherited=True)], {}, None),
-        ([SIGHTED, left("5d"), OutOfReach("other lanes", excluded=False)], {}, None),
-        ([SIGHTED, left("5d")], {"topic_id": "another"}, Doubt.RECREATED),
-        ([SIGHTED, left("5d")], {"topic_id": DOWN}, Doubt.UNIDENTIFIED),
+        ([SEEN, left("5d")], {}, None),
+        ([SEEN, left("5d")], {"inherited": True}, None),
+        ([SEEN, left("5d", inherited=True)], {}, None),
+        ([SEEN, left("5d"), OutOfReach("other lanes", excluded=False)], {}, None),
+        ([SEEN, left("5d")], {"topic_id": "another"}, Doubt.RECREATED),
+        ([SEEN, left("5d")], {"topic_id": DOWN}, Doubt.UNIDENTIFIED),
         ([TopicSeen(DOWN, "elman"), left("5d")], {}, Doubt.UNIDENTIFIED),
-        ([TopicSeen(DOWN, "elman"), left("5d"), SIGHTED, left("5d")], {}, None),
-        ([SIGHTED, left("5d"), OutOfReach("elman", excluded=True)], {}, Doubt.UNWATCHED),
+        ([TopicSeen(DOWN, "elman"), left("5d"), SEEN, left("5d")], {}, None),
+        ([SEEN, left("5d"), OutOfReach("elman", excluded=True)], {}, Doubt.UNWATCHED),
         ([TopicSeen("id", "old name"), left("5d"), OutOfReach("elman", excluded=False)], {}, Doubt.UNWATCHED),
-        ([SIGHTED, left("5d", inherited=True)], {"inherited": True}, Doubt.DEFAULT_MOVED),
+        ([SEEN, left("5d", inherited=True)], {"inherited": True}, Doubt.DEFAULT_MOVED),
         (
-            [SIGHTED, left("5d"), Held(Setting(R("7d"), True), Hold.UNREAD, Doubt.OPTIMAL_MOVED, ())],
+            [SEEN, left("5d"), Held(Setting(R("7d"), True), Hold.UNREAD, Doubt.OPTIMAL_MOVED, ())],
             {"inherited": True},
             Doubt.DEFAULT_MOVED,
         ),
         (
-            [SIGHTED, Held(Setting(R("8d")), Hold.UNCONFIRMED, Doubt.NEVER_GOOD, ()), left("3d")],
+            [SEEN, Held(Setting(R("8d")), Hold.UNCONFIRMED, Doubt.NEVER_GOOD, ()), left("3d")],
             {},
             Doubt.PUT_BACK,
         ),
@@ -123,20 +123,20 @@ def test_a_lossy_cut_is_plain_drift_only_after_a_history_that_shows_it(history, 
 
 def test_a_put_back_is_remembered_beyond_an_exemption_that_outlasts_the_day():
     held = Held(Setting(R("-1")), Hold.UNCONFIRMED, Doubt.NEVER_GOOD, ())
-    state = after(SIGHTED, held, left("7d"), left("-1"))
+    state = after(SEEN, held, left("7d"), left("-1"))
     assert plan_for("-1", LOSSY, replace(state, unaccepted_until_ms=NOW)).doubt is Doubt.PUT_BACK
 
 
 def test_a_state_with_no_topic_id_adopts_the_first_that_it_sees():
     state = replace(known("5d"), topic_id=None)
     assert plan_for("8d", LOSSY, state).state is State.DRIFT
-    assert plan_for("8d", LOSSY, next_state(state, SIGHTED), topic_id="another").doubt is Doubt.RECREATED
+    assert plan_for("8d", LOSSY, next_state(state, SEEN), topic_id="another").doubt is Doubt.RECREATED
 
 
 @pytest.mark.parametrize(
     ("exemptions", "hold"),
     [
-        (KnownExemptions(rest=DOWN), "impact_unknown"),
+        (KnownExemptions(read_error=DOWN), "impact_unknown"),
         (KnownExemptions(unreadable=(UnreadableExemption("x", "events.*"),)), "impact_unknown"),
         (KnownExemptions(unreadable=(UnreadableExemption("x", "others.*"),)), None),
     ],
@@ -159,8 +159,8 @@ def test_a_doubt_about_exemptions_holds_only_the_cuts_that_it_can_concern(exempt
     ],
 )
 def test_consent_covers_the_target_the_groups_and_about_the_count_that_were_shown(target, now, goes_ahead):
-    shown = ReviewedCut(R(target), plan_for("90d", AT_RISK, NOTHING).impact)
-    plan = plan_for("90d", now, NOTHING, accepted=shown)
+    shown = ReviewedCut(R(target), plan_for("90d", AT_RISK, EMPTY_STATE).impact)
+    plan = plan_for("90d", now, EMPTY_STATE, accepted=shown)
     assert (plan.state, plan.accepted) == (State.DRIFT if goes_ahead else State.HELD, goes_ahead)
 
 
@@ -184,7 +184,7 @@ def test_undoing_a_cut_goes_back_to_the_last_good_value_where_the_target_would_l
 
 
 def test_a_cut_of_a_held_topic_is_undone_to_the_held_value_and_the_hold_goes_on():
-    state = after(SIGHTED, Held(Setting(R("-1")), Hold.UNCONFIRMED, Doubt.NEVER_GOOD, ()))
+    state = after(SEEN, Held(Setting(R("-1")), Hold.UNCONFIRMED, Doubt.NEVER_GOOD, ()))
     assert plan_for("20m", DOWN, state).target == R("-1")
     state = next_state(state, RetentionWritten(Setting(R("20m")), R("-1"), Reason.BELOW_MIN, NOW, None))
     assert plan_for("-1", LOSSY, state).hold is Hold.UNCONFIRMED
