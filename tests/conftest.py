@@ -61,7 +61,9 @@ with a `bootstrap_servers` line is trusted to name one. `Terminal(elman, *argume
 a command that asks questions. `elman.ports.take()` gives a port that nothing else will take.
 
 Commands and daemons are real processes, forked from one that has already imported elman (rigs/forks.py).
-After `elman.fresh = True`, or with a variable that Python reads as it starts, they are `python -m elman`.
+They poll more often than in production, and `elman.timings |= SHORT_SESSION` (rigs/timings.py) also halves
+their sessions. After `elman.fresh = True`, or with a variable that Python reads as it starts, they are
+`python -m elman` with the real timings.
 
 rigs/order.py keeps the tests of a costly rig on one worker. Mark a test `slow` to have it start early.
 
@@ -100,7 +102,6 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
-    config.addinivalue_line("markers", "slow: it takes ten seconds or more, so it starts early")
     programs.brokers_allowed = not config.getoption("quick")
 
 
@@ -163,9 +164,9 @@ def secured(jars):
 
 
 @pytest.fixture(scope="session", autouse=True)
-def _forks():
+def forks():
     with contextlib.closing(Forks()) as Elman.forks:
-        yield
+        yield Elman.forks
 
 
 @pytest.fixture(autouse=True)

@@ -2,6 +2,7 @@
 content security policy, a failed request that was not excused, or a request to another origin."""
 
 import contextlib
+import shutil
 from dataclasses import dataclass
 
 import pytest
@@ -25,8 +26,12 @@ class Site:
 @pytest.fixture(scope="package")
 def browser():
     """Not for the session: while Playwright's event loop runs, no async test can."""
-    chromium = require("chromium")
-    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=chromium) as browser:
+    # The headless shell is the same engine without windows, and opens a tab with a third of the work.
+    chromium = shutil.which("chromium-headless-shell") or require("chromium")
+    with (
+        sync_playwright() as playwright,
+        playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"]) as browser,
+    ):
         yield browser
 
 

@@ -4,6 +4,7 @@ from playwright.sync_api import expect
 
 from tests.console.lanes import CORRECTED, FINE
 from tests.rigs.proxy import Api
+from tests.rigs.timings import SHORT_SESSION
 from tests.rigs.witness import DAY, HOUR
 
 
@@ -35,6 +36,7 @@ def test_a_standby_shows_the_leader_what_it_has_yet_to_do_and_its_own_takeover(o
 
 
 def test_a_group_without_a_leader_is_not_called_fine(open_tab, elman, clean_kafka):
+    elman.timings |= SHORT_SESSION
     clean_kafka.witness.create_topic(FINE, retention=2 * DAY)
     tab = open_tab(elman.start("-b", clean_kafka.proxy.bootstrap).wait_log("Swept ").wait_ready().url)
     expect(tab.verdict.get_by_role("status")).to_have_text("Nothing needs you")

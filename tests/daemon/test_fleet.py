@@ -64,7 +64,8 @@ class Fleet:
 def test_three_daemons_write_one_audit_line_for_each_correction_through_every_failover(
     elman, clean_kafka3, tenant
 ):
-    kafka = clean_kafka3
+    """This one runs as in production, with fresh processes and the real timings."""
+    kafka, elman.fresh = clean_kafka3, True
     fleet = Fleet(elman, kafka, tenant)
     fleet.start("a").wait_ready()
     for daemon in fleet.start("b"), fleet.start("c"):

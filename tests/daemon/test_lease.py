@@ -1,7 +1,10 @@
 """What a daemon writes when it is not sure to be the leader, on a real broker."""
 
+import pytest
+
 from tests.rigs.daemon import leader_of
 from tests.rigs.proxy import Api
+from tests.rigs.timings import SHORT_SESSION
 from tests.rigs.waiting import wait_until
 from tests.rigs.witness import DAY, HOUR
 from tests.stories.checks import QUICK, assert_audit_whole, changes, complaints, started
@@ -10,7 +13,9 @@ ALTER = Api.INCREMENTAL_ALTER_CONFIGS
 COORDINATOR_NOT_AVAILABLE = (15).to_bytes(2)
 
 
+@pytest.mark.slow
 def test_a_leader_frozen_between_its_intent_and_its_request_never_sends_it(clean_kafka, elman):
+    elman.timings |= SHORT_SESSION
     witness, proxy, other = clean_kafka.witness, clean_kafka.proxy, elman.another()
     topic = witness.create_topic("events.acme.fw", retention=7 * DAY)
     frozen = elman.start("-b", proxy.bootstrap).wait_ready()
@@ -35,7 +40,9 @@ def test_a_leader_frozen_between_its_intent_and_its_request_never_sends_it(clean
     assert_audit_whole(elman, witness)
 
 
+@pytest.mark.slow
 def test_with_no_coordinator_every_node_lengthens_and_none_shortens(clean_kafka, elman):
+    elman.timings |= SHORT_SESSION
     witness, proxy, elman.bootstrap = clean_kafka.witness, clean_kafka.proxy, clean_kafka.proxy.bootstrap
     long, short = witness.create_topics(["events.acme.long", "events.acme.short"], retention=2 * DAY)
     other = elman.another()
@@ -65,6 +72,7 @@ def test_with_no_coordinator_every_node_lengthens_and_none_shortens(clean_kafka,
 
 
 def test_nodes_with_one_name_and_two_policies_are_told_of_each(clean_kafka, elman):
+    elman.fresh = True  # Forks share a hash seed, and equal policies must agree without one.
     elman.bootstrap = clean_kafka.bootstrap
     other, named = elman.another(), {"ELMAN_ELMAN__NODE_ID": "kafka-1"}
     first = elman.start(env=named).wait_ready()

@@ -1,6 +1,7 @@
 """Each case runs in a process of its own, since importing asab changes a process's logging."""
 
 import json
+import os
 import re
 import socket
 import subprocess
@@ -31,14 +32,14 @@ log = logging.getLogger("elman.sweep")
 
 @pytest.fixture
 def start(tmp_path):
+    """`start(settings, script, launch, **streams)` gives the process."""
     processes = []
 
-    def start(settings, script):
+    def start(settings, script, launch, **streams):
         (tmp_path / "elman.conf").write_text(settings)
         command = [sys.executable, "-c", START + script, "elman.conf"]
         environ = {"TZ": "XXX-9", "PYTHONPATH": str(Path(__file__).parents[2]), "HOME": str(tmp_path)}
-        pipes = {"stdin": subprocess.PIPE, "stderr": subprocess.PIPE}
-        processes.append(subprocess.Popen(command, cwd=tmp_path, env=environ, text=True, **pipes))
+        processes.append(launch(command, cwd=tmp_path, env=environ, **streams))
         return processes[-1]
 
     yield start
@@ -48,8 +49,18 @@ def start(tmp_path):
 
 
 @pytest.fixture
-def run(start):
-    return lambda settings, script: start(settings, script).communicate(timeout=60)[1].splitlines()
+def run(start, forks):
+    """`run(settings, script)` gives the lines of stderr."""
+
+    def run(settings, script):
+        reading, writing = os.pipe()
+        with os.fdopen(reading) as said:
+            with Path(os.devnull).open("r+b") as nothing, os.fdopen(writing, "w") as stderr:
+                process = start(settings, script, forks.start, stdin=nothing, stdout=nothing, stderr=stderr)
+            process.wait(60)
+            return said.read().splitlines()
+
+    return run
 
 
 def test_by_default_stderr_gets_one_plain_line_for_each_of_elmans_records(run):
@@ -178,7 +189,8 @@ def test_syslog_over_tcp_waits_for_the_server_and_reconnects(start):
         settings = (
             f"[logging:console]\nenabled=no\n[logging:syslog]\nenabled=yes\nformat=json\naddress={address}"
         )
-        process = start(settings, "log.info('one'); input(); log.info('two')")
+        pipes = {"stdin": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        process = start(settings, "log.info('one'); input(); log.info('two')", subprocess.Popen, **pipes)
         assert f"cannot reach syslog at {address}" in process.stderr.readline()
         server.listen()
 

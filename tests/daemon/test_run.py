@@ -85,6 +85,7 @@ def _handles_signals(daemon):
 
 
 def test_sigterm_at_any_moment_of_the_start_ends_it_cleanly(elman):
+    elman.fresh = True
     dice = random.Random(3)
     for delay in (0, *(dice.uniform(0, 1.2) for _ in range(4))):
         daemon = elman.start()

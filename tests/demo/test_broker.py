@@ -41,7 +41,7 @@ def python(code, **env):
 
 
 @pytest.fixture
-def temp(tmp_path, monkeypatch):
+def temp(jars, tmp_path, monkeypatch):
     require_kafka(DEFAULT_VERSION)
     folder = tmp_path / "a temp folder"
     folder.mkdir()

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from elman.demo.jars import missing_programs
-from tests.rigs.programs import require
+from elman.demo.jars import DEFAULT_VERSION
+from tests.rigs.programs import require_kafka
 from tests.rigs.waiting import wait_until
 from tests.rigs.witness import DAY, Witness
 
@@ -37,10 +37,8 @@ def processes_naming(text):
 
 
 @pytest.fixture
-def demo(elman, tmp_path):
-    require("java")
-    if missing_programs(tools=True):
-        require("mvn")
+def demo(jars, elman, tmp_path):
+    require_kafka(DEFAULT_VERSION, tools=True)
     (tmp_path / "tmp").mkdir()
     screen = tmp_path / "screen"
     environment = elman.environment(env={"TMPDIR": tmp_path / "tmp"})
@@ -51,6 +49,7 @@ def demo(elman, tmp_path):
     process.wait()
 
 
+@pytest.mark.slow
 def test_the_demos_own_commands_work_and_it_leaves_nothing_behind(demo, tmp_path):
     process, screen = demo
 

@@ -6,7 +6,6 @@ import sys
 
 from ruamel.yaml import YAML
 
-from elman.demo.server import free_ports
 from tests.rigs.command import CHECKOUT
 
 FOLDER = CHECKOUT / "container"
@@ -33,7 +32,7 @@ def test_the_sidecar_example_is_a_valid_config_and_keeps_the_state(elman):
 
 
 def test_the_health_check_follows_the_daemon_and_not_kafka(elman):
-    elman.env["ELMAN_ADMIN__METRICS_ADDRESS"] = f"127.0.0.1:{free_ports(1)[0]}"
+    elman.env["ELMAN_ADMIN__METRICS_ADDRESS"] = f"127.0.0.1:{elman.ports.take()}"
 
     def check():
         command = [sys.executable, "-I", FOLDER / "healthcheck.py"]

@@ -11,7 +11,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from ruamel.yaml import YAML
 
 from elman.demo.process import Child
-from elman.demo.server import HOST, free_ports
+from elman.demo.server import HOST
 from elman.node.metrics import Metrics
 from tests.deploy.documents import quoted, table
 from tests.rigs.command import CHECKOUT
@@ -53,9 +53,9 @@ def documented():
 
 
 @pytest.fixture
-def prometheus(tmp_path):
+def prometheus(tmp_path, elman):
     """Starts one on the shipped config, but quicker, and returns a function that calls its API."""
-    program, port, children = require("prometheus"), free_ports(1)[0], []
+    program, port, children = require("prometheus"), elman.ports.take(), []
 
     def ask(path, **parameters):
         assert children[0].running or pytest.fail(children[0].output())
@@ -109,7 +109,7 @@ def test_the_docs_list_each_metric_and_alerts_and_panels_use_no_other():
 
 
 def test_prometheus_scrapes_a_daemon_raises_its_alerts_and_answers_each_panel(prometheus, clean_kafka, elman):
-    witness, address = clean_kafka.witness, f"{HOST}:{free_ports(1)[0]}"
+    witness, address = clean_kafka.witness, f"{HOST}:{elman.ports.take()}"
     witness.create_topic("events.acme.fw", retention=HOUR)
     held = lane(witness, "received.acme.fw", -1, [9 * DAY, 0])
     daemon = elman.start(

@@ -14,6 +14,7 @@ from elman.demo.server import HOST
 from tests.rigs.daemon import Daemon
 from tests.rigs.forks import CHECKOUT
 from tests.rigs.ports import Ports
+from tests.rigs.timings import QUICK_POLLS
 
 _SERVERS_LINE = re.compile(rb"^[^#;\n]*bootstrap[._]servers", re.IGNORECASE | re.MULTILINE)
 _INHERITED_NOISE = (
@@ -54,7 +55,9 @@ class Elman:
         self.ports = Ports()
         self.bootstrap = bootstrap or f"{HOST}:{self.ports.take()}"
         self.fresh = False
-        """Set it to start each process as `python -m elman`, which takes a second longer than a fork."""
+        """Set it to start each process as `python -m elman`, with the real timings. That takes a second."""
+        self.timings = dict(QUICK_POLLS)
+        """What a forked process has in place of the values in elman/timings.py."""
         self.env = {}
         """Added to every call's environment. None removes a variable."""
         self._daemons, self._others = [], []
@@ -92,13 +95,14 @@ class Elman:
         """Like `subprocess.Popen` for one of `.command(...)`. It needs a `cwd` and all three streams."""
         if self.fresh or not (self.forks and self.forks.can_start(env)):
             return subprocess.Popen(command, env=env, **how)
-        return self.forks.start(command[len(self.command()) :], env=env, **how)
+        return self.forks.start(command, env=env, timings=self.timings, **how)
 
     def another(self):
         """A second installation, as on another host."""
-        self._others.append(Elman(self.folder / f"node-{next(self._numbers)}", self.bootstrap))
-        self._others[-1].fresh = self.fresh
-        return self._others[-1]
+        other = Elman(self.folder / f"node-{next(self._numbers)}", self.bootstrap)
+        other.fresh, other.timings = self.fresh, self.timings
+        self._others.append(other)
+        return other
 
     def config(self, text, name="elman.conf"):
         """Write, or replace in one step, a file in the working folder. Returns its path."""

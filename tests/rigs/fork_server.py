@@ -4,6 +4,7 @@ tests/rigs/forks.py starts it and talks to it. It imports nothing of the tests, 
 only what elman's own process would.
 """
 
+import contextlib
 import gc
 import importlib
 import json
@@ -11,9 +12,11 @@ import os
 import signal
 import socket
 import sys
+import time
 from pathlib import Path
 
 import elman
+from elman import timings
 from elman.__main__ import main
 
 _NOT_FOR_COMMANDS = ("daemon", "demo", "web")
@@ -30,17 +33,18 @@ def import_elman(kind):
 
 def serve(requests):
     """Returns only in a new process, with that process's orders. The server exits when its client does."""
-    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     while True:
         message, descriptors, _, _ = socket.recv_fds(requests, 1, 4)
         if not message:
             os._exit(0)
         if os.fork() == 0:
             requests.close()
-            signal.signal(signal.SIGCHLD, signal.SIG_DFL)
             return fork_and_watch(socket.socket(fileno=descriptors[0]), descriptors[1:])
         for descriptor in descriptors:
             os.close(descriptor)
+        with contextlib.suppress(ChildProcessError):
+            while os.waitpid(-1, os.WNOHANG)[0]:
+                pass
 
 
 def fork_and_watch(link, streams):
@@ -53,6 +57,8 @@ def fork_and_watch(link, streams):
                 os.close(stream)
             return orders
         try:
+            for stream in streams:
+                os.close(stream)
             link.sendall(f"{pid}\n".encode())
             end = os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT)
             link.sendall(f"{end.si_status if end.si_code == os.CLD_EXITED else -end.si_status}\n".encode())
@@ -67,10 +73,19 @@ def obey(orders):
     os.chdir(orders["cwd"])
     os.environ.clear()
     os.environ.update(orders["env"])
-    sys.argv = [sys.modules[main.__module__].__file__, *orders["arguments"]]
+    time.tzset()
+    vars(timings).update(orders["timings"])
     signal.signal(signal.SIGINT, signal.default_int_handler)
     gc.enable()
-    main()
+    match orders["command"][1:]:
+        case ["-m", "elman", *arguments]:
+            sys.argv = [sys.modules[main.__module__].__file__, *arguments]
+            main()
+        case ["-c", script, *arguments]:
+            sys.argv = ["-c", *arguments]
+            exec(script, {"__name__": "__main__"})
+        case other:
+            sys.exit(f"the fork server cannot run {other}")
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ import threading
 from pathlib import Path
 
 CHECKOUT = Path(__file__).parents[2]
-_READ_AT_START = ("PYTHON", "LANG", "LC_", "TZ", "ASAB_")
+_READ_AT_START = ("PYTHON", "LANG", "LC_", "ASAB_")
 """Python or an import reads these variables, so a fork would be too late to change them."""
 
 
@@ -27,16 +27,19 @@ class Forks:
     def can_start(self, env):
         return _read_at_start(env) == _read_at_start(self._env)
 
-    def start(self, arguments, *, env, cwd, stdin, stdout, stderr):
-        """The streams are open files."""
-        kind = "daemon" if arguments[:1] == ["run"] else "command"
+    def start(self, command, *, env, cwd, stdin, stdout, stderr, timings=None):
+        """`command` is `python -m elman ...`, or `python -c ...`, which finds a daemon's imports done.
+
+        The streams are open files, and `timings` replaces values of elman/timings.py.
+        """
+        kind = "daemon" if command[1] == "-c" or command[3:4] == ["run"] else "command"
         ours, theirs = socket.socketpair()
         with theirs, self._lock:
             if kind not in self._servers:
                 self._servers[kind] = self._start_server(kind)
             descriptors = [each.fileno() for each in (theirs, stdin, stdout, stderr)]
             socket.send_fds(self._servers[kind][1], [b"!"], descriptors)
-        return Forked(ours, {"arguments": arguments, "env": env, "cwd": str(cwd)})
+        return Forked(ours, {"command": command, "env": env, "cwd": str(cwd), "timings": timings or {}})
 
     def close(self):
         for server, requests in self._servers.values():
@@ -58,7 +61,7 @@ class Forked:
     """The part of `subprocess.Popen` that the rigs use."""
 
     def __init__(self, link, orders):
-        self.args = orders["arguments"]
+        self.args = orders["command"]
         self.returncode = None
         self._link = link
         self._lock = threading.Lock()

@@ -27,13 +27,18 @@ def _group(item, sharing):
     scopes = _scopes(item)
     if "package" in scopes or (item.path.parent in sharing and needs_broker(item)):
         return item.path.parent.name
-    if "module" in scopes:
+    if "module" in scopes or _has_own_session_fixture(item):
         return item.module.__name__
     return next((name for name in _COSTLY_CLUSTERS if name in item.fixturenames), None)
 
 
 def _scopes(item):
     return {definitions[-1].scope for definitions in item._fixtureinfo.name2fixturedefs.values()}
+
+
+def _has_own_session_fixture(item):
+    definitions = [each[-1] for each in item._fixtureinfo.name2fixturedefs.values()]
+    return any(one.scope == "session" and one.func.__module__ == item.module.__name__ for one in definitions)
 
 
 def _weight(unit):

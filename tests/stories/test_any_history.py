@@ -64,6 +64,8 @@ class World(RuleBasedStateMachine):
     def __init__(self):
         super().__init__()
         self.runner, self.folder = asyncio.Runner(), tempfile.TemporaryDirectory()
+        # The runner's own method sets and resets a signal handler, which takes longer than most calls here.
+        self.run = self.runner.get_loop().run_until_complete
         self.desk = Desk(Path(self.folder.name))
         self.desk.kafka = self.kafka = FailingCluster()
         self.policy, self.group = oracle.Policy(DAY, 3 * DAY, 7 * DAY), "elman"
@@ -89,13 +91,13 @@ class World(RuleBasedStateMachine):
 
     @rule(topic=topics, retention=retentions, then=sweeps)
     def edit(self, topic, retention, then):
-        self.runner.run(self.kafka.set(topic, retention))
+        self.run(self.kafka.set(topic, retention))
         self.sweep(then)
 
     @rule(then=sweeps)
     def raise_all(self, then):
         for topic in TOPICS:
-            self.runner.run(self.kafka.set(topic, 30 * DAY))
+            self.run(self.kafka.set(topic, 30 * DAY))
         self.sweep(then)
 
     @rule(retention=st.sampled_from([8 * DAY, 7 * DAY, 5 * DAY, HOUR]), then=sweeps)
@@ -113,11 +115,11 @@ class World(RuleBasedStateMachine):
     def expire_and_produce(self, topic, new):
         self.kafka.expire()
         records = [Record(b"k", b"v", now_ms() - age) for age in new]
-        self.runner.run(InMemoryAdmin.append_records(self.kafka, topic, 0, records))
+        self.run(InMemoryAdmin.append_records(self.kafka, topic, 0, records))
 
     @rule(topic=topics, edge=st.sampled_from([Edge.EARLIEST, Edge.LATEST]), then=sweeps)
     def consume(self, topic, edge, then):
-        self.commits[topic] = self._offset(topic, edge)
+        self.commits[topic] = self.run(self._offset(topic, edge))
         self.surveyed.pop(topic, None)
         self.histories[topic].gone_readers.clear()
         self.kafka.commit_offsets(f"reader of {topic}", topic, {0: self.commits[topic]})
@@ -155,10 +157,10 @@ class World(RuleBasedStateMachine):
     def toggle_exemption(self, topic, then):
         node = self._node()
         if topic in self.exempt:
-            self.runner.run(remove_exemption(node, topic))
+            self.run(remove_exemption(node, topic))
         else:
-            self.runner.run(add_exemptions(node, [topic], DAY, "a replay"))
-        self.runner.run(finish_writing(node))
+            self.run(add_exemptions(node, [topic], DAY, "a replay"))
+        self.run(finish_writing(node))
         self.exempt ^= {topic}
         self.sweep(then)
 
@@ -166,9 +168,7 @@ class World(RuleBasedStateMachine):
     @rule(topic=topics, then=sweeps)
     def a_later_release_toggles_an_exemption(self, topic, then):
         entry = None if topic in self.unreadable else json.dumps({"v": 2, "pattern": topic}).encode()
-        self.runner.run(
-            self.kafka.append_records(STATE, 0, [Record(f"exemption:later-{topic}".encode(), entry)])
-        )
+        self.run(self.kafka.append_records(STATE, 0, [Record(f"exemption:later-{topic}".encode(), entry)]))
         self.unreadable ^= {topic}
         self.is_saved_twice = False
         self.sweep(then)
@@ -218,10 +218,17 @@ class World(RuleBasedStateMachine):
             self.is_saved_twice = not self.kafka.failing
 
     def _observed(self, work, accepted=(), *, ends_round=False):
-        before = {topic: self._view(topic) for topic in accepted or TOPICS}
-        self.runner.run(work)
+        async def views():
+            return {topic: await self._view(topic) for topic in accepted or TOPICS}
+
+        async def views_around_the_work():
+            before = await views()
+            await work
+            return before, await views()
+
+        before, after = self.run(views_around_the_work())
         for topic, was in before.items():
-            now, history, setting = self._view(topic), self.histories[topic], (was.retention, was.inherited)
+            now, history, setting = after[topic], self.histories[topic], (was.retention, was.inherited)
             if topic == self.policy.excluded:
                 assert now == was, "an excluded topic was changed"
                 self.histories[topic] = oracle.History(
@@ -241,12 +248,10 @@ class World(RuleBasedStateMachine):
             if ends_round and not self.kafka.failing and topic in self.commits:
                 self.surveyed[topic] = self.commits[topic]
 
-    def _view(self, topic):
-        config = self.runner.run(self.kafka.describe_configs([topic], ["retention.ms"]))[topic][
-            "retention.ms"
-        ]
-        start, end = self._offset(topic, Edge.EARLIEST), self._offset(topic, Edge.LATEST)
-        first = self.runner.run(InMemoryAdmin.read_records(self.kafka, topic, 0, start, 1)).records
+    async def _view(self, topic):
+        config = (await self.kafka.describe_configs([topic], ["retention.ms"]))[topic]["retention.ms"]
+        start, end = await self._offset(topic, Edge.EARLIEST), await self._offset(topic, Edge.LATEST)
+        first = (await InMemoryAdmin.read_records(self.kafka, topic, 0, start, 1)).records
         places = self.commits.get(topic), self.histories[topic].gone_readers.get("at")
         return oracle.View(
             retention=math.inf if config.value == "-1" else int(config.value),
@@ -257,12 +262,12 @@ class World(RuleBasedStateMachine):
             under_unreadable_exemption=topic in self.unreadable,
         )
 
-    def _offset(self, topic, edge):
-        return self.runner.run(InMemoryAdmin.list_offsets(self.kafka, {topic: edge}))[topic][0]
+    async def _offset(self, topic, edge):
+        return (await InMemoryAdmin.list_offsets(self.kafka, {topic: edge}))[topic][0]
 
     def _create(self, topic, retention, record_ages):
         unusable, self.kafka.unusable = self.kafka.unusable, {}
-        self.runner.run(self.kafka.topic(topic, retention, record_ages))
+        self.run(self.kafka.topic(topic, retention, record_ages))
         self.kafka.unusable = unusable
         had_reader = topic in self.commits or (topic in self.histories and self.histories[topic].gone_readers)
         self.histories[topic] = oracle.History(gone_readers={"at": None} if had_reader else {})
@@ -293,6 +298,7 @@ def run(histories, **how):
     run_state_machine_as_test(World, settings=settings(**limits, report_multiple_bugs=False, **how))
 
 
+@pytest.mark.slow
 def test_no_record_expires_without_consent_or_plain_drift_and_plain_drift_is_corrected_at_once():
     run(int(os.environ.get("ELMAN_TEST_HISTORIES", "120")))
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from elman.demo.server import HOST, free_ports
+from elman.demo.server import HOST
 from elman.version import VERSION
 from tests.rigs.daemon import leader_of
 from tests.rigs.waiting import wait_until
@@ -12,7 +12,7 @@ from tests.web.rigs import SECRETS, Client, with_tokens
 
 @pytest.fixture(scope="module")
 def second(home, daemon):
-    installation, address = home.another(), f"{HOST}:{free_ports(1)[0]}"
+    installation, address = home.another(), f"{HOST}:{home.ports.take()}"
     config = with_tokens(installation, f"[elman]\nnode_id=second\n[admin]\nmetrics_address={address}")
     other = installation.start("-c", config, interval="1h").wait_ready()
     leader_of([daemon, other])
