@@ -8,7 +8,7 @@ import pytest
 from elman import timings
 from elman.cluster.kafka import KafkaAdmin
 from elman.config.model import Config, ElmanSettings
-from elman.sweep import measurer, sweeper
+from elman.sweep import sweeper
 from elman.sweep.request import Permit, SweepRequest
 from elman.sweep.sweeper import Sweeper
 from elman.workspace.workspace import Workspace
@@ -23,9 +23,22 @@ A, B, C = TOPICS = ["events.acme.a", "events.acme.b", "events.acme.c"]
 class Watched(KafkaAdmin):
     def __init__(self, bootstrap):
         super().__init__(bootstrap)
-        self.measured, self.written = set(), []
+        self.asked, self.measured, self.written = set(), set(), []
+        """The topics whose offsets were asked for, whose sizes have come, and that were changed."""
+        self.stalled, self.waiting = set(), 0
+        """A request for the offsets of these topics gets no answer. `waiting` counts such requests."""
         self.before_writing = self.after_writing = None
         """Each is awaited once, at the first write."""
+
+    async def list_offsets(self, at):
+        self.asked.update(at)
+        if self.stalled & set(at):
+            self.waiting += 1
+            try:
+                await asyncio.Event().wait()
+            finally:
+                self.waiting -= 1
+        return await super().list_offsets(at)
 
     async def partition_sizes(self, topics):
         sizes = await super().partition_sizes(topics)
@@ -42,6 +55,21 @@ class Watched(KafkaAdmin):
         if hooks[1]:
             await hooks[1]()
         return errors
+
+    async def fall_quiet(self):
+        """Returns once the sweep has sent nothing in the time that three requests of the test's own take."""
+
+        async def quiet():
+            before = self.requests.total()
+            for _ in range(3):
+                await self.describe_configs([A], ["retention.ms"])
+            return self.requests.total() == before + 3
+
+        await eventually(quiet)
+
+    def forget(self):
+        self.asked.clear()
+        self.measured.clear()
 
 
 @pytest.fixture
@@ -60,19 +88,15 @@ async def node(clean_kafka, witness, elman, monkeypatch):
         node = Workspace(admin, Config(elman=ElmanSettings(state_dir=elman.state_dir)), principal="elman")
         await sweep(Sweeper(node))
         witness.set_retention(TOPICS, 30 * DAY)
+        admin.forget()
         yield node
-
-
-def looking_ahead():
-    """Not every task runs a coroutine: asyncio closes an abandoned generator in a task without code."""
-    code = measurer.Measurer._timed.__code__
-    return [task for task in asyncio.all_tasks() if getattr(task.get_coro(), "cr_code", None) is code]
 
 
 async def test_the_next_batch_and_no_other_is_measured_while_this_one_is_written(node, witness, elman):
     async def look():
-        await eventually(lambda: not looking_ahead())
-        assert node.admin.measured == {A, B}
+        await eventually(lambda: B in node.admin.measured)
+        await node.admin.fall_quiet()
+        assert node.admin.asked & set(TOPICS) == node.admin.measured == {A, B}
 
     node.admin.before_writing = look
     await sweep(Sweeper(node))
@@ -85,7 +109,7 @@ async def test_a_measurement_that_waited_behind_a_slow_write_is_made_again(node,
     monkeypatch.setattr(timings, "MEASUREMENT_FRESH_S", 0)
 
     async def a_reader_appears():
-        await eventually(lambda: B in node.admin.measured and not looking_ahead())
+        await eventually(lambda: B in node.admin.measured)
         witness.commit("siem", B, {0: 0})
 
     node.admin.before_writing = a_reader_appears
@@ -95,11 +119,17 @@ async def test_a_measurement_that_waited_behind_a_slow_write_is_made_again(node,
 
 async def test_a_sweep_out_of_time_leaves_the_rest_to_the_next_which_undoes_an_accident_first(node, witness):
     daemon, request = Sweeper(node), SweepRequest(permit=lambda: Permit.EVERYTHING, budget_s=0)
+    node.admin.stalled = {B}
+    node.admin.before_writing = lambda: eventually(lambda: node.admin.waiting)
     report = await daemon.sweep(request)
-    assert (report.unfinished, report.summary["drift"], looking_ahead()) == (True, 2, [])
+    assert (report.unfinished, report.summary["drift"]) == (True, 2)
+    assert not node.admin.waiting, "a measurement has outlived its sweep"
+    node.admin.stalled = set()
+    node.admin.forget()
 
     async def no_cut_is_being_measured():
-        assert not looking_ahead()
+        await node.admin.fall_quiet()
+        assert not node.admin.asked & {B, C}
 
     witness.set_retention(witness.create_topic(slip := "events.acme.z", retention=3 * DAY), HOUR)
     node.admin.before_writing = no_cut_is_being_measured
