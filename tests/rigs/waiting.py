@@ -4,8 +4,6 @@ import asyncio
 import inspect
 import time
 
-_PAUSE = 0.05
-
 
 def wait_until(condition, timeout=45, what=None):
     """Return the first true value of `condition()`. A failed `assert` in it counts as not yet."""
@@ -19,7 +17,7 @@ def wait_until(condition, timeout=45, what=None):
             last = failure
         if time.monotonic() > deadline:
             raise _timed_out(condition, timeout, what, last)
-        time.sleep(_PAUSE)
+        time.sleep(_pause(deadline, timeout))
 
 
 async def eventually(condition, timeout=45, what=None):
@@ -37,7 +35,13 @@ async def eventually(condition, timeout=45, what=None):
             last = failure
         if time.monotonic() > deadline:
             raise _timed_out(condition, timeout, what, last)
-        await asyncio.sleep(_PAUSE)
+        await asyncio.sleep(_pause(deadline, timeout))
+
+
+def _pause(deadline, timeout):
+    """Most conditions come true at once. The others are asked less often, since asking takes CPU time."""
+    waited = time.monotonic() - (deadline - timeout)
+    return min(max(0.01, waited / 8), 0.2)
 
 
 def _timed_out(condition, timeout, what, last):

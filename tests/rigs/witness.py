@@ -1,5 +1,6 @@
 """Arranges and observes a cluster through confluent-kafka, which shares no code with elman."""
 
+import contextlib
 import time
 import warnings
 from datetime import timedelta
@@ -97,8 +98,12 @@ class Witness(TopicWitness):
         return self.patiently(listed)
 
     def start_coordinator(self):
-        """A new cluster has no coordinator until the first request for one has made its offsets topic."""
-        self.group_state("witness")
+        """A new cluster has no coordinator until the first request for one has made its offsets topic.
+
+        A consumer makes that request, because the admin client can hang or crash while a coordinator loads.
+        """
+        with contextlib.closing(Consumer(self.settings | {"group.id": "witness"})) as consumer:
+            self.patiently(lambda: consumer.committed([TopicPartition("witness", 0)], timeout=5), 90)
 
     def commit(self, group, topic, offsets):
         """Commit {partition: offset} for a group without members."""
@@ -124,7 +129,7 @@ class Witness(TopicWitness):
 
     def group_state(self, group):
         """Such as STABLE, EMPTY or PREPARING_REBALANCING."""
-        return self.patiently(lambda: results(self.admin.describe_consumer_groups([group])))[group].state.name
+        return self.patiently(lambda: self._describe(group)).state.name
 
     def committed(self, group):
         """{topic: {partition: offset}}"""
@@ -140,7 +145,7 @@ class Witness(TopicWitness):
         def find():
             if listed := self._coordinators().get(group):
                 return listed
-            return results(self.admin.describe_consumer_groups([group]))[group].coordinator.id
+            return self._describe(group).coordinator.id
 
         return self.patiently(find)
 
@@ -177,6 +182,9 @@ class Witness(TopicWitness):
         self.stop_consumers()
         self.delete_groups(*self.groups(), timeout=90)
         self.delete_topics(*self.topics())
+
+    def _describe(self, group):
+        return results(self.admin.describe_consumer_groups([group], request_timeout=5))[group]
 
     def _coordinators(self):
         with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
