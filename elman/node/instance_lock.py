@@ -22,6 +22,7 @@ from elman.storage.folder import StateFolder
 FORMAT_VERSION = 1
 _MAX_FILE_BYTES = 65536
 _MAX_MEMBER_ID_CHARS = 1000
+_LOCK_RETRY_S = 0.01
 _LOCK_TRIES = 3
 """A free lock can look taken for an instant, because `live_instances` takes it to see that it is free."""
 
@@ -29,8 +30,8 @@ _LOCK_TRIES = 3
 class InstanceLock:
     """Holds the locked file, what its previous holder wrote in it, and the node id chosen at the start.
 
-    The lock is either held, and `name` is such as `daemon-1`, or not held, and `name` is None. It is not
-    held while the folder is unusable, which the sweep reports, or when a dry run finds no folder.
+    - Held: `name` is the file's name without its suffix, such as `daemon-1`.
+    - Not held: `name` is None. The folder is unusable, which the sweep reports, or a dry run found no folder.
     """
 
     def __init__(self, settings: ElmanSettings) -> None:
@@ -80,6 +81,7 @@ class InstanceLock:
         self._file = self._reservation = self.name = None
 
     def _identity(self) -> dict[str, object]:
+        """What must match for a saved member id to be that of this file's own last holder."""
         assert self._file
         inode = os.fstat(self._file.fileno()).st_ino
         return {"host": socket.gethostname(), "inode": inode, "group": self._settings.group}
@@ -98,7 +100,7 @@ class InstanceLock:
                 file.close()
 
     def _choose_id(self) -> str:
-        """Number the configured id or the host name. With the latter, prefer the previous holder's id."""
+        """The configured id or the host name, with a number if it is taken. A restart keeps its old id."""
         if self._settings.node_id:
             return _numbered(self._settings.node_id, self._number)
         host = socket.gethostname()
@@ -109,7 +111,7 @@ class InstanceLock:
         return next(name for name in names if self._reserve(name))
 
     def _reserve(self, name: str) -> bool:
-        """Keep an id from this host's daemons with other state folders. Returns False if one has it.
+        """Reserve an id on this host, across all state folders. Returns False if another daemon has it.
 
         The id is bound as the name of an abstract socket. That never listens, so nothing can connect to it.
         """
@@ -148,5 +150,5 @@ def _try_lock(file: IO[bytes]) -> bool:
         with suppress(BlockingIOError):
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
             return True
-        time.sleep(0.01)
+        time.sleep(_LOCK_RETRY_S)
     return False

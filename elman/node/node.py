@@ -43,7 +43,7 @@ class Node:
         self.sweep_loop = SweepLoop(workspace, metrics, self._membership)
         self._membership_task: asyncio.Task[None] | None = None
         files = ConfigFiles(loader or (lambda: self.config), workspace.config)
-        self.reloader = Reloader(workspace, files, self.sweep_loop.sweeping, self._on_reload)
+        self.reloader = Reloader(workspace, files, self.sweep_loop.sweeping, self._on_config_change)
         metrics.leader.set_function(lambda: self.sweep_loop.permit() is Permit.EVERYTHING)
         metrics.policies_differ.set_function(lambda: self._membership.publisher.warning is not None)
         metrics.reload_ok.set_function(lambda: self.reloader.last is None or self.reloader.last.ok)
@@ -137,7 +137,7 @@ class Node:
     def _on_role_change(self) -> None:
         self.sweep_loop.change_role()
 
-    def _on_reload(self) -> None:
+    def _on_config_change(self) -> None:
         self.sweep_loop.invalidate()
         self._membership.refresh()
         if self._membership_task:

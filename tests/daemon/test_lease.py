@@ -76,10 +76,10 @@ def test_nodes_with_one_name_and_two_policies_are_told_of_each(clean_kafka, elma
     elman.bootstrap = clean_kafka.bootstrap
     other, named = elman.another(), {"ELMAN_ELMAN__NODE_ID": "kafka-1"}
     first = elman.start(env=named).wait_ready()
-    twin = other.start(env=named).wait_ready()
-    assert leader_of([first, twin]) is first
-    wait_until(lambda: "Another node is called kafka-1" in first.log + twin.log)
-    twin.stop()
+    second = other.start(env=named).wait_ready()
+    assert leader_of([first, second]) is first
+    wait_until(lambda: "Another node is called kafka-1" in first.log + second.log)
+    second.stop()
 
     second = other.start("-c", other.config("[kafka]\nretention.ms_max=14d"))
     wait_until(lambda: first.metric("elman_policies_differ") == second.metric("elman_policies_differ") == 1)

@@ -108,7 +108,7 @@ async def test_a_damaged_state_file_is_named(diagnose, elman, kafka):
     assert f"{damaged} is damaged" in last.message
 
 
-async def test_with_no_acl_it_prescribes_exactly_the_documented_ones(diagnose, clean_secured):
+async def test_with_no_acl_it_suggests_exactly_the_documented_ones(diagnose, clean_secured):
     topic = clean_secured.witness.create_topic("events.acme.fw")
     findings = await diagnose(clean_secured.ini())
     commands = [finding.command for finding in findings if finding.command]
