@@ -130,7 +130,7 @@ def _topic_seen(state: TopicState, event: TopicSeen) -> TopicState:
         state = replace(state, last_good=None, doubt=Doubt.UNWATCHED)
     topic_id = event.topic_id if isinstance(event.topic_id, str) else state.topic_id
     if (topic_id, event.group) == (state.topic_id, state.group) and event.group not in state.left_by:
-        return state
+        return state  # Callers take the same object to mean that there is nothing to store.
     left_by = tuple(group for group in state.left_by if group != event.group)
     return replace(state, topic_id=topic_id, group=event.group, left_by=left_by)
 
@@ -177,6 +177,7 @@ def _held(state: TopicState, event: Held) -> TopicState:
         # The topic is within bounds on the broker's default, and that default may move next.
         state = replace(state, good_inherited=True)
     if event.doubt not in (None, Doubt.UNIDENTIFIED):
+        # Nobody has consented to cutting this value, even if someone now shortens it and puts it back.
         state = replace(state, unaccepted=retention, unaccepted_until_ms=None)
     return state
 

@@ -16,7 +16,7 @@ CONTEST_WINDOW_MS = HOUR
 
 
 class Doubt(StrEnum):
-    """Why a topic's history does not show that a cut is plain drift. sweep/notes.py words each one."""
+    """Why a topic's history does not show that a cut is plain drift. sweep/notes.py explains each."""
 
     NEVER_GOOD = "never_good"
     RECREATED = "recreated"

@@ -36,7 +36,7 @@ log = logging.getLogger(__name__)
 
 
 def is_known_version(entry: Entry) -> bool:
-    """Decoding removes the field `v` if it is `FORMAT_VERSION`, so an entry that has it is of another."""
+    """Decoding removes the field `v` if it is `FORMAT_VERSION`, so only other versions still have it."""
     return "v" not in entry
 
 
@@ -171,7 +171,8 @@ class CompactedTopic:
 
     async def _read_after(self, last: Record) -> _Updates | None:
         """Return None if the topic was recreated or has lost its oldest records."""
-        # Compaction never moves the start offset. It costs a request, so it is checked every few minutes.
+        # Compaction never moves the start offset, so a later one means that records were deleted.
+        # Asking for it costs a request, and is done only every few minutes.
         if time.monotonic() >= self._check_start_at and await self._start_offset() > self._range.start:
             return None
         try:
