@@ -3,7 +3,6 @@
 import asyncio
 import sys
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from typing import TypeVar
 
 import click
@@ -13,9 +12,8 @@ from elman.cli.options import load_config_and_warn
 from elman.cli.output import Exit
 from elman.cluster.kafka import KafkaAdmin
 from elman.state.store import STATE_TOPIC
-from elman.storage.folder import StateError
+from elman.topics.finish import finishing
 from elman.workspace.workspace import Workspace, os_user
-from elman.workspace.write import finish_writing
 
 T = TypeVar("T")
 _UNSHARED = "elman.unshared"
@@ -39,14 +37,8 @@ def run_writing(work: Callable[[Workspace], Awaitable[T]]) -> T:
         if workspace.config.elman.dry_run:
             origin = workspace.config.origin("elman", "dry_run")
             raise click.UsageError(f"dry_run is on ({origin}). To change things, set ELMAN_ELMAN__DRY_RUN=no")
-        try:
-            result = await work(workspace)
-        except BaseException:
-            with suppress(StateError):
-                await finish_writing(workspace)
-            raise
-        await finish_writing(workspace)
-        return result
+        async with finishing(workspace, also_after=BaseException):
+            return await work(workspace)
 
     return run_reading(finished)
 

@@ -3,7 +3,7 @@
 import logging
 import tempfile
 from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from dataclasses import replace
 from pathlib import Path
 from weakref import WeakKeyDictionary
@@ -15,20 +15,20 @@ from elman.cluster.model import NewPartitions, NewTopic
 from elman.config.load import load_config
 from elman.config.model import Config
 from elman.policy.durations import format_duration, is_bare, parse_duration
-from elman.storage.folder import StateError
 from elman.sweep.report import Report
 from elman.sweep.request import Permit, SweepRequest
 from elman.sweep.sweeper import Sweeper
 from elman.topics import lanes
 from elman.topics.change import create, deletion, grow
 from elman.topics.change.configs import preview, write
-from elman.topics.change.policy_check import ExemptionRequest
+from elman.topics.change.exempt import ExemptionRequest
 from elman.topics.errors import Invalid
-from elman.topics.targets import writable
+from elman.topics.finish import finishing
+from elman.topics.targets import checked_name, writable
 from elman.workspace.workspace import Workspace, os_user
-from elman.workspace.write import finish_writing
 
-_scratch: "WeakKeyDictionary[InMemoryAdmin, tempfile.TemporaryDirectory[str]]" = WeakKeyDictionary()
+_temp_folders: "WeakKeyDictionary[InMemoryAdmin, tempfile.TemporaryDirectory[str]]" = WeakKeyDictionary()
+"""The default state folder of each in-memory cluster. It is removed when the cluster is collected."""
 
 log = logging.getLogger(__name__)
 
@@ -36,9 +36,11 @@ log = logging.getLogger(__name__)
 class AuditedAdmin:
     """Changes topics as the command line does: checked against the policy, and audited.
 
-    `config` is a configuration file; with none, it is found as the command line finds it. An InMemoryAdmin
-    reads only a file that is named, and is audited in a temporary folder unless `state_dir` names another.
-    The connection is always the admin's own.
+    `config` is the path of a configuration file. Without it, the file is found as the command line finds it.
+    The file's connection settings are ignored, because the admin has its own.
+
+    For an InMemoryAdmin no file is read unless it is named, and the audit log goes to a temporary folder
+    unless `state_dir` names another.
     """
 
     def __init__(
@@ -49,9 +51,8 @@ class AuditedAdmin:
         state_dir: str | Path | None = None,
         principal: str | None = None,
     ) -> None:
-        self._workspace = Workspace(
-            admin, _config(admin, config, state_dir), principal=principal or os_user()
-        )
+        loaded = _config(admin, config, state_dir)
+        self._workspace = Workspace(admin, loaded, principal=principal or os_user())
 
     async def set_config(
         self,
@@ -63,9 +64,9 @@ class AuditedAdmin:
     ) -> int:
         """Set keys, and reset those given as None. Returns how many really changed."""
         exemption_request = _exemption_request(exempt_for)
-        async with self._finishing() as workspace:
+        async with _changing(self._workspace) as workspace:
             plan = await preview.preview_configs(
-                workspace, [create.checked_name(topic)], config, exemption_request=exemption_request
+                workspace, [checked_name(topic)], config, exemption_request=exemption_request
             )
             (change,) = (await write.change_configs(workspace, plan, accept_loss=accept_loss)).items
         if change.error:
@@ -73,12 +74,12 @@ class AuditedAdmin:
         return change.changed
 
     async def create_topic(self, topic: NewTopic, *, exempt_for: str | None = None) -> None:
-        async with self._finishing() as workspace:
+        async with _changing(self._workspace) as workspace:
             await create.create_topic(workspace, topic, exemption_request=_exemption_request(exempt_for))
 
     async def create_lane(self, tenant: str, stream: str, *, partitions: int = lanes.PARTITIONS) -> list[str]:
-        """Returns the topics that did not exist yet."""
-        async with self._finishing() as workspace:
+        """Create the lane's topics. Returns the names of those that did not exist yet."""
+        async with _changing(self._workspace) as workspace:
             items = (await lanes.create_lane(workspace, tenant, stream, partitions=partitions)).items
         if error := next((item.error for item in items if item.error), None):
             raise error
@@ -92,35 +93,26 @@ class AuditedAdmin:
         validate_only: bool = False,
         timeout_ms: int = grow.TIMEOUT_MS,
     ) -> None:
-        """A number is the final count. `timeout_ms` is the broker's; `asyncio.timeout` bounds the call."""
+        """Grow the topic. A number for `partitions` is the final count.
+
+        `timeout_ms` is how long the broker may take. To limit the whole call, use `asyncio.timeout`.
+        """
         if validate_only:
             await grow.create_partitions(
                 self._workspace, topic, partitions, validate_only=True, timeout_ms=timeout_ms
             )
             return
-        async with self._finishing() as workspace:
+        async with _changing(self._workspace) as workspace:
             await grow.create_partitions(workspace, topic, partitions, timeout_ms=timeout_ms)
 
     async def delete_records(
         self, topic: str, before: Mapping[int, int], *, accept_loss: bool = False
     ) -> dict[int, int | KafkaError]:
-        """`before` is each partition's first offset to keep. Returns its new low watermark, or its error."""
-        async with self._finishing() as workspace:
+        """`before` maps a partition to the first offset to keep. Returns its new low watermark or error."""
+        async with _changing(self._workspace) as workspace:
             shown = await deletion.preview_deletion(workspace, topic, before)
             done = await deletion.delete_records(workspace, shown, accept_loss=accept_loss)
-        return {cut.partition: cut.error or cut.low_watermark or 0 for cut in done.items}
-
-    @asynccontextmanager
-    async def _finishing(self) -> AsyncIterator[Workspace]:
-        """A cancelled call ends at once; what it leaves in the folder is settled and shipped by the next."""
-        await writable(self._workspace)
-        try:
-            yield self._workspace
-        except Exception:
-            with suppress(StateError):
-                await finish_writing(self._workspace)
-            raise
-        await finish_writing(self._workspace)
+        return {item.partition: item.error or item.low_watermark or 0 for item in done.items}
 
 
 async def plan(
@@ -129,7 +121,7 @@ async def plan(
     config: str | Path | None = None,
     state_dir: str | Path | None = None,
 ) -> Report:
-    """What a sweep would do to the topics or patterns, or to all. It changes nothing."""
+    """What a sweep would do to the named or matching topics, or without any to all. It changes nothing."""
     workspace = Workspace(admin, _config(admin, config, state_dir), principal=os_user())
     return await Sweeper(workspace).sweep(SweepRequest(topics))
 
@@ -141,10 +133,19 @@ async def apply(
     state_dir: str | Path | None = None,
     accept_loss: bool = False,
 ) -> Report:
-    """One sweep, audited. `accept_loss` also cuts the topics that the guard would hold."""
+    """Run one audited sweep. `accept_loss` also cuts the topics that the guard would hold."""
     request = SweepRequest(topics, permit=lambda: Permit.EVERYTHING, accept_loss=accept_loss)
-    async with AuditedAdmin(admin, config=config, state_dir=state_dir)._finishing() as workspace:
+    workspace = Workspace(admin, _config(admin, config, state_dir), principal=os_user())
+    async with _changing(workspace):
         return await Sweeper(workspace).sweep(request)
+
+
+@asynccontextmanager
+async def _changing(workspace: Workspace) -> AsyncIterator[Workspace]:
+    """A cancelled call ends at once. The next call closes its intents and ships its audit lines."""
+    await writable(workspace)
+    async with finishing(workspace, also_after=Exception):
+        yield workspace
 
 
 def _config(
@@ -153,9 +154,9 @@ def _config(
     files: Sequence[Path] = [] if file is None else [Path(file)]
     if isinstance(admin, InMemoryAdmin):
         config = load_config(files, environ={}) if files else Config()
-        if state_dir is None and admin not in _scratch:
-            _scratch[admin] = tempfile.TemporaryDirectory(prefix="elman-")
-        state_dir = state_dir or _scratch[admin].name
+        if state_dir is None and admin not in _temp_folders:
+            _temp_folders[admin] = tempfile.TemporaryDirectory(prefix="elman-")
+        state_dir = state_dir or _temp_folders[admin].name
     else:
         config = replace(load_config(files), connection=admin.connection)
     return replace(config, elman=replace(config.elman, state_dir=Path(state_dir))) if state_dir else config
@@ -165,13 +166,10 @@ def _exemption_request(duration: str | None) -> ExemptionRequest | None:
     if duration is None:
         return None
     try:
-        exemption_request = ExemptionRequest(parse_duration(duration))
+        request = ExemptionRequest(parse_duration(duration))
     except ValueError as error:
         raise Invalid(f"exempt_for: {error}") from None
     if is_bare(duration):
-        log.warning(
-            "exempt_for %s is milliseconds, so %s; add a unit",
-            duration,
-            format_duration(exemption_request.for_ms),
-        )
-    return exemption_request
+        length = format_duration(request.for_ms)
+        log.warning("exempt_for %s is milliseconds, so %s; add a unit", duration, length)
+    return request

@@ -1,31 +1,37 @@
-"""Config values as admins write them, as the broker shows them, and in words.
+"""Converting config values between the form that admins write and the form that the broker shows.
 
-What is sent is already in the broker's form. Otherwise a change could not be read back, and a file that
-says `compact, delete` would differ from the topic for ever.
+elman sends a value in the broker's own form, which is called normal here. Otherwise a change could not be
+read back, and a file that says `compact, delete` would differ from the topic for ever.
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from decimal import Decimal
 
-from elman.config.sizes import format_size, parse_size
+from elman.cluster.errors import KafkaError
+from elman.config.sizes import KIB, format_size, parse_size
 from elman.policy.durations import MAX_DURATION_MS, SECOND, format_duration, is_bare, parse_duration
-from elman.topics.errors import Invalid
+from elman.topics.errors import Invalid, reworded
 
 HIDDEN = "(hidden)"
+"""Stands in for a sensitive value."""
+LEGAL_NAME = re.compile(r"[A-Za-z0-9._-]{1,249}")
+"""Kafka's rule for a topic's name. elman holds config keys to it too."""
 
-_KEY = re.compile(r"[A-Za-z0-9._-]{1,249}")
-_WHOLE = re.compile(r"[+-]?[0-9]{1,64}")
+_INTEGER = re.compile(r"[+-]?[0-9]{1,64}")
 _SECRET = re.compile(r"password|secret|jaas|credential|token|\.key$", re.IGNORECASE)
-_LISTS = ("cleanup.policy", ".throttled.replicas")
-_SWITCHES = (".enable", ".disable", "preallocate")
-_LIMITS = ("retention.ms", "retention.bytes", "local.retention.ms", "local.retention.bytes")
-_TRUTHS = {"yes": "true", "on": "true", "no": "false", "off": "false"}
-_LONGEST = 2**15 - 1
+_LIST_SUFFIXES = ("cleanup.policy", ".throttled.replicas")
+_BOOLEAN_SUFFIXES = (".enable", ".disable", "preallocate")
+_MAY_BE_UNLIMITED = ("retention.ms", "retention.bytes", "local.retention.ms", "local.retention.bytes")
+_BOOLEANS = {"yes": "true", "on": "true", "no": "false", "off": "false"}
+_MAX_VALUE_LENGTH = 2**15 - 1
+_MAX_NUMBER_LENGTH = 64
+_MAX_QUOTED_KEY = 100
+_MAX_SIZE_WITH_UNIT = 2**62
 
 
 def normal_changes(changes: Mapping[str, str | int | None]) -> dict[str, str | None]:
-    """None, which resets a key, stays None. Raises Invalid."""
+    """The changes in the broker's form. None, which resets a key, stays None. Raises Invalid."""
     return {
         checked_key(key): None if value is None else normal_value(key, value)
         for key, value in changes.items()
@@ -33,22 +39,24 @@ def normal_changes(changes: Mapping[str, str | int | None]) -> dict[str, str | N
 
 
 def normal_config(config: Mapping[str, str]) -> dict[str, str]:
-    """A config that is normal already, with its empty lists, passes unchanged."""
+    """The config in the broker's form. An empty list is allowed, so that a normal config passes unchanged."""
     return {
-        checked_key(key): "" if value == "" and key.endswith(_LISTS) else normal_value(key, value)
+        checked_key(key): "" if value == "" and key.endswith(_LIST_SUFFIXES) else normal_value(key, value)
         for key, value in config.items()
     }
 
 
 def checked_key(key: str) -> str:
-    if not _KEY.fullmatch(key):
-        shown = key.partition("=")[0][:100] + "=..." * ("=" in key)
+    if not LEGAL_NAME.fullmatch(key):
+        name, equals, _ = key.partition("=")
+        # What follows an `=` is not quoted, because it may be a secret.
+        shown = name[:_MAX_QUOTED_KEY] + ("=..." if equals else "")
         raise Invalid(f"{shown!r} is no config key; a key looks like retention.ms")
     return key
 
 
 def normal_value(key: str, value: str | int) -> str:
-    """Units become Kafka's numbers. Whether the result is in range is the broker's to judge."""
+    """The value in the broker's form, so `3d` becomes milliseconds. The broker checks the range."""
     try:
         return str(value) if looks_secret(key) else _normal(key, str(value).strip())
     except ValueError as error:
@@ -56,59 +64,71 @@ def normal_value(key: str, value: str | int) -> str:
 
 
 def looks_secret(key: str) -> bool:
-    """For keys that no broker has described, as those of a topic that is yet to be created."""
+    """Guess from the key's name. No broker has yet flagged the keys of a topic that is to be created."""
     return _SECRET.search(key) is not None
 
 
-def same(key: str, one: str | None, other: str | None) -> bool:
-    if key.endswith(_LISTS) and one is not None and other is not None:
-        return set(listed(one)) == set(listed(other))
-    return one == other
+def without_secrets(error: KafkaError | None, secrets: Iterable[str | None]) -> KafkaError | None:
+    """Hide the error's message if it contains a secret. A broker quotes the value that it refuses."""
+    if error is None or not any(secret and secret in str(error) for secret in secrets):
+        return error
+    message = f"{error.name}: the broker's words are {HIDDEN}, since they quote a sensitive value"
+    return reworded(error, message)
 
 
-def listed(value: str | None) -> list[str]:
-    return list(dict.fromkeys(filter(None, (word.strip() for word in (value or "").split(",")))))
+def same_value(key: str, first: str | None, second: str | None) -> bool:
+    """Compare two normal values. The order of a list does not matter."""
+    if key.endswith(_LIST_SUFFIXES) and first is not None and second is not None:
+        return set(split_list(first)) == set(split_list(second))
+    return first == second
+
+
+def split_list(value: str) -> list[str]:
+    """The distinct items of a comma-separated list, in order."""
+    items = (item.strip() for item in value.split(","))
+    return list(dict.fromkeys(item for item in items if item))
 
 
 def with_units(key: str, value: str) -> str:
-    """`3d` or `1GiB` where that is exact, so that `normal_value` reads it back to the same."""
-    if not _WHOLE.fullmatch(value):
+    """Write a normal value as `3d` or `1GiB`, but only where `normal_value` reads that back exactly."""
+    if not _INTEGER.fullmatch(value):
         return value
     number = int(value)
-    if number == -1 and key in _LIMITS:
+    if number == -1 and key in _MAY_BE_UNLIMITED:
         return "unlimited"
     if key.endswith(".ms") and SECOND <= number < MAX_DURATION_MS:
         return format_duration(number)
-    if key.endswith(".bytes") and 1024 <= number < 2**62:
+    if key.endswith(".bytes") and KIB <= number < _MAX_SIZE_WITH_UNIT:
         size = format_size(number).replace(" ", "")
         return size if parse_size(size) == number else value
     return value
 
 
 def _normal(key: str, text: str) -> str:
-    if len(text) > _LONGEST or not text.isprintable():
+    if len(text) > _MAX_VALUE_LENGTH or not text.isprintable():
         raise ValueError("the value is too long, or has a control character")
-    if not text:  # most likely a shell variable that was not set
+    if not text:  # The likely cause is a shell variable that was not set.
         raise ValueError("the value is empty; reset the key, or write [] for an empty list")
     if re.search(r",\s*[a-z.]+=", text):
         raise ValueError("the value runs into another key; set one key at a time, each with its own --config")
-    if key.endswith(_LISTS):  # kafka-configs wants brackets around a list, so admins write them
-        return ",".join(listed(text.removeprefix("[").removesuffix("]").lower()))
+    if key.endswith(_LIST_SUFFIXES):
+        # kafka-configs needs brackets around a list, so admins are used to writing them.
+        return ",".join(split_list(text.removeprefix("[").removesuffix("]").lower()))
     if key.endswith((".ms", ".bytes")):
         return str(_amount(key, text))
     if key.endswith(".ratio"):
         return _double(text)
     if key == "compression.type":
         return "uncompressed" if text.lower() == "none" else text.lower()
-    if key.endswith(_SWITCHES) or text.lower() in ("true", "false"):
-        return _TRUTHS.get(text.lower(), text.lower())
-    return str(int(text)) if _WHOLE.fullmatch(text) else text
+    if key.endswith(_BOOLEAN_SUFFIXES) or text.lower() in ("true", "false"):
+        return _BOOLEANS.get(text.lower(), text.lower())
+    return str(int(text)) if _INTEGER.fullmatch(text) else text
 
 
 def _amount(key: str, text: str) -> int:
-    if text.lower() == "unlimited" and key in _LIMITS:
+    if text.lower() == "unlimited" and key in _MAY_BE_UNLIMITED:
         return -1
-    if is_bare(text.removeprefix("-")) and len(text) <= 64:
+    if is_bare(text.removeprefix("-")) and len(text) <= _MAX_NUMBER_LENGTH:
         if re.fullmatch(r"[0-9]{1,3}\.[0-9]{3}", text):
             raise ValueError(f"{text!r} could have a decimal point or a separator; write digits and a unit")
         if (number := Decimal(text)) == int(number):
@@ -118,7 +138,7 @@ def _amount(key: str, text: str) -> int:
 
 
 def _double(text: str) -> str:
-    """As Java prints it."""
+    """Format a number as Java's `Double.toString` does, which uses an exponent below 0.001."""
     if not re.fullmatch(r"\+?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,2})?", text):
         raise ValueError(f"{text!r} is not a number like 0.5")
     number = float(text)

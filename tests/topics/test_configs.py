@@ -13,7 +13,7 @@ from elman.sweep.request import Permit, SweepRequest
 from elman.sweep.sweeper import Sweeper
 from elman.topics.change.configs.preview import preview_configs, split_keys
 from elman.topics.change.configs.write import change_configs
-from elman.topics.change.policy_check import ExemptionRequest
+from elman.topics.change.exempt import ExemptionRequest
 from elman.topics.errors import Conflict
 from tests.rigs.proxy import Api
 from tests.rigs.witness import DAY, HOUR

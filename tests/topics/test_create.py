@@ -7,7 +7,7 @@ from elman.cluster.model import NewTopic
 from elman.policy.retention import Retention
 from elman.policy.rules import DEFAULT_BOUNDS, Bounds, Policy, Rule
 from elman.topics.change.create import create_topic
-from elman.topics.change.policy_check import ExemptionRequest
+from elman.topics.change.exempt import ExemptionRequest
 from elman.topics.errors import Conflict, Invalid
 from elman.topics.lanes import Lane, create_lane, list_lanes
 from tests.rigs.witness import DAY, HOUR

@@ -9,8 +9,7 @@ from elman.cluster.model import NewTopic
 from elman.topics.change.configs.preview import preview_configs
 from elman.topics.change.configs.write import change_configs
 from elman.topics.change.create import create_topics
-from elman.topics.change.exempt import add_exemptions
-from elman.topics.change.policy_check import ExemptionRequest
+from elman.topics.change.exempt import ExemptionRequest, add_exemptions
 from elman.topics.change.revert import revert
 from tests.rigs.witness import DAY, HOUR
 from tests.stories.desk import DENIED, desk_fixture  # noqa: F401

@@ -1,4 +1,4 @@
-"""`elman topic config`."""
+"""`elman topic config`: describing, setting and resetting config keys."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any
@@ -14,13 +14,12 @@ from elman.cli.output import Cell
 from elman.cli.topic.operation import (
     Operation,
     conclude,
+    consent_options,
     deadline_option,
-    dry_run_option,
     exempt_options,
     exemption_request_of,
     fail_on,
     topics_argument,
-    yes_option,
 )
 from elman.text import count
 from elman.topics.change.configs.model import ConfigChanges
@@ -31,6 +30,7 @@ from elman.topics.values import HIDDEN, checked_key, with_units
 from elman.workspace.workspace import Workspace
 
 Request = tuple[Sequence[str], Mapping[str, str | None]]
+"""The topics or patterns to change, and the new values. None resets a key."""
 
 
 @click.group(cls=Group)
@@ -59,17 +59,15 @@ def describe(topics: tuple[str, ...], own: bool, as_json: bool) -> None:
         output.print_json({"items": [item.to_json() for item in items]})
     elif rows := [(item.topic, *_cells(entry)) for item in items for entry in item.configs]:
         output.table(("TOPIC", "KEY", "VALUE", "MEANS", "FLAGS"), rows)
-    fail_on(
-        [*(item.error for item in items if item.error), *(f"no topic matches {one}" for one in unmatched)]
-    )
+    errors = [str(item.error) for item in items if item.error]
+    fail_on(errors + [f"no topic matches {pattern}" for pattern in unmatched])
 
 
 @config.command("set")
 @topics_argument
 @click.option("--config", "pairs", metavar="KEY=VALUE", multiple=True, required=True, help="May repeat.")
 @exempt_options
-@yes_option
-@dry_run_option
+@consent_options
 @deadline_option
 @json_option
 def set_(topics: tuple[str, ...], pairs: tuple[str, ...], **options: Any) -> None:
@@ -96,24 +94,25 @@ def set_(topics: tuple[str, ...], pairs: tuple[str, ...], **options: Any) -> Non
 
 
 @config.command()
-@click.argument("words", metavar="TOPIC... KEY...", nargs=-1, required=True, shell_complete=complete_topic)
+@click.argument(
+    "arguments", metavar="TOPIC... KEY...", nargs=-1, required=True, shell_complete=complete_topic
+)
 @exempt_options
-@yes_option
-@dry_run_option
+@consent_options
 @deadline_option
 @json_option
-def reset(words: tuple[str, ...], **options: Any) -> None:
+def reset(arguments: tuple[str, ...], **options: Any) -> None:
     """Let keys go back to the broker's default. A TOPIC may be a pattern.
 
     \b
     Example:
       elman topic config reset events orders retention.ms segment.ms
     """
-    if len(words) < 2:
+    if len(arguments) < 2:
         raise click.UsageError("name a topic and then a key, as in: reset events retention.ms")
 
     async def request(workspace: Workspace) -> Request:
-        topics, keys = await split_keys(workspace, words)
+        topics, keys = await split_keys(workspace, arguments)
         return topics, dict.fromkeys(keys)
 
     _change(request, **options)
@@ -129,28 +128,25 @@ def _change(
     deadline: int | None,
     as_json: bool,
 ) -> None:
-    call, exemption_request = (
-        Operation(deadline, writes=not dry_run),
-        exemption_request_of(exempt_for, reason),
-    )
+    operation = Operation(deadline, writes=not dry_run)
+    exemption_request = exemption_request_of(exempt_for, reason)
 
     async def work(workspace: Workspace) -> ConfigChanges:
-        plan = await preview_configs(
-            workspace, *await request(workspace), exemption_request=exemption_request
-        )
-        call.consent([(item.topic, item.losses) for item in plan.preview.items], yes=yes)
+        topics, values = await request(workspace)
+        plan = await preview_configs(workspace, topics, values, exemption_request=exemption_request)
+        operation.consent({item.topic: item.losses for item in plan.preview.items}, yes=yes)
         if dry_run:
             return plan.preview
         asked = has_terminal() and not yes
         with output.progress() as progress:
             done = await change_configs(workspace, plan, accept_loss=True, asked=asked, progress=progress)
         if asked:
-            done = await ask_again(workspace, plan, done, call.consent_again)
+            done = await ask_again(workspace, plan, done, operation.consent_again)
         if any(item.exempted for item in done.items):
             warn_if_unshared(workspace)
         return done
 
-    changes = call.run(work)
+    changes = operation.run(work)
     if as_json:
         output.print_json(changes.to_json() | {"dryRun": dry_run})
     else:
@@ -163,13 +159,14 @@ def _show(changes: ConfigChanges, dry_run: bool) -> None:
     if changed:
         rows = ((item.topic, str(edit), item.audit_id or "") for item in changed for edit in item.edits)
         output.table(("TOPIC", "CHANGE", "AUDIT ID"), rows)
-    words = f"{'Would change' if dry_run else 'Changed'} {count(changes.changed, 'key')}"
-    words += f" on {count(len(changed), 'topic')}" * bool(changed)
+    summary = f"{'Would change' if dry_run else 'Changed'} {count(changes.changed, 'key')}"
+    if changed:
+        summary += f" on {count(len(changed), 'topic')}"
     if same := sum(not (item.changed or item.error) for item in changes.items):
-        words += f"; {count(same, 'topic')} already as asked"
+        summary += f"; {count(same, 'topic')} already as asked"
     if failed := sum(bool(item.error) for item in changes.items):
-        words += f"; {count(failed, 'topic')} {'would fail' if dry_run else 'failed'}"
-    output.line(f"{words}.")
+        summary += f"; {count(failed, 'topic')} {'would fail' if dry_run else 'failed'}"
+    output.line(f"{summary}.")
 
 
 def _cells(entry: ConfigEntry) -> tuple[Cell, ...]:

@@ -14,15 +14,15 @@ from elman.cli.output import Cell
 from elman.cli.topic.operation import (
     Operation,
     conclude,
+    consent_options,
     deadline_option,
-    dry_run_option,
     exempt_options,
     exemption_request_of,
     fail_on,
-    yes_option,
 )
 from elman.text import count
 from elman.topics.change.create import Creation
+from elman.topics.errors import NeedsConsent
 from elman.topics.file.export import export_topics
 from elman.topics.file.parse import read_topics
 from elman.topics.file.reconcile import Difference, Differences, apply_topics, preview_topics
@@ -33,8 +33,7 @@ from elman.workspace.workspace import Workspace
 @click.command(cls=Command)
 @click.option("-f", "--file", type=click.Path(path_type=Path, readable=False), metavar="FILE", required=True)
 @exempt_options
-@yes_option
-@dry_run_option
+@consent_options
 @deadline_option
 @json_option
 def apply(
@@ -52,30 +51,28 @@ def apply(
     Example:
       elman topic apply -f topics.yaml --dry-run
     """
-    topics, exemption_request, call = (
-        read_topics(file),
-        exemption_request_of(exempt_for, reason),
-        Operation(deadline, writes=not dry_run),
-    )
+    topics = read_topics(file)
+    exemption_request = exemption_request_of(exempt_for, reason)
+    operation = Operation(deadline, writes=not dry_run)
 
     async def work(workspace: Workspace) -> Differences:
         plan = await preview_topics(workspace, topics, exemption_request=exemption_request)
         if not as_json and (rows := [row for item in plan.preview.items for row in _rows(item)]):
             output.table(("TOPIC", "ACTION", "CHANGE"), rows)
-        call.consent([(item.topic, item.losses) for item in plan.preview.items], yes=yes)
+        operation.consent({item.topic: item.losses for item in plan.preview.items}, yes=yes)
         if dry_run:
             return plan.preview
-        ask = call.consent_again if has_terminal() and not yes else None
+        ask = operation.consent_again if has_terminal() and not yes else None
         done = await apply_topics(workspace, plan, accept_loss=True, ask=ask)
         if exemption_request:
             warn_if_unshared(workspace)
         return done
 
-    result = call.run(work)
+    result = operation.run(work)
     if as_json:
         output.print_json(result.to_json() | {"dryRun": dry_run})
     else:
-        counts = ", ".join(f"{number:,} {word}" for word, number in result.summary.items() if number)
+        counts = ", ".join(f"{number:,} {outcome}" for outcome, number in result.summary.items() if number)
         lead = "Dry run, nothing was changed. It would end with " if dry_run else "Done: "
         output.line(f"{lead}{counts}." if counts else "The file names no topic.")
     conclude(result.items)
@@ -102,9 +99,10 @@ def export(topics: tuple[str, ...], as_json: bool) -> None:
 
 
 def creation_in_words(creation: Creation) -> str:
-    shape = {"partition": creation.partitions, "replica": creation.replication_factor}
-    words = [count(number, noun) for noun, number in shape.items() if number]
-    return ", ".join([*words, *(f"{key}={with_units(key, value)}" for key, value in creation.config.items())])
+    counts = {"partition": creation.partitions, "replica": creation.replication_factor}
+    parts = [count(number, noun) for noun, number in counts.items() if number]
+    parts += [f"{key}={with_units(key, value)}" for key, value in creation.config.items()]
+    return ", ".join(parts)
 
 
 def _rows(item: Difference) -> Iterator[tuple[Cell, ...]]:
@@ -112,7 +110,9 @@ def _rows(item: Difference) -> Iterator[tuple[Cell, ...]]:
         yield item.topic, ("create", "green"), creation_in_words(item.create)
     if item.grow:
         yield item.topic, ("grow", "yellow"), f"partitions {item.grow.before} -> {item.grow.count}"
-    for edit in item.configure.edits if item.configure else ():
-        yield item.topic, ("set", "yellow"), str(edit)
-    if item.error:
-        yield item.topic, ("refused", "red"), str(item.error).removeprefix(f"{item.topic}: ")
+    if item.configure:
+        yield from ((item.topic, ("set", "yellow"), str(edit)) for edit in item.configure.edits)
+    if isinstance(item.error, NeedsConsent):
+        yield item.topic, ("refused", "red"), f"{item.error.problem}. {item.error.remedy}"
+    elif item.error:
+        yield item.topic, ("refused", "red"), str(item.error)

@@ -1,4 +1,4 @@
-"""`elman lane`."""
+"""`elman lane`: listing event lanes, and creating the topics of one."""
 
 import click
 
@@ -43,16 +43,16 @@ def create(
     Example:
       elman lane create acme firewall --partitions 6
     """
-    made = Operation(deadline).run(
+    creation = Operation(deadline).run(
         lambda workspace: create_lane(
             workspace, tenant, stream, partitions=partitions, replication_factor=replication_factor
         )
     )
     if as_json:
-        output.print_json(made.to_json())
+        output.print_json(creation.to_json())
     else:
-        output.table(("TOPIC", "RESULT", "WITH"), map(_row, made.items))
-    conclude(made.items)
+        output.table(("TOPIC", "RESULT", "WITH"), map(_row, creation.items))
+    conclude(creation.items)
 
 
 @lane.command("list")
@@ -67,9 +67,9 @@ def list_(tenant: str | None, as_json: bool) -> None:
     """
     lanes = run_reading(lambda workspace: list_lanes(workspace, tenant=tenant))
     if as_json:
-        output.print_json({"items": [one.to_json() for one in lanes]})
+        output.print_json({"items": [item.to_json() for item in lanes]})
     elif lanes:
-        rows = ((one.tenant, one.stream, ", ".join(one.missing)) for one in lanes)
+        rows = ((item.tenant, item.stream, ", ".join(item.missing)) for item in lanes)
         output.table(("TENANT", "STREAM", "MISSING"), rows)
     else:
         output.say("There is no such lane." if tenant else "There is no lane.")

@@ -1,4 +1,4 @@
-"""`elman topic partitions`."""
+"""`elman topic partitions`: adding partitions to a topic."""
 
 import re
 
@@ -13,9 +13,9 @@ from elman.topics.change.grow import KEYS_MOVE, create_partitions
 
 
 def brokers(text: str) -> list[int]:
-    """A click type: broker ids, from `2,1`."""
-    ids = [word.strip() for word in text.split(",")]
-    if not all(re.fullmatch(r"-?[0-9]{1,10}", word) and int(word) < 2**31 for word in ids):
+    """A click type that reads a list of broker ids, such as `2,1`."""
+    ids = [broker.strip() for broker in text.split(",")]
+    if not all(re.fullmatch(r"-?[0-9]{1,10}", broker) and int(broker) < 2**31 for broker in ids):
         raise ValueError(f"{text!r} is not a list of broker ids; write it like 2,1")
     return list(map(int, ids))
 

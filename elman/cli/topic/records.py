@@ -8,11 +8,10 @@ from elman.cli.connect import run_reading
 from elman.cli.options import Group, json_option, moment
 from elman.cli.topic.operation import (
     Operation,
+    consent_options,
     deadline_option,
-    dry_run_option,
     fail_on,
     topic_argument,
-    yes_option,
 )
 from elman.clock import format_time
 from elman.config.sizes import format_size
@@ -81,8 +80,7 @@ def list_(
     required=True,
     help="The first offset to keep. One for each --partition, in the same order.",
 )
-@yes_option
-@dry_run_option
+@consent_options
 @deadline_option
 @json_option
 def delete(
@@ -104,12 +102,12 @@ def delete(
         raise click.UsageError("give each --partition its own --before-offset")
     if len(set(indexes)) < len(indexes):
         raise click.UsageError("a --partition is named twice")
-    call = Operation(deadline, writes=not dry_run)
+    operation = Operation(deadline, writes=not dry_run)
 
     async def work(workspace: Workspace) -> Deletion:
         while True:
             shown = await preview_deletion(workspace, topic, dict(zip(indexes, offsets, strict=True)))
-            call.consent([(topic, shown.losses)], yes=yes)
+            operation.consent({topic: shown.losses}, yes=yes)
             try:
                 return shown if dry_run else await delete_records(workspace, shown, accept_loss=True)
             except NotAsShown:
@@ -117,7 +115,7 @@ def delete(
                     raise
                 output.say(CHANGED_MEANWHILE)
 
-    done = call.run(work)
+    done = operation.run(work)
     if as_json:
         output.print_json(done.to_json() | {"dryRun": dry_run})
     else:

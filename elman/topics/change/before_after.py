@@ -1,4 +1,8 @@
-"""The configs that decide what a topic keeps, before and after a change, on the brokers that hold it."""
+"""The configs that decide what a topic keeps, before and after a change.
+
+An inherited value is the default of the brokers that hold the topic's replicas, and those may differ. This
+module then takes the pair of values between which the most records are lost.
+"""
 
 import math
 from collections.abc import Collection, Mapping, Sequence
@@ -12,27 +16,26 @@ from elman.policy.retention import Retention
 from elman.policy.unknown import Unknown
 from elman.tasks import batched
 from elman.topics.targets import all_topics
-from elman.topics.values import listed
+from elman.topics.values import split_list
 from elman.workspace.defaults import ConfigsByTopic, samples_of
 from elman.workspace.describe import MEASURE_BATCH
 from elman.workspace.workspace import Workspace
 
 BROKER_KEYS = ("retention.ms", "retention.bytes", "cleanup.policy")
-"""Those of `LOSS_KEYS` for which each broker has a default of its own."""
+"""The keys for which each broker has a default of its own."""
 TIERED = "remote.storage.enable"
 LOSS_KEYS = (*BROKER_KEYS, TIERED)
+"""The keys whose change can lose records."""
 
 Values = Mapping[str, str | Unknown]
 Changes = Mapping[str, Mapping[str, str | None]]
-"""By topic and key. None resets the key."""
+"""New values, by topic and key. None resets the key."""
 
 _NO_SAMPLE = Unknown("the broker's default is not known, since no other topic inherits it")
 
 
 @dataclass(frozen=True, slots=True)
 class BeforeAfter:
-    """Where replicas inherit different values, these are the two between which the most is lost."""
-
     before: Values
     after: Values
 
@@ -40,24 +43,27 @@ class BeforeAfter:
 async def read_before_after(
     workspace: Workspace, configs: Mapping[str, TopicConfig], changes: Changes
 ) -> dict[str, BeforeAfter]:
-    """`configs` must have `LOSS_KEYS`. A change of none of those costs no request."""
+    """`configs` must include `LOSS_KEYS`. Kafka is asked only about changes to one of those keys."""
     inherits = {
-        topic: [key for key in BROKER_KEYS if key in config and _falls_back(config, changes[topic], key)]
+        topic: [key for key in BROKER_KEYS if key in config and _uses_default(config, changes[topic], key)]
         for topic, config in configs.items()
         if changes[topic].keys() & LOSS_KEYS
     }
     learnt = await learn_defaults(workspace, {key for keys in inherits.values() for key in keys}, configs)
-    asked = {topic: some for topic, keys in inherits.items() if (some := learnt.intersection(keys))}
+    asked = {topic: known for topic, keys in inherits.items() if (known := learnt.intersection(keys))}
     defaults = await workspace.defaults.of_replicas(asked)
     return {
-        topic: _sides(config, changes[topic], inherits.get(topic, ()), defaults.get(topic, []))
+        topic: _before_after(config, changes[topic], inherits.get(topic, ()), defaults.get(topic, []))
         for topic, config in configs.items()
     }
 
 
-async def learn_defaults(workspace: Workspace, keys: Collection[str], at_hand: ConfigsByTopic) -> set[str]:
-    """Have every broker say its defaults. Returns the keys that a topic inherits: no other is learnt."""
-    samples = samples_of(at_hand, keys)
+async def learn_defaults(workspace: Workspace, keys: Collection[str], described: ConfigsByTopic) -> set[str]:
+    """Ask every broker for its defaults of the keys, and return the keys for which that was possible.
+
+    A default shows only on a topic that inherits it. If `described` has no such topic, all are searched.
+    """
+    samples = samples_of(described, keys)
     if len(samples) < len(keys):
         for batch in batched(await all_topics(workspace), MEASURE_BATCH):
             samples |= samples_of(await workspace.admin.describe_configs(batch, sorted(keys)), keys)
@@ -68,10 +74,10 @@ async def learn_defaults(workspace: Workspace, keys: Collection[str], at_hand: C
     return set(samples)
 
 
-def has_policy(values: Values, word: str) -> bool:
-    """Whether `cleanup.policy` has the word, or may."""
+def may_delete(values: Values) -> bool:
+    """Whether `cleanup.policy` includes `delete`, or is not known."""
     policy = values.get("cleanup.policy")
-    return not isinstance(policy, str) or has_cleanup_policy(policy, word)
+    return not isinstance(policy, str) or has_cleanup_policy(policy, "delete")
 
 
 def retention_config(values: Values) -> RetentionConfig:
@@ -79,18 +85,19 @@ def retention_config(values: Values) -> RetentionConfig:
     policy = values.get("cleanup.policy", "delete")
     return RetentionConfig(
         retention=time if isinstance(time, Unknown) else Retention.from_kafka(time),
-        size=size if isinstance(size, Unknown) else _limit(size),
+        size=size if isinstance(size, Unknown) else _as_limit(size),
         deletes=policy if isinstance(policy, Unknown) else has_cleanup_policy(policy, "delete"),
         compacts=policy if isinstance(policy, Unknown) else has_cleanup_policy(policy, "compact"),
         tiered=values.get(TIERED) == "true",
     )
 
 
-def _falls_back(config: TopicConfig, changes: Mapping[str, str | None], key: str) -> bool:
+def _uses_default(config: TopicConfig, changes: Mapping[str, str | None], key: str) -> bool:
+    """Whether the topic inherits the key before the change, or after it."""
     return config[key].inherited or (key in changes and changes[key] is None)
 
 
-def _sides(
+def _before_after(
     config: TopicConfig,
     changes: Mapping[str, str | None],
     inherits: Collection[str],
@@ -101,27 +108,29 @@ def _sides(
     if TIERED in before and changes.get(TIERED, "") is None:
         after[TIERED] = "false"
     for key in inherits:
-        most, least = _range(key, defaults)
+        keeps_most, keeps_least = _extremes(key, defaults)
         if config[key].inherited:
-            before[key] = least if changes.get(key) is None else most
+            # A key that stays inherited gets the same value on both sides, because it does not change.
+            before[key] = keeps_least if changes.get(key) is None else keeps_most
         if changes.get(key) is None:
-            after[key] = least
+            after[key] = keeps_least
     return BeforeAfter(before, after)
 
 
-def _range(
+def _extremes(
     key: str, defaults: Sequence[Mapping[str, str]] | KafkaError
 ) -> tuple[str | Unknown, str | Unknown]:
     """The default under which a replica keeps the most, and that under which it keeps the least."""
     if isinstance(defaults, KafkaError):
         return Unknown(defaults), Unknown(defaults)
-    if not (values := [one[key] for one in defaults if key in one]):
+    if not (values := [default[key] for default in defaults if key in default]):
         return _NO_SAMPLE, _NO_SAMPLE
     if key != "cleanup.policy":
-        return max(values, key=_limit), min(values, key=_limit)
-    words = listed(",".join(values))
-    return ",".join(word for word in words if all(word in listed(one) for one in values)), ",".join(words)
+        return max(values, key=_as_limit), min(values, key=_as_limit)
+    on_any = split_list(",".join(values))
+    on_all = [policy for policy in on_any if all(policy in split_list(value) for value in values)]
+    return ",".join(on_all), ",".join(on_any)
 
 
-def _limit(value: str) -> float:
+def _as_limit(value: str) -> float:
     return math.inf if int(value) < 0 else int(value)

@@ -1,6 +1,5 @@
-"""Creating topics, audited. A topic that exists is kept as it is."""
+"""Creating topics, each with an audit line. A topic that exists already is left as it is."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -9,13 +8,12 @@ from elman.cluster.errors import KafkaError, UnknownTopic
 from elman.cluster.model import NewTopic
 from elman.shapes import AsText, Shape
 from elman.tasks import batched
-from elman.topics.change.configs.model import scrubbed
-from elman.topics.change.exempt import exemption_stays, take_back
-from elman.topics.change.policy_check import ExemptionRequest, PolicyChecker, grant
-from elman.topics.errors import Conflict, Invalid
+from elman.topics.change.exempt import ExemptionRequest, exemption_stays, grant, take_back
+from elman.topics.change.policy_check import PolicyChecker
+from elman.topics.errors import Conflict, Failure, Invalid
 from elman.topics.json_property import json_property
-from elman.topics.targets import Failure, off_limits, writable
-from elman.topics.values import HIDDEN, looks_secret, normal_config
+from elman.topics.targets import checked_name, off_limits, writable
+from elman.topics.values import HIDDEN, looks_secret, normal_config, without_secrets
 from elman.workspace.workspace import Workspace
 from elman.workspace.write import WRITE_BATCH, WriteSession, writing
 
@@ -47,16 +45,8 @@ class Creation(Shape):
         return not (self.existed or self.error)
 
 
-def checked_name(name: str) -> str:
-    if name in (".", "..") or not re.fullmatch(r"[A-Za-z0-9._-]{1,249}", name):
-        raise Invalid(
-            f"{name[:260]!r} is no topic name; use 1 to 249 ASCII letters, digits, '.', '_' and '-'"
-        )
-    return name
-
-
 def normal_topic(topic: NewTopic) -> NewTopic:
-    """With its config in the broker's form. Raises Invalid."""
+    """The topic with its config in the broker's form. Raises Invalid."""
     if topic.partitions is not None and not 1 <= topic.partitions <= MAX_PARTITIONS:
         raise Invalid(f"a topic cannot have {topic.partitions} partitions; it needs at least 1")
     if topic.replication_factor is not None and not 1 <= topic.replication_factor <= MAX_REPLICAS:
@@ -71,7 +61,7 @@ async def create_topic(
     exemption_request: ExemptionRequest | None = None,
     principal: str | None = None,
 ) -> Creation:
-    """Raises Conflict if it exists, or if the daemon would undo its retention."""
+    """Raises Conflict if the topic exists, or if the daemon would undo its retention."""
     (result,) = await create_topics(
         workspace, [topic], exemption_request=exemption_request, principal=principal
     )
@@ -85,26 +75,27 @@ async def create_topic(
 async def preview_creation(
     workspace: Workspace, topics: Sequence[NewTopic], exemption_request: ExemptionRequest | None
 ) -> dict[str, Creation]:
-    """Holds normal topics to the policy, and has the broker validate them."""
+    """Have the broker validate the topics, and check the policy. They must have passed `normal_topic`."""
     if not topics:
         return {}
     layouts = await workspace.admin.describe_topics([topic.name for topic in topics])
-    absent = [one for one in topics if isinstance(layouts[one.name], UnknownTopic)]
+    absent = [topic for topic in topics if isinstance(layouts[topic.name], UnknownTopic)]
     errors = await workspace.admin.create_topics(absent, validate_only=True) if absent else {}
-    check, results = PolicyChecker(workspace, exemption_request), {}
+    checker = PolicyChecker(workspace, exemption_request)
+    results = {}
     for topic in topics:
         shown = {key: HIDDEN if looks_secret(key) else value for key, value in topic.config.items()}
         result = Creation(topic.name, topic.partitions, topic.replication_factor, shown)
-        error = errors.get(topic.name, layouts[topic.name])
+        answer = errors.get(topic.name, layouts[topic.name])
         if refusal := off_limits(topic.name):
             result = replace(result, error=refusal)
-        elif isinstance(error, tuple):
+        elif isinstance(answer, tuple):  # The broker described its partitions.
             result = _already_exists(result)
-        elif error:
-            result = _concluded(result, scrubbed(error, _secrets(topic)))
+        elif answer:
+            result = _concluded(result, without_secrets(answer, _secrets(topic)))
         elif "retention.ms" in topic.config:
-            standing = check.standing(topic.name, topic.config)
-            result = replace(result, error=standing.refusal, exempted=standing.exempts, notes=standing.notes)
+            check = checker.check(topic.name, topic.config)
+            result = replace(result, error=check.refusal, exempted=check.needs_exemption, notes=check.notes)
         results[topic.name] = result
     return results
 
@@ -133,22 +124,20 @@ async def _create_batch(
 ) -> list[Creation]:
     workspace = session.workspace
     results = await preview_creation(workspace, topics, exemption_request)
-    going = [topic for topic in topics if results[topic.name].created]
+    allowed = [topic for topic in topics if results[topic.name].created]
 
     async def send() -> list[KafkaError | None]:
-        errors = await workspace.admin.create_topics(going)
-        return [scrubbed(errors[topic.name], _secrets(topic)) for topic in going]
+        errors = await workspace.admin.create_topics(allowed)
+        return [without_secrets(errors[topic.name], _secrets(topic)) for topic in allowed]
 
-    if going:
-        granted = await grant(
-            workspace, [one.name for one in going if results[one.name].exempted], exemption_request, principal
-        )
-        intents = [_intent(workspace, results[topic.name], principal) for topic in going]
-        for topic, one in zip(going, await session.perform(intents, send), strict=True):
-            results[topic.name] = replace(_concluded(results[topic.name], one.error), audit_id=one.record.id)
-        await take_back(
-            session, granted, {name for name, one in results.items() if not one.exempted}, principal
-        )
+    if allowed:
+        names = [topic.name for topic in allowed]
+        to_exempt = [name for name in names if results[name].exempted]
+        granted = await grant(session, to_exempt, exemption_request, principal)
+        intents = [_intent(workspace, results[name], principal) for name in names]
+        for name, write in zip(names, await session.perform(intents, send), strict=True):
+            results[name] = replace(_concluded(results[name], write.error), audit_id=write.record.id)
+        await take_back(session, granted, {name for name in names if not results[name].exempted}, principal)
     return list(results.values())
 
 
@@ -172,6 +161,6 @@ def _secrets(topic: NewTopic) -> list[str | None]:
 
 
 def _intent(workspace: Workspace, item: Creation, principal: str | None) -> AuditRecord:
-    shape = {"partitions": item.partitions, "replication_factor": item.replication_factor}
-    after = {key: str(value) for key, value in shape.items() if value} | dict(item.config)
+    counts = {"partitions": item.partitions, "replication_factor": item.replication_factor}
+    after = {key: str(value) for key, value in counts.items() if value} | dict(item.config)
     return workspace.record(Action.TOPIC_CREATE, principal=principal, topic=item.topic, after=after)

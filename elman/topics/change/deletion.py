@@ -1,4 +1,4 @@
-"""Deleting the oldest records of partitions: a preview, and the audited write. It cannot be undone."""
+"""Deleting the oldest records of partitions, which cannot be undone: the preview and the audited write."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -14,7 +14,7 @@ from elman.policy.retention import UNLIMITED
 from elman.policy.unknown import NOT_ASKED, Unknown
 from elman.shapes import AsText, NotInJson, Shape, impact_json
 from elman.topics.change.loss import Lossy, loss_message, measure_now, with_unseen_groups
-from elman.topics.errors import Conflict, Invalid, NotAsShown
+from elman.topics.errors import Conflict, Invalid, NeedsConsent, NotAsShown, Remedy
 from elman.topics.json_property import json_property
 from elman.topics.targets import layout_of, no_such_partition, off_limits, out_of_range, writable
 from elman.workspace.describe import KEYS_WITH_LIMITS, limits_of, read_ids, setting_of
@@ -55,7 +55,7 @@ class Deletion(Lossy):
 
 
 async def preview_deletion(workspace: Workspace, topic: str, before: Mapping[int, int]) -> Deletion:
-    """`before` gives each partition's first offset to keep. A partition that cannot be cut has its error."""
+    """`before` maps a partition to the first offset to keep. A partition that is refused gets an error."""
     if not before:
         raise Invalid("name at least one partition and the offset before which to delete")
     for index, offset in before.items():
@@ -64,7 +64,8 @@ async def preview_deletion(workspace: Workspace, topic: str, before: Mapping[int
     if refusal := off_limits(topic):
         raise refusal
     await workspace.connect()
-    partitions, admin = len(await layout_of(workspace, topic)), workspace.admin
+    partitions = len(await layout_of(workspace, topic))
+    admin = workspace.admin
     topic_id = (await read_ids(admin, [topic]))[topic]
     config = (await admin.describe_configs([topic], KEYS_WITH_LIMITS))[topic]
     setting = setting_of(config)
@@ -76,99 +77,100 @@ async def preview_deletion(workspace: Workspace, topic: str, before: Mapping[int
     tiered = [topic] if limits_of(config).tiered else []
     measurements, group_offsets = await measure_now(workspace, {topic: Needs(UNLIMITED, sizes=True)}, tiered)
     measured = measurements[topic]
-    cuts = {index: Truncation(index, offset) for index, offset in sorted(before.items())}
-    for index in cuts.keys() - range(partitions):
-        cuts[index] = replace(cuts[index], error=no_such_partition(topic, index, partitions))
+    items = {index: Truncation(index, offset) for index, offset in sorted(before.items())}
+    for index in items.keys() - range(partitions):
+        items[index] = replace(items[index], error=no_such_partition(topic, index, partitions))
     if isinstance(measured, Unknown):
-        losses = (unmeasured(Cause.DELETION, measured),) * any(cut.due for cut in cuts.values())
-        return Deletion(topic, tuple(cuts.values()), topic_id, losses=losses)
+        is_due = any(item.due for item in items.values())
+        losses = (unmeasured(Cause.DELETION, measured),) if is_due else ()
+        return Deletion(topic, tuple(items.values()), topic_id, losses=losses)
     extent = measured.extent
 
     def impact(offsets: Mapping[int, int]) -> Impact:
-        cut = {index: max(start, offsets.get(index, 0)) for index, start in extent.start.items()}
-        return cut_impact(measured, cut)
+        new_starts = {index: max(start, offsets.get(index, 0)) for index, start in extent.start.items()}
+        return cut_impact(measured, new_starts)
 
-    for index in cuts.keys() & extent.end.keys():
-        start, end, offset = extent.start[index], extent.end[index], before[index]
-        cuts[index] = (
-            Truncation(index, offset, start, end, error=out_of_range(topic, index, offset, start, end))
-            if offset > end
-            else Truncation(index, offset, start, end, impact({index: offset}))
-        )
-    due = {index: cut.before_offset for index, cut in cuts.items() if cut.due}
+    for index in items.keys() & extent.end.keys():
+        offset, start, end = before[index], extent.start[index], extent.end[index]
+        if offset > end:
+            error = out_of_range(topic, index, offset, start, end)
+            items[index] = Truncation(index, offset, start, end, error=error)
+        else:
+            items[index] = Truncation(index, offset, start, end, lost=impact({index: offset}))
+    due = {index: item.before_offset for index, item in items.items() if item.due}
     loss = with_unseen_groups(Loss(Cause.DELETION, impact(due)), group_offsets)
-    return Deletion(topic, tuple(cuts.values()), topic_id, losses=(loss,) if due else ())
+    return Deletion(topic, tuple(items.values()), topic_id, losses=(loss,) if due else ())
 
 
 async def delete_records(
     workspace: Workspace, shown: Deletion, *, accept_loss: bool = False, principal: str | None = None
 ) -> Deletion:
-    """Raises Conflict unless the loss is accepted and is still the one that was previewed.
+    """Carry out a preview. Raises Conflict unless its loss is accepted, and still covers what would be lost.
 
-    An offset that was past the end stays refused, even if the log has grown beyond it since.
+    An offset that was past the end in the preview stays refused, even if the log has grown beyond it since.
     """
-    topic, cuts = shown.topic, {cut.partition: cut for cut in shown.items}
+    topic = shown.topic
     if shown.losses and not accept_loss:
-        raise Conflict(
-            f"{topic}: {loss_message(shown.losses[0])}. It cannot be undone; accept the loss to go ahead"
-        )
-    if wanted := {cut.partition: cut.before_offset for cut in shown.items if cut.due}:
+        raise NeedsConsent(topic, loss_message(shown.losses[0]), Remedy.ACCEPT_DELETION)
+    items = {item.partition: item for item in shown.items}
+    if wanted := {item.partition: item.before_offset for item in shown.items if item.due}:
         await writable(workspace)
         async with writing(workspace) as session:
-            now = await preview_deletion(workspace, topic, wanted)
-            instead = f" ({loss_message(now.losses[0])})" if now.losses else ""
-            changed = f"{topic} or its readers changed meanwhile{instead}. Nothing was deleted"
-            if _is_namesake(now, shown):
-                raise Conflict(changed)
-            if not covered_by(now.losses, shown.losses):
-                raise NotAsShown(changed)
-            cuts |= {cut.partition: cut for cut in now.items}
-            cuts |= await _delete(session, topic, [cut for cut in now.items if cut.due], principal)
-    items = (
-        cut if cut.due or cut.error else replace(cut, low_watermark=cut.earliest) for cut in cuts.values()
-    )
-    return replace(shown, items=tuple(items))
+            fresh = await preview_deletion(workspace, topic, wanted)
+            new_loss = f" ({loss_message(fresh.losses[0])})" if fresh.losses else ""
+            message = f"{topic} or its readers changed meanwhile{new_loss}. Nothing was deleted"
+            if _was_recreated(fresh, shown):
+                raise Conflict(message)
+            if not covered_by(fresh.losses, shown.losses):
+                raise NotAsShown(message)
+            items |= {item.partition: item for item in fresh.items}
+            items |= await _delete(session, topic, [item for item in fresh.items if item.due], principal)
+    for index, item in items.items():
+        if not item.due and not item.error:
+            items[index] = replace(item, low_watermark=item.earliest)
+    return replace(shown, items=tuple(items.values()))
 
 
-def _is_namesake(now: Deletion, shown: Deletion) -> bool:
-    if isinstance(now.topic_id, str) and isinstance(shown.topic_id, str):
-        return now.topic_id != shown.topic_id
-    cuts = {cut.partition: cut for cut in shown.items}
-    return any(_went_back(cut, cuts[cut.partition]) for cut in now.items)
+def _was_recreated(fresh: Deletion, shown: Deletion) -> bool:
+    """Whether the topic was deleted and created again. Without topic ids, an offset that fell shows that."""
+    if isinstance(fresh.topic_id, str) and isinstance(shown.topic_id, str):
+        return fresh.topic_id != shown.topic_id
+    earlier = {item.partition: item for item in shown.items}
+    return any(_offsets_fell(item, earlier[item.partition]) for item in fresh.items)
 
 
-def _went_back(now: Truncation, shown: Truncation) -> bool:
-    """Offsets only grow, unless the topic was deleted and made again."""
-    pairs = (now.earliest, shown.earliest), (now.latest, shown.latest)
+def _offsets_fell(fresh: Truncation, shown: Truncation) -> bool:
+    pairs = (fresh.earliest, shown.earliest), (fresh.latest, shown.latest)
     return any(new is not None and old is not None and new < old for new, old in pairs)
 
 
 async def _delete(
-    session: WriteSession, topic: str, cuts: list[Truncation], principal: str | None
+    session: WriteSession, topic: str, items: list[Truncation], principal: str | None
 ) -> dict[int, Truncation]:
     workspace = session.workspace
-    lows: dict[int, int] = {}
+    offsets = {item.partition: item.before_offset for item in items}
+    watermarks: dict[int, int] = {}
 
     async def send() -> list[KafkaError | None]:
-        answers = await workspace.admin.delete_records(topic, {c.partition: c.before_offset for c in cuts})
-        lows.update({index: low for index, low in answers.items() if isinstance(low, int)})
-        return [error if isinstance(error := answers[c.partition], KafkaError) else None for c in cuts]
+        answers = await workspace.admin.delete_records(topic, offsets)
+        watermarks.update({index: answer for index, answer in answers.items() if isinstance(answer, int)})
+        return [error if isinstance(error := answers[index], KafkaError) else None for index in offsets]
 
-    def intent(cut: Truncation) -> AuditRecord:
-        key = f"partition.{cut.partition}.earliest"
+    def intent(item: Truncation) -> AuditRecord:
+        key = f"partition.{item.partition}.earliest"
         return workspace.record(
             Action.RECORDS_DELETE,
             principal=principal,
             topic=topic,
-            before={} if cut.earliest is None else {key: str(cut.earliest)},
-            after={key: str(cut.before_offset)},
-            impact=impact_json(cut.lost),
+            before={} if item.earliest is None else {key: str(item.earliest)},
+            after={key: str(item.before_offset)},
+            impact=impact_json(item.lost),
         )
 
-    written = await session.perform([intent(cut) for cut in cuts], send) if cuts else []
+    written = await session.perform([intent(item) for item in items], send) if items else []
     return {
-        cut.partition: replace(
-            cut, low_watermark=lows.get(cut.partition), error=one.error, audit_id=one.record.id
+        item.partition: replace(
+            item, low_watermark=watermarks.get(item.partition), error=write.error, audit_id=write.record.id
         )
-        for cut, one in zip(cuts, written, strict=True)
+        for item, write in zip(items, written, strict=True)
     }

@@ -1,4 +1,4 @@
-"""Adding and removing exemptions, audited."""
+"""Adding and removing exemptions, on their own or as part of a change. Each gets an audit line."""
 
 import uuid
 from collections.abc import Collection, Container, Sequence
@@ -9,12 +9,26 @@ from elman.clock import format_time, now_ms
 from elman.cluster.errors import KafkaError
 from elman.policy.durations import DAY
 from elman.policy.exemptions import PATTERN, Exemption, UnreadableExemption
-from elman.topics.errors import Conflict, Invalid, NotFound
+from elman.topics.errors import Conflict, Invalid, NoSuchExemption, reworded
 from elman.workspace.workspace import Workspace
 from elman.workspace.write import WriteSession, writing
 
 MAX_EXEMPTION_MS = 366 * DAY
 MAX_REASON_LENGTH = 1000
+DEFAULT_REASON = "set outside the bounds on purpose"
+
+_ID_LENGTH = 12
+
+
+@dataclass(frozen=True, slots=True)
+class ExemptionRequest:
+    """An admin's request to exempt the topics that a change takes out of bounds."""
+
+    for_ms: int
+    reason: str = DEFAULT_REASON
+
+    def __post_init__(self) -> None:
+        _check_length_and_reason(self.for_ms, self.reason)
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,16 +40,17 @@ class Exempted:
 
 
 class WouldShorten(Conflict):
-    """A new exemption would take the place of longer ones, and nobody has agreed to that."""
+    """A new exemption would replace longer ones, and nobody has agreed to that."""
 
     def __init__(self, longer: Sequence[Exemption]) -> None:
         super().__init__(f"this would shorten {' and '.join(map(exemption_in_words, longer))}")
         self.longer = longer
 
 
-def exemption_in_words(one: Exemption) -> str:
-    until = format_time(one.expires_at_ms)
-    return f"exemption {one.id} of {one.pattern}, by {one.principal} until {until} ({one.reason})"
+def exemption_in_words(exemption: Exemption) -> str:
+    name = f"exemption {exemption.id} of {exemption.pattern}"
+    until = format_time(exemption.expires_at_ms)
+    return f"{name}, by {exemption.principal} until {until} ({exemption.reason})"
 
 
 async def add_exemptions(
@@ -47,44 +62,46 @@ async def add_exemptions(
     principal: str | None = None,
     may_shorten: Collection[str] | None = None,
 ) -> Exempted:
-    """Each replaces any other of the same pattern. See `Store.shared` for whether other nodes see them.
+    """Add one exemption for each pattern, in place of any other with the same pattern.
 
-    With `may_shorten`, it raises WouldShorten rather than replace a longer one whose id is not among these.
+    If `may_shorten` is given, a longer exemption is replaced only if its id is listed there. Otherwise this
+    raises WouldShorten. Afterwards `SharedStore.shared` tells whether other nodes can see the change.
     """
     for pattern in patterns:
         if not PATTERN.fullmatch(pattern):
             raise Invalid(f"{pattern!r} can match no topic; give one name or glob, such as 'events.acme.*'")
-    if not 0 < for_ms <= MAX_EXEMPTION_MS:
-        raise Invalid("an exemption lasts up to 366d; for good, add a rule or use exclude")
-    if not reason.strip() or len(reason) > MAX_REASON_LENGTH:
-        raise Invalid(f"an exemption needs a reason, of at most {MAX_REASON_LENGTH} characters")
-    now, who = now_ms(), principal or workspace.principal
+    _check_length_and_reason(for_ms, reason)
+    principal = principal or workspace.principal
+    now = now_ms()
+    until = now + for_ms
     added = tuple(
-        Exemption(uuid.uuid4().hex[:12], pattern, reason, who, now, now + for_ms) for pattern in patterns
+        Exemption(uuid.uuid4().hex[:_ID_LENGTH], pattern, reason, principal, now, until)
+        for pattern in patterns
     )
     async with writing(workspace) as session:
-        replaced = tuple(one for one in workspace.exemptions.active(now) if one.pattern in patterns)
-        shortened = tuple(one for one in replaced if one.expires_at_ms > now + for_ms)
-        if may_shorten is not None and any(one.id not in may_shorten for one in shortened):
+        replaced = _with_pattern(workspace.exemptions.active(now), patterns)
+        shortened = tuple(old for old in replaced if old.expires_at_ms > until)
+        if may_shorten is not None and any(old.id not in may_shorten for old in shortened):
             raise WouldShorten(shortened)
-        intents = [_adding(workspace, one, _of_pattern(replaced, one.pattern)) for one in added]
+        intents = [_add_intent(workspace, new, _with_pattern(replaced, [new.pattern])) for new in added]
         await _store(session, intents, add=added, drop=replaced)
     return Exempted(added, replaced, shortened)
 
 
 async def remove_exemption(
-    workspace: Workspace, which: str, *, principal: str | None = None
+    workspace: Workspace, pattern_or_id: str, *, principal: str | None = None
 ) -> list[Exemption]:
-    """Remove the exemption with this pattern or id. One that cannot be understood goes by its id alone, and
-    is not among those returned."""
+    """Remove the exemption with this pattern or id, and return what was removed.
+
+    An exemption that this elman cannot parse can be removed only by its id, and is not returned.
+    """
     async with writing(workspace) as session:
-        removed = [one for one in workspace.exemptions.active(now_ms()) if which in (one.pattern, one.id)]
-        unreadable = [one for one in workspace.exemptions.unreadable() if one.id == which]
+        active = workspace.exemptions.active(now_ms())
+        removed = [old for old in active if pattern_or_id in (old.pattern, old.id)]
+        unreadable = [entry for entry in workspace.exemptions.unreadable() if entry.id == pattern_or_id]
         if not (removed or unreadable):
-            if workspace.store.error:
-                raise workspace.store.error
-            raise NotFound(f"no exemption has the pattern or id {which!r}; `elman exempt list` shows them")
-        intents = [_removing(workspace, one, principal, f"It was for: {one.reason}") for one in removed]
+            raise workspace.store.error or NoSuchExemption(pattern_or_id)
+        intents = [_remove_intent(workspace, old, principal, f"It was for: {old.reason}") for old in removed]
         for entry in unreadable:
             note = f"Exemption {entry.id} was of a version or shape that this elman does not know."
             intents.append(
@@ -94,34 +111,53 @@ async def remove_exemption(
     return removed
 
 
+async def grant(
+    session: WriteSession, topics: Sequence[str], request: ExemptionRequest | None, principal: str | None
+) -> Exempted:
+    """Exempt topics before their change is written, so that no sweep finds them out of bounds first."""
+    if not topics or request is None:
+        return Exempted()
+    workspace = session.workspace
+    return await add_exemptions(workspace, topics, request.for_ms, request.reason, principal=principal)
+
+
 async def take_back(
     session: WriteSession, exempted: Exempted, topics: Container[str], principal: str | None
 ) -> None:
-    """Undo the exemptions of the topics whose change failed."""
-    workspace = session.workspace
-    dropped = [one for one in exempted.added if one.pattern in topics]
-    restored = [one for one in exempted.replaced if one.pattern in topics]
+    """Remove the new exemptions of topics whose change failed, and restore those that they replaced."""
+    dropped = _with_pattern(exempted.added, topics)
+    restored = _with_pattern(exempted.replaced, topics)
     intents = []
-    for one in dropped:
-        again = [f"In force again: {exemption_in_words(old)}." for old in _of_pattern(restored, one.pattern)]
-        intents.append(
-            _removing(workspace, one, principal, " ".join(["The change that it was for failed.", *again]))
-        )
+    for exemption in dropped:
+        note = "The change that it was for failed."
+        for old in _with_pattern(restored, [exemption.pattern]):
+            note += f" In force again: {exemption_in_words(old)}."
+        intents.append(_remove_intent(session.workspace, exemption, principal, note))
     if intents:
         await _store(session, intents, add=restored, drop=dropped)
 
 
 def exemption_stays(error: KafkaError) -> KafkaError:
-    """For a change that got no answer. Without its exemption a sweep would undo it, and might cut."""
-    words = f"{str(error).removesuffix('.')}. The change may have been made, so its exemption stays"
-    return type(error)(error.name, words, code=error.code, temporary=error.temporary, sent=error.sent)
+    """Say in the error of an unanswered change that its exemption is kept.
+
+    The change may have landed. Without the exemption a sweep would undo it, which might expire records.
+    """
+    message = f"{str(error).removesuffix('.')}. The change may have been made, so its exemption stays"
+    return reworded(error, message)
 
 
-def _of_pattern(exemptions: Sequence[Exemption], pattern: str) -> list[Exemption]:
-    return [one for one in exemptions if one.pattern == pattern]
+def _check_length_and_reason(for_ms: int, reason: str) -> None:
+    if not 0 < for_ms <= MAX_EXEMPTION_MS:
+        raise Invalid("an exemption lasts up to 366d; for good, add a rule or use exclude")
+    if not reason.strip() or len(reason) > MAX_REASON_LENGTH:
+        raise Invalid(f"an exemption needs a reason, of at most {MAX_REASON_LENGTH} characters")
 
 
-def _adding(workspace: Workspace, new: Exemption, replaced: Sequence[Exemption]) -> AuditRecord:
+def _with_pattern(exemptions: Sequence[Exemption], patterns: Container[str]) -> tuple[Exemption, ...]:
+    return tuple(exemption for exemption in exemptions if exemption.pattern in patterns)
+
+
+def _add_intent(workspace: Workspace, new: Exemption, replaced: Sequence[Exemption]) -> AuditRecord:
     names = " and ".join(map(exemption_in_words, replaced))
     return workspace.record(
         Action.EXEMPT_ADD,
@@ -133,10 +169,10 @@ def _adding(workspace: Workspace, new: Exemption, replaced: Sequence[Exemption])
     )
 
 
-def _removing(workspace: Workspace, one: Exemption, principal: str | None, note: str) -> AuditRecord:
-    before = {"until": format_time(one.expires_at_ms)}
+def _remove_intent(workspace: Workspace, old: Exemption, principal: str | None, note: str) -> AuditRecord:
+    before = {"until": format_time(old.expires_at_ms)}
     return workspace.record(
-        Action.EXEMPT_REMOVE, principal=principal, topic=one.pattern, before=before, note=note
+        Action.EXEMPT_REMOVE, principal=principal, topic=old.pattern, before=before, note=note
     )
 
 
@@ -150,7 +186,8 @@ async def _store(
     workspace = session.workspace
 
     async def send() -> list[KafkaError | None]:
-        for exemption in add:  # first, so that no reader finds the topic between two exemptions
+        # Adding comes first, so that no node finds a topic with neither the old exemption nor the new.
+        for exemption in add:
             workspace.exemptions.put(exemption)
         for old in drop:
             workspace.exemptions.drop(old)

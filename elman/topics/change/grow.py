@@ -1,4 +1,4 @@
-"""Adding partitions to a topic, audited."""
+"""Adding partitions to a topic, with an audit line."""
 
 from dataclasses import dataclass
 
@@ -37,10 +37,10 @@ async def create_partitions(
     timeout_ms: int = TIMEOUT_MS,
     principal: str | None = None,
 ) -> Growth:
-    """A number is the final count, with the controller's own assignments. `timeout_ms` is the broker's.
+    """Grow the topic. A number for `wanted` is the final count, and lets the controller place the replicas.
 
-    The request goes out even if the topic has that count already, so an earlier write whose reply was lost
-    never passes for this one's success.
+    `timeout_ms` is how long the broker may take. The request is sent even if the topic already has that many
+    partitions, so that an earlier request whose reply was lost is never taken for this one's success.
     """
     spec = NewPartitions(wanted) if isinstance(wanted, int) else wanted
     if not 0 < timeout_ms < 2**31:

@@ -24,7 +24,8 @@ from elman.workspace.verify import ReadBack, compare
 from elman.workspace.workspace import Workspace
 from elman.workspace.write import WRITE_BATCH, WriteSession, writing
 
-MIN_ID = 4
+_MIN_ID_LENGTH = 4
+"""An audit id may be abbreviated to this many characters."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,10 +40,10 @@ class Reverted:
 async def revert(
     workspace: Workspace, ids: Sequence[str], for_ms: int, *, accept_loss: bool = False
 ) -> list[Reverted]:
-    """Restore each change's earlier values, or their absence, and exempt the topic so that they stay."""
+    """Put back what each audited change overwrote, and exempt the topic so that no sweep undoes that."""
     await workspace.connect()
     results: list[Reverted] = []
-    for originals in batched(await _find(workspace, ids), WRITE_BATCH):
+    for originals in batched(await _find_originals(workspace, ids), WRITE_BATCH):
         async with writing(workspace) as session:
             results += await _revert_batch(session, originals, for_ms, accept_loss)
     return results
@@ -56,51 +57,50 @@ async def _revert_batch(
     keys = sorted({key for original in originals for key in original.after}.union(LOSS_KEYS))
     answers = await workspace.admin.describe_configs(list(by_topic), keys)
     errors = {topic: _changed_since(original, answers[topic]) for topic, original in by_topic.items()}
-    configs = {t: one for t, one in answers.items() if not (errors[t] or isinstance(one, KafkaError))}
-    sides = await read_before_after(
-        workspace, configs, {topic: _way_back(by_topic[topic]) for topic in configs}
-    )
-    tolls = await measure_changes(workspace, sides)
+    configs = {
+        topic: config
+        for topic, config in answers.items()
+        if not errors[topic] and not isinstance(config, KafkaError)
+    }
+    changes = {topic: _earlier_values(by_topic[topic]) for topic in configs}
+    values = await read_before_after(workspace, configs, changes)
+    impacts = await measure_changes(workspace, values)
     if not accept_loss:
-        errors |= {topic: _needs_consent(toll) for topic, toll in tolls.items()}
-    going = [topic for topic in configs if not errors[topic]]
-    granted = {topic: await _exempt(workspace, topic, by_topic[topic], for_ms) for topic in going}
-    intents = [_intent(workspace, by_topic[topic], configs[topic], tolls[topic]) for topic in going]
+        errors |= {topic: _consent_needed(impact) for topic, impact in impacts.items()}
+    allowed = [topic for topic in configs if not errors[topic]]
+    granted = {topic: await _exempt(session, topic, by_topic[topic], for_ms) for topic in allowed}
+    intents = [_intent(workspace, by_topic[topic], configs[topic], impacts[topic]) for topic in allowed]
     written = await session.change_configs(intents)
     results = {topic: Reverted(original, error=errors[topic]) for topic, original in by_topic.items()}
-    for topic, one in written.items():
-        error = one.error
+    for topic, write in written.items():
+        error = write.error
         if error and not error.sent:
             await take_back(session, granted[topic], [topic], None)
         elif error and granted[topic].added:
             error = exemption_stays(error)
         exemption = covering(workspace.exemptions.active(now_ms()), topic)
-        results[topic] = Reverted(by_topic[topic], one.record, str(error) if error else None, exemption)
+        results[topic] = Reverted(by_topic[topic], write.record, str(error) if error else None, exemption)
     return list(results.values())
 
 
-async def _find(workspace: Workspace, ids: Sequence[str]) -> list[AuditRecord]:
-    if short := [one for one in ids if len(one) < MIN_ID]:
+async def _find_originals(workspace: Workspace, ids: Sequence[str]) -> list[AuditRecord]:
+    if short := [prefix for prefix in ids if len(prefix) < _MIN_ID_LENGTH]:
         raise Invalid(f"{short[0]!r} is too short for an audit id; `elman audit list` shows them")
     history = await workspace.audit_reader.read_all(AuditFilter(ids=tuple(ids)))
     found: dict[str, AuditRecord] = {}
     for wanted in ids:
         matches = [record for record in history.records if record.id.startswith(wanted)]
         if not matches:
-            raise history.error or NotFound(
-                f"no audit line has the id {wanted}; `elman audit list` shows them"
-            )
+            message = f"no audit line has the id {wanted}; `elman audit list` shows them"
+            raise history.error or NotFound(message)
         if len(matches) > 1:
             raise Invalid(f"{wanted} begins several audit ids: {some_of([record.id for record in matches])}")
         record = matches[0]
-        if record.action not in (*CONFIG_ACTIONS, Action.OBSERVED) or record.outcome == Outcome.FAILED:
-            what = (
-                "a change that failed"
-                if record.outcome == Outcome.FAILED
-                else f"a line of action {record.action}"
-            )
+        failed = record.outcome == Outcome.FAILED
+        if failed or record.action not in (*CONFIG_ACTIONS, Action.OBSERVED):
+            what = "a change that failed" if failed else f"a line of action {record.action}"
             raise Conflict(f"{wanted} is {what}; only a change to a topic's config can be reverted")
-        if not _is_sound(record):
+        if not _is_well_formed(record):
             raise Conflict(f"the audit line {wanted} does not say what to go back to")
         if found.setdefault(record.topic or "", record) != record:
             raise Invalid(
@@ -109,48 +109,51 @@ async def _find(workspace: Workspace, ids: Sequence[str]) -> list[AuditRecord]:
     return list(found.values())
 
 
-def _is_sound(record: AuditRecord) -> bool:
-    """Anyone who may write `_elman.audit` can put a line into the history."""
-    limits = [
-        side.get(key) for side in (record.before, record.after) for key in ("retention.ms", "retention.bytes")
-    ]
-    numbers = all(limit is None or re.fullmatch(r"-?[0-9]{1,19}", limit) for limit in limits)
-    return bool(record.topic and record.after and record.after.keys() <= record.before.keys() and numbers)
+def _is_well_formed(record: AuditRecord) -> bool:
+    """The line cannot be trusted, because anyone who may write to `_elman.audit` can add to the history."""
+    keys = ("retention.ms", "retention.bytes")
+    limits = [values.get(key) for values in (record.before, record.after) for key in keys]
+    numeric = all(limit is None or re.fullmatch(r"-?[0-9]{1,19}", limit) for limit in limits)
+    return bool(record.topic and record.after and record.after.keys() <= record.before.keys() and numeric)
 
 
 def _changed_since(original: AuditRecord, config: TopicConfig | KafkaError) -> str | None:
+    """Why the change cannot be reverted, or None if the topic is still as the change left it."""
     if isinstance(config, KafkaError):
         return str(config)
     if missing := [key for key in original.after if key not in config]:
         return f"the broker does not know {some_of(missing)}"
-    # An observed line tells the value in force, and not whether it was inherited.
-    observed = original.action == Action.OBSERVED and {key: config[key].value for key in original.after}
-    if compare(original, config) is ReadBack.NEW_VALUE or observed == original.after:
+    if compare(original, config) is ReadBack.NEW_VALUE:
         return None
-    now = (f"{key} is {value_in_words(key, config[key].value)}" for key in original.after)
-    return f"the topic has changed since ({', '.join(now)}), so it is left as it is"
+    current = {key: config[key].value for key in original.after}
+    # An `observed` line has the value that was in force, and does not say whether that was inherited.
+    if original.action == Action.OBSERVED and current == original.after:
+        return None
+    differences = ", ".join(f"{key} is {value_in_words(key, value)}" for key, value in current.items())
+    return f"the topic has changed since ({differences}), so it is left as it is"
 
 
-def _way_back(original: AuditRecord) -> dict[str, str | None]:
+def _earlier_values(original: AuditRecord) -> dict[str, str | None]:
     return {
         key: None if key in original.inherited_keys else original.before.get(key) for key in original.after
     }
 
 
-def _needs_consent(toll: ChangeImpact) -> str | None:
-    """A cut also waits for consumers, as it does in a sweep."""
-    if toll.losses:
-        return f"going back, {losses_message(toll.losses)}; --accept-loss goes ahead"
-    if toll.cut and toll.cut.other_lags:
-        return f"going back is a cut of unknown impact ({toll.cut.other_lags}); --accept-loss goes ahead"
-    if toll.cut and toll.cut.unread_groups:
-        groups = some_of([format_lag(lag) for lag in toll.cut.unread_groups])
-        return f"going back is a cut, and consumers are behind: {groups}; --accept-loss goes ahead"
+def _consent_needed(impact: ChangeImpact) -> str | None:
+    """Why the revert needs consent, or None. As in a sweep, a cut needs it while consumers are behind."""
+    if impact.losses:
+        return f"allowed back, {losses_message(impact.losses)}; --accept-loss goes ahead"
+    if impact.cut and impact.cut.other_lags:
+        return f"allowed back is a cut of unknown impact ({impact.cut.other_lags}); --accept-loss goes ahead"
+    if impact.cut and impact.cut.unread_groups:
+        groups = some_of([format_lag(lag) for lag in impact.cut.unread_groups])
+        return f"allowed back is a cut, and consumers are behind: {groups}; --accept-loss goes ahead"
     return None
 
 
-async def _exempt(workspace: Workspace, topic: str, original: AuditRecord, for_ms: int) -> Exempted:
-    """Never cut short an exemption that already lasts longer."""
+async def _exempt(session: WriteSession, topic: str, original: AuditRecord, for_ms: int) -> Exempted:
+    """Exempt a topic that a sweep might correct again, unless it has an exemption that lasts longer."""
+    workspace = session.workspace
     if workspace.config.policy.rule_for(topic) or original.action == Action.CORRECT:
         current = covering(workspace.exemptions.active(now_ms()), topic)
         if current is None or current.expires_at_ms < now_ms() + for_ms:
@@ -159,15 +162,15 @@ async def _exempt(workspace: Workspace, topic: str, original: AuditRecord, for_m
 
 
 def _intent(
-    workspace: Workspace, original: AuditRecord, config: TopicConfig, toll: ChangeImpact
+    workspace: Workspace, original: AuditRecord, config: TopicConfig, impact: ChangeImpact
 ) -> AuditRecord:
-    accepted = f" Accepted: {losses_message(toll.losses)}" if toll.losses else ""
+    accepted = f" Accepted: {losses_message(impact.losses)}" if impact.losses else ""
     return workspace.record(
         Action.REVERT,
         topic=original.topic,
         before={key: config[key].value for key in original.after},
-        after=_way_back(original),
+        after=_earlier_values(original),
         inherited_keys=tuple(key for key in original.after if config[key].inherited),
-        impact=impact_json(largest(toll.losses) or toll.cut),
+        impact=impact_json(largest(impact.losses) or impact.cut),
         note=f"Reverts {original.id}.{accepted}",
     )

@@ -18,7 +18,9 @@ from elman.topics.values import with_units
 from elman.workspace.workspace import Workspace
 
 _PLAIN = re.compile(r"(?!(null|true|false|yes|no|on|off|y|n)$)[a-z][\w.,-]*", re.IGNORECASE | re.ASCII)
-_PLAIN_VALUE = re.compile(r"true|false|-?[0-9][0-9a-zA-Z.]*")
+"""Text that every YAML parser reads as a string without quotes."""
+_PLAIN_VALUE = re.compile(r"true|false|-?[0-9][0-9a-zA-Z.]*|\[\]")
+"""Config values that need no quotes either: booleans, numbers with or without a unit, and the empty list."""
 
 
 @dataclass(frozen=True)
@@ -37,35 +39,38 @@ class Export(Shape):
     def to_yaml(self) -> str:
         lines = [f"version: {FORMAT_VERSION}", "topics:" if self.items else "topics: []"]
         for topic in self.items:
-            lines += [f"  - name: {_quoted(topic.name)}", f"    partitions: {topic.partitions}"]
-            lines += [f"    replication_factor: {topic.replication_factor}"]
-            lines += ["    config:"] * bool(topic.config)
+            lines.append(f"  - name: {_quoted(topic.name)}")
+            lines.append(f"    partitions: {topic.partitions}")
+            lines.append(f"    replication_factor: {topic.replication_factor}")
+            if topic.config:
+                lines.append("    config:")
             for key, value in topic.config.items():
                 text = with_units(key, value) or "[]"
-                plain = text == "[]" or _PLAIN_VALUE.fullmatch(text)
-                lines.append(f"      {_quoted(key)}: {text if plain else _quoted(text)}")
+                lines.append(
+                    f"      {_quoted(key)}: {text if _PLAIN_VALUE.fullmatch(text) else _quoted(text)}"
+                )
         return "\n".join(lines) + "\n"
 
 
 async def export_topics(workspace: Workspace, topics: Sequence[str] = ()) -> Export:
-    """The named or matching topics, or else all, but never Kafka's own or elman's."""
+    """Export the named or matching topics, or without any all. Internal topics are always left out."""
     described, unmatched = await describe_configs(workspace, topics or ["*"], own=True)
-    layouts = await workspace.admin.describe_topics([one.topic for one in described])
+    layouts = await workspace.admin.describe_topics([item.topic for item in described])
     warnings = [f"no topic matches {pattern}" for pattern in unmatched if topics]
     items, errors = [], []
-    for one in described:
-        layout = one.error or layouts[one.topic]
+    for item in described:
+        layout = item.error or layouts[item.topic]
         if isinstance(layout, KafkaError):
             errors.append(layout)
-        elif is_internal(one.topic):
-            warnings.append(f"{one.topic} is left out, since it is internal")
+        elif is_internal(item.topic):
+            warnings.append(f"{item.topic} is left out, since it is internal")
         else:
-            own = {entry.key: entry.value for entry in one.configs}
+            own = {entry.key: entry.value for entry in item.configs}
             hidden = (key for key, value in own.items() if value is None)
-            warnings += [f"{key} of {one.topic} is left out, since it is sensitive" for key in hidden]
+            warnings += [f"{key} of {item.topic} is left out, since it is sensitive" for key in hidden]
             replicas = min(len(partition.replicas) for partition in layout)
             config = {key: value for key, value in own.items() if value is not None}
-            items.append(ExportedTopic(one.topic, len(layout), replicas, config))
+            items.append(ExportedTopic(item.topic, len(layout), replicas, config))
     return Export(tuple(items), tuple(errors), tuple(warnings))
 
 

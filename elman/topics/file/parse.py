@@ -11,9 +11,9 @@ from elman.config.problems import ConfigError, Origin, Problem, Unreadable, in_o
 from elman.config.sizes import MIB
 from elman.config.sources.text import UNDECODED, read_text
 from elman.config.sources.yaml_tree import Items, Node, Pairs, Scalar, is_null, load_yaml
-from elman.topics.change.create import MAX_PARTITIONS, MAX_REPLICAS, checked_name
+from elman.topics.change.create import MAX_PARTITIONS, MAX_REPLICAS
 from elman.topics.errors import Invalid
-from elman.topics.targets import off_limits
+from elman.topics.targets import checked_name, off_limits
 from elman.topics.values import checked_key, normal_value
 
 T = TypeVar("T")
@@ -23,6 +23,8 @@ MAX_TOPICS_FILE_BYTES = 16 * MIB
 MAX_NODES = 1_000_000
 
 _FIELDS = ("name", "partitions", "replication_factor", "config")
+_MAX_QUOTED_KEY = 60
+_MAX_QUOTED_VALUE = 20
 
 
 def read_topics(path: Path) -> list[NewTopic]:
@@ -40,9 +42,15 @@ def read_topics(path: Path) -> list[NewTopic]:
 
 
 class _Reader:
+    """Reads one file. It collects each problem with its line and reads on, so that all can be reported.
+
+    The topics that it returns are valid only if `problems` is empty.
+    """
+
     def __init__(self) -> None:
         self.problems: list[tuple[int, str]] = []
         self._first_lines: dict[str, int] = {}
+        """The line on which each topic was first named."""
 
     def document(self, root: Node | None) -> list[NewTopic]:
         fields = self._fields(root, ("version", "topics")) if isinstance(root, Pairs) else {}
@@ -60,19 +68,26 @@ class _Reader:
             self.problems.append((entry.line, "a topic is a mapping with name and partitions"))
             return None
         fields = self._fields(entry, _FIELDS)
-        name, partitions, replicas = (fields.get(key, Scalar(entry.line, "")) for key in _FIELDS[:3])
+        absent = Scalar(entry.line, "")
+        name = fields.get("name", absent)
         topic = self._value(name, "name", _name)
         if topic and topic in self._first_lines:
             self.problems.append((name.line, f"{topic} is already on line {self._first_lines[topic]}"))
         self._first_lines.setdefault(topic or "", name.line)
-        return NewTopic(
-            topic or "",
-            self._value(partitions, "partitions", _count("partitions", MAX_PARTITIONS)),
-            None
-            if is_null(replicas)
-            else self._value(replicas, "replication_factor", _count("replication_factor", MAX_REPLICAS)),
-            self._config(fields.get("config")),
-        )
+        partitions = self._count(fields.get("partitions", absent), "partitions", MAX_PARTITIONS)
+        node = fields.get("replication_factor", absent)
+        replicas = None if is_null(node) else self._count(node, "replication_factor", MAX_REPLICAS)
+        return NewTopic(topic or "", partitions, replicas, self._config(fields.get("config")))
+
+    def _count(self, node: Node, key: str, maximum: int) -> int | None:
+        def read(text: str) -> int:
+            match = re.fullmatch(r"\+?([0-9]{1,10})(\.0{1,2})?", text)
+            if not match or not 1 <= int(match[1]) <= maximum:
+                quoted = repr(text[:_MAX_QUOTED_VALUE])
+                raise Invalid(f"{key} is {quoted}; it must be a whole number from 1 to {maximum:,}")
+            return int(match[1])
+
+        return self._value(node, key, read)
 
     def _config(self, node: Node | None) -> dict[str, str]:
         if node is None or is_null(node):
@@ -86,11 +101,12 @@ class _Reader:
     def _setting(self, key: str, node: Node) -> str | None:
         is_list = key.endswith((".policy", ".replicas")) and key != "min.insync.replicas"
         if is_list and isinstance(node, Items):
-            words = [self._value(item, key, str) for item in node.items]
-            node = Scalar(node.line, f"[{','.join(filter(None, words))}]")
+            items = [self._value(item, key, str) for item in node.items]
+            node = Scalar(node.line, f"[{','.join(filter(None, items))}]")
         return self._value(node, key, lambda text: normal_value(checked_key(key), text))
 
     def _fields(self, node: Pairs, known: Collection[str] | None) -> dict[str, Node]:
+        """The mapping's values by key. If `known` is None, any key is allowed."""
         fields: dict[str, Node] = {}
         for key, value in node.pairs:
             if key.text in fields:
@@ -98,13 +114,14 @@ class _Reader:
             elif known is None or key.text in known:
                 # The parser puts an empty value on the line of whatever follows it.
                 fields[key.text] = Scalar(key.line, "") if is_null(value) else value
-            elif not key.text.startswith("x-"):  # a place for anchors, as in Compose files
+            elif not key.text.startswith("x-"):  # Keys with `x-` hold anchors, as in Compose files.
                 is_setting = "." in key.text and "config" in known
+                # A key with a dot is most likely a config key, unless it is very close to a known one.
                 near = nearest(key.text, known, cutoff=0.85 if is_setting else 0.6)
                 hint = "indent it under config" if is_setting else f"expected {', '.join(known)}"
                 hint = f"did you mean {near}?" if near else hint
-                self.problems.append((key.line, f"unknown key {key.text[:60]!r}; {hint}"))
-                if near:  # so that it is not reported as missing too
+                self.problems.append((key.line, f"unknown key {key.text[:_MAX_QUOTED_KEY]!r}; {hint}"))
+                if near:  # The intended key must not be reported as missing too.
                     fields.setdefault(near, value)
         return fields
 
@@ -130,14 +147,6 @@ def _name(text: str) -> str:
 
 def _version(text: str) -> None:
     if text not in (str(FORMAT_VERSION), f"{FORMAT_VERSION}.0"):
-        raise Invalid(f"this elman reads version {FORMAT_VERSION} of the format, not {text[:20]!r}")
-
-
-def _count(key: str, most: int) -> Callable[[str], int]:
-    def read(text: str) -> int:
-        match = re.fullmatch(r"\+?([0-9]{1,10})(\.0{1,2})?", text)
-        if not match or not 1 <= int(match[1]) <= most:
-            raise Invalid(f"{key} is {text[:20]!r}; it must be a whole number from 1 to {most:,}")
-        return int(match[1])
-
-    return read
+        raise Invalid(
+            f"this elman reads version {FORMAT_VERSION} of the format, not {text[:_MAX_QUOTED_VALUE]!r}"
+        )

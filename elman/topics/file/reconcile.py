@@ -1,4 +1,4 @@
-"""Bringing topics to what a file declares: create, grow and set. Nothing else is touched."""
+"""Creating, growing and configuring topics to match a file. What the file does not name is left alone."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -11,12 +11,11 @@ from elman.topics.change.configs.model import ConfigChange, ConfigChanges, Confi
 from elman.topics.change.configs.preview import preview_changes
 from elman.topics.change.configs.write import Ask, ask_again, change_configs
 from elman.topics.change.create import Creation, create_topics, normal_topic, preview_creation
+from elman.topics.change.exempt import ExemptionRequest
 from elman.topics.change.grow import KEYS_MOVE, create_partitions
 from elman.topics.change.loss import losses_message
-from elman.topics.change.policy_check import ExemptionRequest
-from elman.topics.errors import Conflict, Invalid
+from elman.topics.errors import Conflict, Failure, Invalid, NeedsConsent, Remedy
 from elman.topics.json_property import json_property
-from elman.topics.targets import Failure
 from elman.workspace.workspace import Workspace
 
 
@@ -63,6 +62,8 @@ class Differences(Shape):
 
 @dataclass(frozen=True, slots=True, repr=False)
 class TopicsPlan:
+    """A preview, and what is needed to carry it out. It has no repr, because `wanted` may hold secrets."""
+
     preview: Differences
     wanted: tuple[NewTopic, ...]
     exemption_request: ExemptionRequest | None = None
@@ -71,27 +72,30 @@ class TopicsPlan:
 async def preview_topics(
     workspace: Workspace, topics: Sequence[NewTopic], *, exemption_request: ExemptionRequest | None = None
 ) -> TopicsPlan:
-    """A topic of which any part is refused has that error, and no part of it is to be done."""
+    """If any part of a topic's change is refused, the topic gets that error and no other part is planned."""
     wanted = {topic.name: normal_topic(topic) for topic in topics}
     if len(wanted) < len(topics):
         raise Invalid("a topic is declared twice")
     await workspace.connect()
     layouts = await workspace.admin.describe_topics(list(wanted))
     absent = [topic for name, topic in wanted.items() if isinstance(layouts[name], UnknownTopic)]
-    items = {name: _shape(topic, layouts[name]) for name, topic in wanted.items()}
+    items = {name: _compare_layout(topic, layouts[name]) for name, topic in wanted.items()}
     for name, creation in (await preview_creation(workspace, absent, exemption_request)).items():
-        items[name] = _created(creation)
+        items[name] = _of_creation(creation)
     growing = {name: NewPartitions(item.grow.count) for name, item in items.items() if item.grow}
     for name, error in (await workspace.admin.create_partitions(growing, validate_only=True)).items():
-        items[name] = Difference(name, error=error) if error else items[name]
+        if error:
+            items[name] = Difference(name, error=error)
     configs = {
         name: wanted[name].config
         for name, item in items.items()
         if wanted[name].config and not (item.create or item.error)
     }
     for name, change in (await preview_changes(workspace, configs, exemption_request)).items():
-        done = replace(items[name], configure=change, notes=items[name].notes + change.notes)
-        items[name] = Difference(name, error=change.error) if change.error else done
+        if change.error:
+            items[name] = Difference(name, error=change.error)
+        else:
+            items[name] = replace(items[name], configure=change, notes=items[name].notes + change.notes)
     return TopicsPlan(Differences(tuple(items.values())), tuple(wanted.values()), exemption_request)
 
 
@@ -103,20 +107,19 @@ async def apply_topics(
     principal: str | None = None,
     ask: Ask | None = None,
 ) -> Differences:
-    """Does what the preview showed. A topic with a loss that is not accepted is left whole.
+    """Do what the preview showed. A topic whose loss is not accepted is not changed in any way.
 
-    `ask` is called where a loss is no longer the one that was shown.
+    `ask` is called for the topics whose loss is no longer the one that was shown.
     """
     items = {item.topic: item for item in plan.preview.items}
     for name, item in items.items():
         if item.losses and not accept_loss:
-            why = f"{name}: {losses_message(item.losses)}. Accept the loss to go ahead"
-            items[name] = Difference(name, error=Conflict(why))
+            refusal = NeedsConsent(name, losses_message(item.losses), Remedy.ACCEPT_LOSS)
+            items[name] = Difference(name, error=refusal)
     absent = [topic for topic in plan.wanted if items[topic.name].create]
-    for creation in await create_topics(
-        workspace, absent, exemption_request=plan.exemption_request, principal=principal
-    ):
-        items[creation.topic] = _created(creation)
+    request = plan.exemption_request
+    for creation in await create_topics(workspace, absent, exemption_request=request, principal=principal):
+        items[creation.topic] = _of_creation(creation)
     for name, item in items.items():
         if item.grow:
             try:
@@ -125,7 +128,7 @@ async def apply_topics(
             except KafkaError as error:
                 items[name] = Difference(name, error=error)
     due = ConfigChanges(tuple(item.configure for item in items.values() if item.configure))
-    configs = ConfigPlan(due, {topic.name: topic.config for topic in plan.wanted}, plan.exemption_request)
+    configs = ConfigPlan(due, {topic.name: topic.config for topic in plan.wanted}, request)
     changes = await change_configs(
         workspace, configs, accept_loss=accept_loss, asked=bool(ask), principal=principal
     )
@@ -136,21 +139,22 @@ async def apply_topics(
     return Differences(tuple(items.values()))
 
 
-def _created(creation: Creation) -> Difference:
+def _of_creation(creation: Creation) -> Difference:
     name = creation.topic
     if creation.existed:
         return Difference(name, error=Conflict(f"{name} was created by someone else meanwhile. Try again"))
     return Difference(name, None if creation.error else creation, notes=creation.notes, error=creation.error)
 
 
-def _shape(topic: NewTopic, layout: tuple[Partition, ...] | KafkaError) -> Difference:
+def _compare_layout(topic: NewTopic, layout: tuple[Partition, ...] | KafkaError) -> Difference:
     name = topic.name
     if isinstance(layout, KafkaError):
         return Difference(name, error=layout)
-    count, replicas = topic.partitions or len(layout), min(len(one.replicas) for one in layout)
+    count = topic.partitions or len(layout)
+    replicas = min(len(partition.replicas) for partition in layout)
     if count < len(layout):
-        why = f"INVALID_PARTITIONS: {name} has {len(layout)} partitions and cannot shrink to {count}"
-        return Difference(name, error=Conflict(f"{why}; write partitions: {len(layout)}"))
+        problem = f"INVALID_PARTITIONS: {name} has {len(layout)} partitions and cannot shrink to {count}"
+        return Difference(name, error=Conflict(f"{problem}; write partitions: {len(layout)}"))
     grow = PartitionCounts(len(layout), count) if count > len(layout) else None
     notes = [KEYS_MOVE] if grow else []
     if topic.replication_factor not in (None, replicas):

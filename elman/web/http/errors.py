@@ -1,7 +1,6 @@
 """Turns every failure into an `{"error": ...}` answer with a fitting status."""
 
 import logging
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -11,7 +10,7 @@ from aiohttp.typedefs import Handler
 from elman.cluster.errors import KafkaError, UnknownTopic
 from elman.shapes import Shape
 from elman.storage.folder import StateError
-from elman.topics.errors import Conflict, Invalid, NotFound
+from elman.topics.errors import Conflict, Invalid, NeedsConsent, NoSuchExemption, NotFound, Remedy
 
 HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 
@@ -27,6 +26,12 @@ _KAFKA_STATUSES = {
     "POLICY_VIOLATION": 409,
     "REASSIGNMENT_IN_PROGRESS": 409,
     "TOPIC_ALREADY_EXISTS": 409,
+}
+_REMEDIES = {
+    Remedy.EXEMPT: "To keep it for a while, add exemptForMs",
+    Remedy.ACCEPT_LOSS: "Accept the loss with acceptLoss to go ahead",
+    Remedy.ACCEPT_DELETION: "It cannot be undone; accept the loss with acceptLoss to go ahead",
+    Remedy.LIST_EXEMPTIONS: "/admin/exemptions lists them",
 }
 
 log = logging.getLogger("elman")
@@ -51,10 +56,14 @@ def http_error_for(error: Exception) -> HttpError | None:
             return error
         case Invalid():
             return HttpError(400, str(error))
+        case NoSuchExemption():
+            return HttpError(404, error.message_with(_REMEDIES[error.remedy]))
         case NotFound() | UnknownTopic():
-            return HttpError(404, _in_api_words(str(error)))
+            return HttpError(404, str(error))
+        case NeedsConsent():
+            return HttpError(409, error.message_with(_REMEDIES[error.remedy]))
         case Conflict():
-            return HttpError(409, _in_api_words(str(error)))
+            return HttpError(409, str(error))
         case KafkaError():
             advice = ". The change may have been made; look before you try again" if error.sent else ""
             return HttpError(_KAFKA_STATUSES.get(error.name, 502), f"{error}{advice}")
@@ -88,10 +97,3 @@ def _from_router(request: web.Request, error: web.HTTPError) -> HttpError:
     if isinstance(error, web.HTTPNotFound):
         return HttpError(404, f"there is no route {path}; /admin/openapi.json on admin_address lists them")
     return HttpError(error.status, error.reason)
-
-
-def _in_api_words(message: str) -> str:
-    """The operations name the way out as the command line spells it."""
-    message = re.sub(r"--exempt-for \w+$", "exemptForMs", message)
-    message = re.sub(r"`elman exempt list` shows them$", "/admin/exemptions lists them", message)
-    return re.sub(r"(?<=ccept the loss) (?=to go ahead$)", " with acceptLoss ", message)

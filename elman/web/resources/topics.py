@@ -12,7 +12,7 @@ from elman.sweep.explain import why_managed
 from elman.topics.change import create
 from elman.topics.change.configs import preview, write
 from elman.topics.change.configs.model import ConfigChange
-from elman.topics.change.policy_check import DEFAULT_REASON, ExemptionRequest
+from elman.topics.change.exempt import DEFAULT_REASON, ExemptionRequest
 from elman.topics.errors import Invalid
 from elman.topics.read import catalog
 from elman.web.context import RequestContext, invalidating, wait_for_partitions

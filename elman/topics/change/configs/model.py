@@ -3,13 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from elman.cluster.errors import KafkaError
 from elman.shapes import AsText, Shape
+from elman.topics.change.exempt import ExemptionRequest
 from elman.topics.change.loss import Lossy
-from elman.topics.change.policy_check import ExemptionRequest
+from elman.topics.errors import Failure
 from elman.topics.json_property import json_property
-from elman.topics.targets import Failure
-from elman.topics.values import HIDDEN, with_units
+from elman.topics.values import with_units
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,11 +71,3 @@ class ConfigPlan:
     wanted: Mapping[str, Mapping[str, str | None]]
     """The values to set, by topic and key, in the broker's form. None resets a key."""
     exemption_request: ExemptionRequest | None = None
-
-
-def scrubbed(error: KafkaError | None, secrets: list[str | None]) -> KafkaError | None:
-    """A broker quotes the value that it refuses."""
-    if error is None or not any(secret and secret in str(error) for secret in secrets):
-        return error
-    words = f"{error.name}: the broker's words are {HIDDEN}, since they quote a sensitive value"
-    return type(error)(error.name, words, code=error.code, temporary=error.temporary, sent=error.sent)
