@@ -16,19 +16,19 @@ def test_weighed_batches_keep_the_order_and_both_limits(items, size):
 
 
 async def test_a_pipeline_keeps_its_width_and_its_order():
-    running, most = set(), 0
+    running, max_running = set(), 0
 
     async def work(number):
-        nonlocal most
+        nonlocal max_running
         running.add(number)
-        most = max(most, len(running))
+        max_running = max(max_running, len(running))
         for _ in range(10 - number):
             await asyncio.sleep(0)
         running.remove(number)
         return number
 
     assert await tasks.pipelined(range(10), work, 3) == list(range(10))
-    assert most == 3
+    assert max_running == 3
 
 
 async def test_a_failure_stops_the_rest_of_a_pipeline():

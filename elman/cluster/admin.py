@@ -1,4 +1,4 @@
-"""What elman asks of a cluster. `KafkaAdmin` and `InMemoryAdmin` both keep this contract.
+"""The calls that elman makes on a cluster. `KafkaAdmin` and `InMemoryAdmin` both implement them.
 
 A call about many topics answers for each of them, with its error as a value, and raises only when the
 cluster as a whole cannot be asked. Every call ends in bounded time, can be cancelled, splits its work into
@@ -32,12 +32,12 @@ class Admin(Protocol):
         """Each topic's partitions, by index."""
 
     async def topic_ids(self, topics: Collection[str]) -> dict[str, str | KafkaError]:
-        """A topic that is deleted and made again under the same name has another id."""
+        """Each topic's id. A topic that is deleted and created again under the same name gets a new one."""
 
     async def describe_configs(
         self, topics: Sequence[str], keys: Sequence[str] | None, *, broker: int | None = None
     ) -> dict[str, TopicConfig | KafkaError]:
-        """The named keys, or all for None. A key that the broker does not know is left out.
+        """The named keys, or all keys if `keys` is None. A key that the broker does not know is left out.
 
         The answer is one broker's view and can be stale. Unless `broker` names another, it is the same
         broker from call to call for as long as that one answers. Equal configs may be one shared object.
@@ -50,11 +50,11 @@ class Admin(Protocol):
         validate_only: bool = False,
         last_check: Callable[[], None] = lambda: None,
     ) -> dict[str, KafkaError | None]:
-        """Set the named keys, or reset those given as None, and leave all others.
+        """Sets the named keys, resets those given as None, and leaves all others as they are.
 
-        Like every write it is sent at most once, and reports a lost connection for each topic rather
-        than raising; see `KafkaError.sent`. `last_check` is called when nothing is left to wait for, and
-        keeps the request back by raising KafkaError.
+        Each request is sent at most once. A lost connection is reported for each topic rather than raised;
+        see `KafkaError.sent`. `last_check` is called just before each request, once its connection is ready.
+        If it raises `KafkaError`, the request is not sent.
         """
 
     async def list_offsets(
@@ -66,13 +66,13 @@ class Admin(Protocol):
         """
 
     async def partition_sizes(self, topics: Collection[str]) -> dict[str, dict[int, int]]:
-        """Bytes of one replica of each partition. Topics whose size cannot be read are left out."""
+        """The bytes in one replica of each partition. Topics whose size cannot be read are left out."""
 
     async def live_groups(self) -> set[str]:
         """The names of the consumer groups that have members. It costs one request to each broker."""
 
     async def survey_groups(self, known: Collection[str] = ()) -> GroupSurvey:
-        """Every consumer group. The `known` ones are asked for by name, since listings drop groups."""
+        """Every consumer group. Listings can omit groups, so any missing `known` one is read by name."""
 
     async def create_topics(
         self, topics: Sequence[NewTopic], *, validate_only: bool = False
@@ -81,15 +81,18 @@ class Admin(Protocol):
     async def create_partitions(
         self, topics: Mapping[str, NewPartitions], *, validate_only: bool = False, timeout_ms: int = 30_000
     ) -> dict[str, KafkaError | None]:
-        """Grow topics. `timeout_ms` is how long the broker may take."""
+        """Adds partitions to topics. `timeout_ms` is how long the broker may take."""
 
     async def delete_records(self, topic: str, before: Mapping[int, int]) -> dict[int, int | KafkaError]:
-        """Each partition's new low watermark. Raises ValueError for a negative offset."""
+        """Deletes the records before each partition's offset, and returns the new low watermarks.
+
+        Raises ValueError for a negative offset.
+        """
 
     async def read_records(self, topic: str, partition: int, offset: int, limit: int) -> RecordPage:
         """Up to `limit` committed records from `offset` on, without waiting for more. Raises on failure."""
 
     async def append_records(self, topic: str, partition: int, records: Sequence[Record]) -> None:
-        """Write to all in-sync replicas, in order. Raises on failure."""
+        """Writes the records in order, and at least once, to all in-sync replicas. Raises on failure."""
 
     async def close(self) -> None: ...

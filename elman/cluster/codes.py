@@ -146,6 +146,11 @@ def group_error(code: int, group: str, operation: str) -> KafkaError:
     return broker_error(code, f"group {group}", operation)
 
 
+def has_code(answer: object, *codes: ErrorCode) -> bool:
+    """Whether an answer about a topic, partition or group is an error with one of these codes."""
+    return isinstance(answer, KafkaError) and answer.code in codes
+
+
 def sendable(topics: Collection[str]) -> tuple[list[str], dict[str, KafkaError]]:
     """The distinct names that can be sent, and an error for each name that could fail the whole request."""
     names = list(dict.fromkeys(topics))
@@ -161,7 +166,9 @@ def sendable(topics: Collection[str]) -> tuple[list[str], dict[str, KafkaError]]
 
 def restated(error: KafkaError, *, sent: bool) -> KafkaError:
     """A copy of the error with another value of `sent`."""
-    return type(error)(error.name, str(error), code=error.code, temporary=error.temporary, sent=sent)
+    copy = type(error)(error.name, str(error))
+    vars(copy).update(vars(error), sent=sent)
+    return copy
 
 
 def one_line(text: str) -> str:

@@ -1,4 +1,4 @@
-"""What can go wrong with Kafka, by name. Results carry these as values, one per topic or partition."""
+"""The errors of talking to Kafka. Results carry them as values, one for each topic or partition."""
 
 from typing import TypeVar
 
@@ -13,16 +13,17 @@ class KafkaError(Exception):
     ) -> None:
         super().__init__(message)
         self.name = name
-        """Kafka's name, such as `INVALID_CONFIG`, or one of elman's. From a closed set: it labels metrics."""
+        """Kafka's name, such as `INVALID_CONFIG`, or elman's own. It labels metrics, so the set is fixed."""
         self.code = code
+        """Kafka's number for the error, or None if elman found the fault itself."""
         self.temporary = temporary
-        """The same call may succeed later with nobody mending anything."""
+        """The same call may succeed later without anyone fixing anything."""
         self.sent = sent
-        """The write went out and no verdict came back, so it may have landed, or may still."""
+        """The write went out and its result is unknown, so it may have taken effect, or may yet."""
 
 
 class Unreachable(KafkaError):
-    """No broker answered in time."""
+    """A broker that was needed could not be reached, or did not answer in time."""
 
 
 class LoginFailed(KafkaError):
@@ -34,7 +35,7 @@ class Unsupported(KafkaError):
 
 
 class UnknownTopic(KafkaError):
-    """No such topic or partition."""
+    """The topic or partition does not exist."""
 
 
 class WrongCluster(KafkaError):
@@ -46,7 +47,7 @@ class Denied(KafkaError):
 
 
 def answered(answer: T | KafkaError) -> T:
-    """The answer about one topic or partition. If that is an error, it is raised."""
+    """Returns the answer about one topic or partition, or raises it if it is an error."""
     if isinstance(answer, KafkaError):
         raise answer
     return answer

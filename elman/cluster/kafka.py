@@ -30,13 +30,15 @@ _LOCALHOST = Connection()
 
 
 class KafkaAdmin:
-    """Connects when first used, and again whenever it must. Tasks of one event loop may share it.
+    """Holds the connections to one cluster, and caches of its replies. Tasks of one event loop may share it.
+
+    It connects when first used, and again whenever it must. After `close`, it sends nothing more.
 
         async with KafkaAdmin("kafka-1:9092,kafka-2:9092") as admin:
             listing = await admin.list_topics()
 
-    `request_timeout` is how many seconds a broker may stay silent over a request, and `connect_timeout`
-    how many it has to accept a connection and a login. To bound a whole call, use `asyncio.timeout`.
+    `request_timeout` is how many seconds a broker has to answer a request, and `connect_timeout` how many it
+    has to accept a connection and a login. To bound a whole call, use `asyncio.timeout`.
     """
 
     def __init__(
@@ -67,16 +69,16 @@ class KafkaAdmin:
         return self.pool.requests
 
     async def api_versions(self) -> dict[int, dict[int, tuple[int, int]] | KafkaError]:
-        """For each broker, the oldest and newest version of each request by API key, or why it is silent."""
+        """For each broker, the oldest and newest version of each request by API key, or else its error."""
 
-        async def of(broker: int) -> dict[int, tuple[int, int]] | KafkaError:
+        async def versions_of(broker: int) -> dict[int, tuple[int, int]] | KafkaError:
             try:
-                return await self.pool.api_versions(broker)
+                return await (await self.pool.endpoint(broker)).versions()
             except KafkaError as error:
                 return error
 
         brokers = [broker.id for broker in (await self.describe_cluster()).brokers]
-        return dict(zip(brokers, await asyncio.gather(*map(of, brokers)), strict=True))
+        return dict(zip(brokers, await asyncio.gather(*map(versions_of, brokers)), strict=True))
 
     async def describe_cluster(self) -> Cluster:
         return (await self.pool.refresh()).cluster

@@ -1,4 +1,4 @@
-"""The values that cross the border between Kafka and the rest of elman."""
+"""The values that an `Admin` takes and returns."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -25,7 +25,7 @@ class Cluster:
 class Listing:
     cluster: Cluster
     topics: tuple[str, ...]
-    """Sorted. Topics that the principal may not describe are silently missing."""
+    """The names are sorted. Kafka silently leaves out the topics that the principal may not describe."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,7 +51,7 @@ TopicConfig = Mapping[str, ConfigValue]
 
 
 class Edge(Enum):
-    """A place in a partition that is not found by time."""
+    """An offset of a partition that is asked for by name, rather than by a timestamp."""
 
     EARLIEST = "earliest"
     LATEST = "latest"
@@ -67,7 +67,7 @@ class Subscriptions(Enum):
     PENDING = "pending"
     """Kafka will say so once the group has finished rebalancing."""
     HIDDEN = "hidden"
-    """Kafka refuses to, because the principal may not describe one of the topics."""
+    """Kafka refuses to say, because the principal may not describe one of the topics."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -105,12 +105,12 @@ class NewTopic:
 @dataclass(frozen=True, slots=True)
 class NewPartitions:
     count: int
-    """The final total, not the number to add."""
+    """This is the final total, not the number to add."""
     assignments: Sequence[Sequence[int]] | None = None
     """Broker ids for each added partition, in order, with the preferred leader first."""
 
     def __post_init__(self) -> None:
-        """Checks what needs no cluster. The rest is the controller's to judge."""
+        """Rejects assignments that no cluster could accept. The controller checks the rest."""
         for brokers in self.assignments or ():
             listed = ",".join(map(str, brokers))
             if any(broker < 0 for broker in brokers):
@@ -126,16 +126,16 @@ class Record:
     key: bytes | None
     value: bytes | None
     timestamp_ms: int | None = None
-    """To append with None is to stamp with the present time."""
+    """A record that is appended with None gets the current time."""
     headers: tuple[tuple[str, bytes | None], ...] = ()
     offset: int = -1
-    """Given by the broker."""
+    """The broker assigns it, so it is ignored when appending."""
 
 
 @dataclass(frozen=True, slots=True)
 class RecordPage:
     records: tuple[Record, ...]
     next_offset: int
-    """Where the next read starts. It passes transaction markers and aborted or compacted records."""
+    """Where the next read starts. It skips transaction markers and aborted or compacted records."""
     end_offset: int
-    """The last stable offset, as this very read saw it. A reader is done when it has reached this."""
+    """The last stable offset, as this read saw it. A reader is done when `next_offset` reaches it."""

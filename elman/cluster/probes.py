@@ -1,89 +1,61 @@
-"""Asks whether an ACL is there, where Kafka has no validate-only request for it.
+"""The doctor's questions about a cluster: which requests its brokers lack, and which ACLs are missing.
 
-A broker checks the ACL before it looks for the partition or the group member. So each request here names one
-that cannot exist, and the refusal tells which check failed. Nothing is read, written or joined.
+Kafka has no validate-only request for reading, writing or joining. But a broker checks the ACL before it
+looks for the partition or the group member. So each probe names one that cannot exist, and the error tells
+which check failed. Nothing is read, written or joined.
 """
-
-from collections.abc import Mapping
 
 from elman.cluster.codes import ErrorCode
 from elman.cluster.kafka import KafkaAdmin
-from elman.cluster.protocol import wire
-from elman.cluster.protocol.wire import (
-    FETCH,
-    MAX_INT32,
-    PRODUCE,
-    Api,
-    Reader,
-    Reply,
-    array,
-    decoding,
-    pack,
-    string,
-)
+from elman.cluster.protocol import schemas, wire
+from elman.cluster.protocol.wire import Versions as Versions
+from elman.cluster.requests.records import fetch_request, produce_request
 
-HEARTBEAT = Api("Heartbeat", 12, (1, 2))
-_NO_PARTITION = MAX_INT32
-_REQUIRED = (
+_NO_SUCH_PARTITION = wire.MAX_INT32
+_REQUIRED_APIS = (
     *(wire.METADATA, wire.DESCRIBE_CONFIGS, wire.INCREMENTAL_ALTER_CONFIGS, wire.LIST_OFFSETS),
-    *(wire.LIST_GROUPS, wire.DESCRIBE_GROUPS, wire.OFFSET_FETCH, wire.FIND_COORDINATOR, HEARTBEAT),
+    *(wire.LIST_GROUPS, wire.DESCRIBE_GROUPS, wire.OFFSET_FETCH, wire.FIND_COORDINATOR, wire.HEARTBEAT),
     *(wire.CREATE_TOPICS, wire.FETCH, wire.PRODUCE),
 )
-_OPTIONAL = (wire.DESCRIBE_LOG_DIRS, wire.CREATE_PARTITIONS, wire.DELETE_RECORDS)
-
-Versions = Mapping[int, tuple[int, int]]
+_OPTIONAL_APIS = (wire.DESCRIBE_LOG_DIRS, wire.CREATE_PARTITIONS, wire.DELETE_RECORDS)
 
 
 def missing_required_apis(offered: Versions) -> str:
-    return _missing(_REQUIRED, offered)
+    """Lists the requests that elman needs and a broker lacks, such as `Fetch v10`. It is empty if none."""
+    return _missing(_REQUIRED_APIS, offered)
 
 
 def missing_optional_apis(offered: Versions) -> str:
-    return _missing(_OPTIONAL, offered)
-
-
-def _missing(apis: tuple[Api, ...], offered: Versions) -> str:
-    def usable(api: Api) -> bool:
-        oldest, newest = offered.get(api.key, (0, -1))
-        return any(oldest <= version <= newest for version in api.versions)
-
-    return ", ".join(f"{api.name} v{api.versions[0]}" for api in apis if not usable(api))
+    """Lists the requests that a broker lacks and that elman can correct topics without."""
+    return _missing(_OPTIONAL_APIS, offered)
 
 
 def live_broker_count(admin: KafkaAdmin) -> int:
+    """How many brokers the last Metadata reply named. This sends no request."""
     return len(admin.pool.brokers)
 
 
 async def may_read_topic(admin: KafkaAdmin, topic: str) -> bool:
-    partition = pack("iiqqi", _NO_PARTITION, -1, 0, -1, 0)  # leader epoch, offset, log start, bytes
-    head = pack("iiiibii", -1, 0, 0, 0, 0, 0, -1)  # a consumer that waits for nothing and opens no session
-    body = head + array([string(topic) + array([partition])]) + array(())
-    with decoding(await _ask(admin, FETCH, body)) as reader:
-        reader.take(6)  # the session's error and id
-        return _partition_code(reader) != ErrorCode.TOPIC_AUTHORIZATION_FAILED
+    body = fetch_request(topic, _NO_SUCH_PARTITION, 0, max_bytes=0, committed_only=False)
+    return _topic_allowed(await admin.pool.ask_any(wire.FETCH, body))
 
 
 async def may_write_topic(admin: KafkaAdmin, topic: str) -> bool:
-    no_records = pack("ii", _NO_PARTITION, 0)
-    body = string(None) + pack("hi", 1, 1000) + array([string(topic) + array([no_records])])
-    with decoding(await _ask(admin, PRODUCE, body)) as reader:
-        return _partition_code(reader) != ErrorCode.TOPIC_AUTHORIZATION_FAILED
+    body = produce_request(topic, _NO_SUCH_PARTITION, b"", acks=1, timeout_ms=1000)
+    return _topic_allowed(await admin.pool.ask_any(wire.PRODUCE, body))
 
 
 async def may_join_group(admin: KafkaAdmin, group: str) -> bool:
-    body = string(group) + pack("i", -1) + string("no-such-member")
-    with decoding(await _ask(admin, HEARTBEAT, body)) as reader:
-        return reader.int16() != ErrorCode.GROUP_AUTHORIZATION_FAILED
+    schema = wire.HEARTBEAT.request_schema
+    body = schemas.encode(schema, group=group, generation_id=-1, member_id="no-such-member")
+    with schemas.decoded(await admin.pool.ask_any(wire.HEARTBEAT, body)) as answer:
+        return bool(answer.error_code != ErrorCode.GROUP_AUTHORIZATION_FAILED)
 
 
-async def _ask(admin: KafkaAdmin, api: Api, body: bytes) -> Reply:
-    return await admin.pool.on_any(lambda endpoint: endpoint.ask(api, body))
+def _topic_allowed(reply: wire.Reply) -> bool:
+    with schemas.decoded(reply) as answer:
+        return bool(answer.topics[0].partitions[0].error_code != ErrorCode.TOPIC_AUTHORIZATION_FAILED)
 
 
-def _partition_code(reader: Reader) -> int:
-    """Of the one partition of the one topic."""
-    reader.items()
-    reader.string()
-    reader.items()
-    reader.int32()
-    return reader.int16()
+def _missing(apis: tuple[wire.Api, ...], offered: Versions) -> str:
+    return ", ".join(f"{api.name} v{api.versions[0]}" for api in apis if api.version_for(offered) is None)

@@ -4,6 +4,7 @@ from aiokafka.protocol.metadata import MetadataRequest_v5, MetadataResponse_v5
 from hypothesis import given
 from hypothesis import strategies as st
 
+from elman.cluster.codes import ErrorCode
 from elman.cluster.errors import KafkaError
 from elman.cluster.model import Broker, ConfigValue, Partition
 from elman.cluster.protocol import config_codec, metadata_codec
@@ -27,17 +28,21 @@ def their_names(data):
 def our_topics(data):
     with decoding(Reply(METADATA, 5, data)) as reader:
         metadata_codec.read_head(reader)
-        return list(metadata_codec.read_topics(reader))
+        return [
+            (name, getattr(answer, "code", answer)) for name, answer in metadata_codec.read_topics(reader)
+        ]
 
 
 def their_topics(data):
     def partition(_, index, leader, replicas, in_sync, _offline):
         return Partition(index, leader if leader >= 0 else None, tuple(replicas), tuple(in_sync))
 
-    return [
-        (name, code, tuple(partition(*row) for row in sorted(rows, key=lambda row: row[1])))
-        for code, name, _, rows in MetadataResponse_v5.decode(data).topics
-    ]
+    def layout(rows):
+        if not rows:
+            return ErrorCode.LEADER_NOT_AVAILABLE
+        return tuple(partition(*row) for row in sorted(rows, key=lambda row: row[1]))
+
+    return [(name, code or layout(rows)) for code, name, _, rows in MetadataResponse_v5.decode(data).topics]
 
 
 def our_configs(data, decoder=None):
@@ -53,8 +58,8 @@ def their_configs(data):
         }
 
     return [
-        (name, ResourceError(code, words) if code else config(entries))
-        for code, words, _, name, entries in DescribeConfigsResponse_v1.decode(data).resources
+        (name, ResourceError(code, message) if code else config(entries))
+        for code, message, _, name, entries in DescribeConfigsResponse_v1.decode(data).resources
     ]
 
 

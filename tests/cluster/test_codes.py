@@ -5,7 +5,7 @@ from elman.cluster.errors import Denied, UnknownTopic
 from elman.cluster.model import NewPartitions
 
 
-def test_an_error_gives_kafkas_name_the_brokers_words_and_a_remedy():
+def test_an_error_gives_kafkas_name_the_brokers_message_and_a_remedy():
     error = topic_error(40, "orders", "AlterConfigs", "Unknown topic config name: x.")
     assert str(error) == (
         "INVALID_CONFIG for topic orders (Unknown topic config name: x): check the key's name and value"
@@ -39,7 +39,7 @@ def test_only_a_timeout_or_a_half_made_append_leaves_a_write_in_doubt():
     assert [code for code in range(-1, 200) if topic_error(code, "orders", "").sent] == [7, 20]
 
 
-def test_a_brokers_words_stay_on_one_line_and_cannot_steer_a_terminal():
+def test_a_brokers_message_stays_on_one_line_and_cannot_steer_a_terminal():
     error = topic_error(3, "a\nb", "", "first\r\nsecond\x1b[2J")
     assert isinstance(error, UnknownTopic)
     assert str(error).isprintable()
@@ -53,10 +53,10 @@ def test_a_name_that_cannot_be_sent_fails_alone():
 
 
 @pytest.mark.parametrize(
-    ("assignments", "words"), [([[1, 1]], "twice"), ([[-1]], "negative"), ([[1], [1, 2]], "same number")]
+    ("assignments", "message"), [([[1, 1]], "twice"), ([[-1]], "negative"), ([[1], [1, 2]], "same number")]
 )
-def test_an_assignment_that_no_cluster_could_take_is_refused_at_once(assignments, words):
-    with pytest.raises(ValueError, match=words):
+def test_an_assignment_that_no_cluster_could_take_is_refused_at_once(assignments, message):
+    with pytest.raises(ValueError, match=message):
         NewPartitions(5, assignments)
 
 

@@ -167,7 +167,7 @@ async def test_a_topic_keeps_its_id_until_it_is_made_again(scene, admin, topic):
     assert names(await admin.topic_ids([topic])) == {topic: UNKNOWN}
     await scene.create(topic)
     ids = {first[topic], (await admin.topic_ids([topic]))[topic]}
-    assert [type(one) for one in ids] == [str, str]
+    assert [type(topic_id) for topic_id in ids] == [str, str]
 
 
 # Configs

@@ -1,35 +1,21 @@
 """What a call costs, in requests and in repeated work."""
 
-from collections import Counter
+import time
 
-import pytest
+from aiokafka.protocol.admin import DescribeConfigsResponse_v1
+from aiokafka.protocol.metadata import MetadataResponse_v5
 
 from elman.cluster.model import Edge, NewPartitions, NewTopic, Record
-from elman.cluster.protocol import config_codec, metadata_codec
+from tests.rigs.proxy import Api
 from tests.rigs.waiting import eventually
 
 KEYS = ["retention.ms", "cleanup.policy"]
 
 
-@pytest.fixture
-def calls(monkeypatch):
-    counted = Counter()
-
-    def count(owner, name):
-        real = getattr(owner, name)
-        monkeypatch.setattr(owner, name, lambda *args: counted.update([name]) or real(*args))
-
-    count(config_codec, "request")
-    count(config_codec.ConfigDecoder, "read")
-    count(metadata_codec, "read_names")
-    return counted
-
-
-async def test_an_unchanged_listing_is_not_decoded_again(connect, kafka, tenant, calls):
+async def test_unchanged_names_are_listed_as_the_same_object(connect, kafka, tenant):
     admin = connect(kafka.bootstrap)
     first = await admin.list_topics()
     assert (await admin.list_topics()).topics is first.topics
-    assert calls["read_names"] == 1
     topic = kafka.witness.create_topic(tenant)
     second = await admin.list_topics()
     assert second.topics == tuple(sorted([*first.topics, topic]))
@@ -37,23 +23,53 @@ async def test_an_unchanged_listing_is_not_decoded_again(connect, kafka, tenant,
     assert (await admin.list_topics()).topics is second.topics
 
 
-async def test_only_a_changed_batch_of_configs_is_decoded_again(connect, kafka, tenant, calls):
-    admin, topic = connect(kafka.bootstrap), kafka.witness.create_topic(tenant, retention=7_000_000)
-    names = [topic, *(f"{tenant}.{number}" for number in range(1200))]
+async def test_an_unchanged_listing_takes_a_fraction_of_the_cpu_time(connect, kafka):
+    admin = connect(kafka.proxy.bootstrap)
+    cluster = await admin.describe_cluster()
+    brokers = [(broker.id, broker.host, broker.port, None) for broker in cluster.brokers]
+    partitions = [(0, index, 1, [], [], []) for index in range(5)]
+    topics = [(0, str(number), False, partitions) for number in range(10_000)]
+    reply = MetadataResponse_v5(0, brokers, cluster.id, 1, topics).encode()
+    kafka.proxy.rewrite(Api.METADATA, lambda _: reply, times=None)
+
+    async def cpu_time_of_a_listing():
+        began = time.thread_time()
+        assert len((await admin.list_topics()).topics) == 10_000
+        return time.thread_time() - began
+
+    first = await cpu_time_of_a_listing()
+    assert min([await cpu_time_of_a_listing() for _ in range(5)]) < first / 4
+
+
+async def test_only_a_changed_batch_of_configs_gives_new_objects(connect, kafka, tenant):
+    admin = connect(kafka.proxy.bootstrap)
+    changing = kafka.witness.create_topic(f"{tenant}.changing", retention=7_000_000)
+    steady = kafka.witness.create_topic(f"{tenant}.steady", retention=9_000_000)
+    names = [changing, *(f"{tenant}.{number}" for number in range(1199)), steady]
     first = await admin.describe_configs(names, KEYS)
-    assert admin.requests["DescribeConfigs"] == calls["read"] == 3
+    assert admin.requests["DescribeConfigs"] == 3
+    before = {topic: first[topic] for topic in (changing, steady)}
     first.clear()
     for number in range(20):
         await admin.describe_configs(names[number : number + 100], KEYS)
-        await admin.describe_configs([topic], [f"key.{number}"])
+        await admin.describe_configs([changing], [f"key.{number}"])
 
-    calls.clear()
+    # Equal configs also share an object while few distinct ones have been seen, so this shows it many.
+    others = [f"{tenant}.other.{number}" for number in range(500)]
+    entries = [[("retention.ms", f"{number:02000}", False, 1, False, [])] for number in range(500)]
+    reply = DescribeConfigsResponse_v1(0, [(0, None, 2, *row) for row in zip(others, entries, strict=True)])
+    kafka.proxy.rewrite(Api.DESCRIBE_CONFIGS, lambda _: reply.encode())
+    await admin.describe_configs(others, KEYS)
+
+    admin.requests.clear()
     again = await admin.describe_configs(names, KEYS)
-    assert (len(again), again[topic]["retention.ms"].value) == (1201, "7000000")
-    assert calls == {}
-    kafka.witness.set_retention(topic, 8_000_000)
-    assert (await admin.describe_configs(names, KEYS))[topic]["retention.ms"].value == "8000000"
-    assert calls == {"read": 1}
+    assert (len(again), admin.requests["DescribeConfigs"]) == (1201, 3)
+    assert again[changing] is before[changing]
+    assert again[steady] is before[steady]
+    kafka.witness.set_retention(changing, 8_000_000)
+    again = await admin.describe_configs(names, KEYS)
+    assert again[changing]["retention.ms"].value == "8000000"
+    assert again[steady] is before[steady]
 
 
 async def test_measuring_many_topics_takes_one_request_for_each_broker(connect, kafka3, tenant):

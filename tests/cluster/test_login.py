@@ -2,6 +2,7 @@ import socket
 from dataclasses import replace
 
 import pytest
+from aiokafka.conn import ScramAuthenticator
 
 from elman.cluster.errors import Denied, KafkaError, LoginFailed
 from elman.cluster.model import Edge, NewPartitions, NewTopic, Record
@@ -35,6 +36,14 @@ async def test_a_wrong_password_is_called_so(connect, secured, login):
     assert f"wrong user name or password for elman with {login}" in message
 
 
+async def test_a_broker_that_cannot_prove_that_it_knows_the_password_is_refused(
+    connect, secured, monkeypatch
+):
+    check = ScramAuthenticator.process_server_final_message
+    monkeypatch.setattr(ScramAuthenticator, check.__name__, lambda self, _: check(self, "v=AAAA"))
+    assert "could not prove that it knows" in await refusal(connect(secured.connection("SCRAM-SHA-256")))
+
+
 async def test_an_expired_token_is_called_so_and_a_fresh_one_is_picked_up(connect, secured):
     connection, expired = secured.connection("OAUTHBEARER"), secured.token("elman", lifetime=-600)
     connection.sasl_token_file.write_text(expired)
@@ -47,14 +56,14 @@ async def test_an_expired_token_is_called_so_and_a_fresh_one_is_picked_up(connec
 
 
 @pytest.mark.parametrize(
-    ("token", "words"),
+    ("token", "message_part"),
     [("secret", "refused the token"), ("", "one token"), ("a secret", "one token"), (None, "cannot read")],
 )
-async def test_a_token_file_without_a_good_token_is_named(connect, secured, tmp_path, token, words):
+async def test_a_token_file_without_a_good_token_is_named(connect, secured, tmp_path, token, message_part):
     if token is not None:
         (tmp_path / "token").write_text(token)
     message = await refusal(connect(secured.connection("OAUTHBEARER", sasl_token_file=tmp_path / "token")))
-    assert words in message
+    assert message_part in message
     assert str(tmp_path / "token") in message
 
 
@@ -100,7 +109,7 @@ async def test_a_missing_or_foreign_client_certificate_is_a_named_cause(connect,
 
 
 @pytest.mark.parametrize(
-    ("protocol", "listener", "words"),
+    ("protocol", "listener", "message_part"),
     [
         ("PLAINTEXT", "TLS", "expects? TLS"),
         ("PLAINTEXT", "SASL", "must be SASL_PLAINTEXT"),
@@ -110,10 +119,10 @@ async def test_a_missing_or_foreign_client_certificate_is_a_named_cause(connect,
         ("SASL_PLAINTEXT", "SASLTLS", "expects TLS"),
     ],
 )
-async def test_a_listener_of_another_kind_is_recognised(connect, secured, protocol, listener, words):
+async def test_a_listener_of_another_kind_is_recognised(connect, secured, protocol, listener, message_part):
     servers = (secured.address(1, listener),)
     connection = secured.connection("PLAIN", security_protocol=protocol, bootstrap_servers=servers)
-    with pytest.raises(KafkaError, match=words):
+    with pytest.raises(KafkaError, match=message_part):
         await connect(connection).list_topics()
 
 

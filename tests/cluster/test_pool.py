@@ -68,7 +68,9 @@ async def test_a_write_whose_reply_is_lost_is_not_repeated(connect, kafka, tenan
 async def test_a_garbled_reply_leaves_a_write_in_doubt_and_fails_a_read(connect, kafka, tenant):
     admin, topic = connect(kafka.proxy.bootstrap), kafka.witness.create_topic(tenant)
     kafka.proxy.rewrite(Api.CREATE_PARTITIONS, lambda reply: reply[:-1])
-    kafka.proxy.rewrite(Api.DESCRIBE_CONFIGS, lambda it: it.replace(topic.encode(), b"x" * 11), times=None)
+    kafka.proxy.rewrite(
+        Api.DESCRIBE_CONFIGS, lambda reply: reply.replace(topic.encode(), b"x" * 11), times=None
+    )
     error = (await admin.create_partitions({topic: NewPartitions(2)}))[topic]
     assert (error.name, error.sent) == ("GARBLED_REPLY", True)
     with pytest.raises(KafkaError, match="garbled"):
@@ -122,7 +124,7 @@ async def test_a_silent_broker_fails_fast_until_it_answers_again(connect, kafka)
     assert admin.requests["Metadata"] == 3  # the bootstrap, the listing, and the one that timed out
     kafka.proxy.restore()
     endpoint = await admin.pool.endpoint(1)
-    await eventually(lambda: endpoint.probe is None)
+    await eventually(lambda: endpoint.reconnecting is None)
     assert (await admin.list_topics()).cluster.id == kafka.witness.cluster_id()
 
 
@@ -134,14 +136,14 @@ async def test_a_dedicated_connection_reaches_a_groups_coordinator(connect, kafk
             return await pool.find_coordinator(tenant)
 
     coordinator = await eventually(found)
-    link = await pool.dedicated(coordinator)
+    connection = await pool.dedicated(coordinator)
 
     async def served():
-        reply = await link.send(wire.OFFSET_FETCH, wire.string(tenant) + wire.array(None))
+        reply = await connection.send(wire.OFFSET_FETCH, wire.string(tenant) + wire.array(None))
         return reply.data.endswith(b"\0\0")  # any other broker says NOT_COORDINATOR
 
     await eventually(served)
-    link.close()
+    connection.close()
     assert coordinator.id == kafka3.witness.coordinator(tenant)
 
 

@@ -73,7 +73,9 @@ async def test_a_dead_bootstrap_server_does_not_hold_up_a_live_one(connect, kafk
 
 
 async def test_a_broker_that_advertises_a_dead_address_points_to_the_setting(connect, kafka, refusing):
-    true, false = (int(it.rpartition(":")[2]).to_bytes(4) for it in (kafka.proxy.bootstrap, refusing))
+    true, false = (
+        int(address.rpartition(":")[2]).to_bytes(4) for address in (kafka.proxy.bootstrap, refusing)
+    )
     fault = kafka.proxy.rewrite(Api.METADATA, lambda reply: reply.replace(true, false), times=None)
     admin = connect(kafka.proxy.bootstrap)
     message = await failure(admin)

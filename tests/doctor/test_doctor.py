@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from elman.cluster.connection.diagnosis import lost
+from elman.cluster.connection.diagnosis import unreachable
 from elman.cluster.kafka import KafkaAdmin
 from elman.cluster.protocol import wire
 from elman.config.load import load_config
@@ -155,7 +155,7 @@ def test_each_broker_is_judged_by_its_own_api_versions():
         1: full,
         2: without,
         3: full | {wire.DESCRIBE_LOG_DIRS.key: (2, 4)},
-        4: lost("k4:1", "refused"),
+        4: unreachable("k4:1", "refused"),
     }
     findings = list(check_versions(brokers))
     assert [finding.level for finding in findings] == ["ok", "error", "warning", "error"]

@@ -1,4 +1,4 @@
-"""One logged-in connection that carries requests and replies as bytes. aiokafka frames and authenticates."""
+"""One logged-in connection to a broker. aiokafka frames and authenticates, and the bodies pass as bytes."""
 
 import asyncio
 import logging
@@ -8,25 +8,26 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from io import BytesIO
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 from aiokafka.conn import AIOKafkaConnection
 from aiokafka.errors import KafkaConnectionError
-from aiokafka.protocol.api import Request, RequestStruct
+from aiokafka.protocol.api import RequestStruct
 from aiokafka.protocol.types import Schema
 
 from elman.cluster.connection import credentials
-from elman.cluster.connection.diagnosis import CLOSED, NO_ANSWER, diagnose, lost, refused_login
+from elman.cluster.connection.diagnosis import CloseCause, diagnose, refused_login, unreachable
 from elman.cluster.errors import KafkaError, Unreachable, Unsupported
-from elman.cluster.protocol.wire import API_VERSIONS, INT32, Api, Reply, decoding
+from elman.cluster.protocol import schemas
+from elman.cluster.protocol.wire import API_VERSIONS, INT32, Api, Reply
 from elman.config.address import Address
 from elman.config.connection import Connection
 
-_MAX_THROTTLE = 60.0
-_NEVER_MS = 2**31
+_MAX_THROTTLE_S = 60.0
+_NO_TIMEOUT = 2**31  # long enough never to run out, in seconds or in milliseconds
 
 # aiokafka logs tracebacks for bad peers, and passwords at debug level. Its tasks inherit this flag, so
-# elman's connections are silent while those of a program that embeds elman are not.
+# elman's connections log nothing, while those of a program that embeds elman keep their log.
 _ours = ContextVar("elman_connection", default=False)
 logging.getLogger("aiokafka.conn").addFilter(lambda _: not _ours.get())
 
@@ -47,45 +48,44 @@ class ConnectionSettings(NamedTuple):
     connect_timeout: float
     request_timeout: float
     requests: Counter[str]
+    """How many requests have been sent, by name."""
 
 
-class _Undecoded:
+class _RawResponse:
     @staticmethod
     def decode(data: BytesIO) -> bytes:
         return data.read()
 
 
-class _Body(RequestStruct):
+class _RawRequest(RequestStruct):
+    """Passes an encoded body through aiokafka's `send`, which then returns the reply's body undecoded."""
+
     API_KEY = API_VERSION = -1
-    RESPONSE_TYPE: ClassVar[Any] = _Undecoded
+    RESPONSE_TYPE: ClassVar[Any] = _RawResponse
     SCHEMA = Schema()
     _FLEXIBLE = Schema(tagged_fields=())
 
     def __init__(self, api: Api, version: int, body: bytes) -> None:
         vars(self).update(API_KEY=api.key, API_VERSION=version)
         if api.flexible:
-            vars(self).update(SCHEMA=self._FLEXIBLE)  # aiokafka picks the header's layout by this
+            vars(self).update(SCHEMA=self._FLEXIBLE)  # aiokafka picks the headers' layout by the schema.
         self._body = body
+
+    def prepare(self, versions: object) -> Self:
+        """aiokafka calls this to choose a version, which elman has done already."""
+        return self
 
     def encode(self) -> bytes:
         return self._body
 
 
-class _Encoded(Request[_Body]):
-    API_KEY = -1
-
-    def __init__(self, body: _Body) -> None:
-        self._body = body
-
-    def build(self, request_struct_class: type[_Body]) -> _Body:
-        return self._body
-
-    def prepare(self, versions: dict[int, tuple[int, int]]) -> _Body:
-        return self._body
-
-
 class BrokerConnection:
-    """A request outlives a caller that is cancelled, so that a silent broker is noticed all the same."""
+    """Holds a socket, the broker's API versions, and the timeout of each request that awaits its reply.
+
+    It is idle, busy (a reply is due) or closed, and a closed connection is never opened again. While it is
+    busy, a watchdog closes it if the oldest request times out. That request stays watched even if its caller
+    is cancelled, so that a silent broker is always noticed.
+    """
 
     def __init__(
         self, address: Address, settings: ConnectionSettings, conn: Any, transport: asyncio.WriteTransport
@@ -93,24 +93,26 @@ class BrokerConnection:
         self.address = address
         self.versions: dict[int, tuple[int, int]] = {API_VERSIONS.key: (0, 0)}
         self.heard_at = time.monotonic()
-        """When the last reply came, or, while the broker throttles, when that ends."""
-        self.ended: asyncio.Future[str] = asyncio.get_running_loop().create_future()
-        """Resolves with the cause."""
-        self._settings, self._conn, self._transport = settings, conn, transport
-        self._patience: deque[float] = deque()
+        """When the last reply came. While the broker throttles this client, it is when the throttle ends."""
+        self.closed: asyncio.Future[CloseCause] = asyncio.get_running_loop().create_future()
+        self._settings = settings
+        self._conn = conn
+        self._transport = transport
+        self._timeouts: deque[float] = deque()
         self._watchdog: asyncio.TimerHandle | None = None
 
     @classmethod
-    async def open(cls, address: Address, settings: ConnectionSettings) -> "BrokerConnection":
+    async def open(cls, address: Address, settings: ConnectionSettings) -> Self:
         login = settings.connection
-        plain = login.security_protocol == "PLAINTEXT"
-        context, token = (None, None) if plain else await asyncio.to_thread(credentials.load, login)
-        # This is all that `create_conn` does, but it drops the transport, which alone can be aborted.
+        context = token = None
+        if login.security_protocol != "PLAINTEXT":
+            context, token = await asyncio.to_thread(credentials.load, login)
+        # aiokafka's `create_conn` does the same, but discards the transport, which `close` needs.
         conn: Any = AIOKafkaConnection(
             address.host,
             address.port,
             client_id="elman",
-            request_timeout_ms=_NEVER_MS,
+            request_timeout_ms=_NO_TIMEOUT,
             ssl_context=context,
             security_protocol=login.security_protocol,
             sasl_mechanism=login.sasl_mechanism if "SASL" in login.security_protocol else None,
@@ -122,102 +124,105 @@ class BrokerConnection:
             async with asyncio.timeout(settings.connect_timeout):
                 with _quietly():
                     _, writer = await conn.connect()
-                link = cls(address, settings, conn, writer.transport)
+                connection = cls(address, settings, conn, writer.transport)
                 try:
-                    await link._confirm_login(token)
+                    await connection._confirm_login(token)
                 except BaseException:
-                    link.close()
+                    connection.close()
                     raise
         except KafkaError:
             raise
         except Exception as error:
-            raise diagnose(error, str(address), login) from None
-        return link
-
-    async def _confirm_login(self, token: credentials.TokenProvider | None) -> None:
-        """aiokafka takes a refused token, or no login at all, for success. The next request tells."""
-        protocol = self._settings.connection.security_protocol
-        try:
-            with decoding(await self.send(API_VERSIONS, b"", _NEVER_MS)) as reader:
-                if not reader.int16():
-                    for _ in reader.items():
-                        key = reader.int16()
-                        self.versions[key] = (reader.int16(), reader.int16())
-                    return
-        except Unreachable:
-            if "SASL" in protocol and token is None:
-                raise
-        if token is not None:
-            raise refused_login(str(self.address), token.refusal())
-        wanted = "SASL_SSL" if protocol.endswith("SSL") else "SASL_PLAINTEXT"
-        reason = f"it closed the connection during the handshake; likely security_protocol must be {wanted}"
-        raise refused_login(str(self.address), reason, temporary=True)
+            raise diagnose(error, address, login) from None
+        return connection
 
     @property
     def alive(self) -> bool:
-        return not self.ended.done() and self._conn.connected()
+        return not self.closed.done() and self._conn.connected()
 
     @property
     def busy(self) -> bool:
-        return bool(self._patience)
+        return bool(self._timeouts)
 
-    async def send(self, api: Api, body: bytes, patience: float | None = None) -> Reply:
-        """`patience` counts from when the broker can turn to this request. Running out ends the link.
+    async def send(self, api: Api, body: bytes, timeout: float | None = None) -> Reply:
+        """Sends one request, once. If it raises `Unreachable`, `sent` says whether the request went out.
 
-        The `Unreachable` that this raises has `sent` set if the request went out.
+        The timeout starts when the broker has answered all earlier requests, and closes the connection.
         """
-        oldest, newest = self.versions.get(api.key, (0, -1))
-        version = max((number for number in api.versions if oldest <= number <= newest), default=None)
+        version = api.version_for(self.versions)
         if version is None:
             raise Unsupported(
                 "UNSUPPORTED_VERSION",
                 f"the broker at {self.address} does not offer {api.name} in a version that elman speaks; "
                 "elman needs Kafka 3.5 or newer",
             )
-        while (throttled := self.heard_at - time.monotonic()) > 0 and self.alive:
-            await asyncio.wait([self.ended], timeout=throttled)
+        while (throttled_s := self.heard_at - time.monotonic()) > 0 and self.alive:
+            await asyncio.wait([self.closed], timeout=throttled_s)
         try:
             if not self.alive:
                 raise KafkaConnectionError
             with _quietly():
-                answer = asyncio.ensure_future(self._conn.send(_Encoded(_Body(api, version, body))))
+                answer = asyncio.ensure_future(self._conn.send(_RawRequest(api, version, body)))
         except KafkaConnectionError:
             self.close()
-            raise lost(str(self.address), self.ended.result()) from None
+            raise unreachable(self.address, self.closed.result()) from None
         self._settings.requests[api.name] += 1
-        self._patience.append(patience or self._settings.request_timeout)
-        if len(self._patience) == 1:
-            self._watch()
-        answer.add_done_callback(lambda _: self._answered(api, answer))
-        await asyncio.wait([answer])
+        self._timeouts.append(timeout or self._settings.request_timeout)
+        if len(self._timeouts) == 1:
+            self._reset_watchdog()
+        answer.add_done_callback(lambda _: self._on_answer(api, answer))
+        await asyncio.wait([answer])  # Unlike a plain await, this does not pass a cancellation on.
         if answer.cancelled() or answer.exception():
-            raise lost(str(self.address), self.ended.result(), sent=True)
+            raise unreachable(self.address, self.closed.result(), sent=True)
         return Reply(api, version, answer.result())
 
-    def close(self, cause: str = CLOSED) -> None:
-        if self.ended.done():
+    def close(self, cause: CloseCause = CloseCause.LOST) -> None:
+        if self.closed.done():
             return
-        self.ended.set_result(cause)
+        self.closed.set_result(cause)
         if self._watchdog:
             self._watchdog.cancel()
-        self._transport.abort()  # a polite close would wait for a frozen peer, and deliver writes late
+        # A graceful close would wait for a frozen peer, and could deliver a buffered write much later.
+        self._transport.abort()
         with _quietly():
             self._conn.close()
 
-    def _answered(self, api: Api, answer: "asyncio.Future[bytes]") -> None:
-        self._patience.popleft()
+    async def _confirm_login(self, token: credentials.TokenProvider | None) -> None:
+        """Learns the API versions, and by that whether the login worked.
+
+        aiokafka reports success for a refused token, and for a SASL listener that got no login at all.
+        """
+        protocol = self._settings.connection.security_protocol
+        try:
+            with schemas.decoded(await self.send(API_VERSIONS, b"", _NO_TIMEOUT)) as answer:
+                if not answer.error_code:
+                    for api in answer.api_versions:
+                        self.versions[api.api_key] = (api.min_version, api.max_version)
+                    return
+        except Unreachable:
+            if "SASL" in protocol and token is None:
+                raise
+        if token is not None:
+            raise refused_login(self.address, token.explain_refusal())
+        wanted = "SASL_SSL" if protocol.endswith("SSL") else "SASL_PLAINTEXT"
+        reason = f"it closed the connection during the handshake; likely security_protocol must be {wanted}"
+        raise refused_login(self.address, reason, temporary=True)
+
+    def _on_answer(self, api: Api, answer: "asyncio.Future[bytes]") -> None:
+        self._timeouts.popleft()
         if answer.cancelled() or answer.exception():
             self.close()
             return
-        data, throttle = answer.result(), 0.0
-        if api.throttle_at is not None and len(data) >= 4:
-            throttle = INT32.unpack_from(data, api.throttle_at)[0] / 1000
-        self.heard_at = max(self.heard_at, time.monotonic() + min(max(throttle, 0), _MAX_THROTTLE))
-        self._watch()
+        data, throttle_s = answer.result(), 0.0
+        if api.throttle_at is not None and len(data) >= INT32.size:
+            throttle_ms = INT32.unpack_from(data, api.throttle_at)[0]
+            throttle_s = min(max(throttle_ms / 1000, 0), _MAX_THROTTLE_S)
+        self.heard_at = max(self.heard_at, time.monotonic() + throttle_s)
+        self._reset_watchdog()
 
-    def _watch(self) -> None:
+    def _reset_watchdog(self) -> None:
         if self._watchdog:
             self._watchdog.cancel()
-        if self._patience and not self.ended.done():
-            wait = self._patience[0] + max(0, self.heard_at - time.monotonic())
-            self._watchdog = asyncio.get_running_loop().call_later(wait, self.close, NO_ANSWER)
+        if self._timeouts and not self.closed.done():
+            wait_s = self._timeouts[0] + max(0, self.heard_at - time.monotonic())
+            self._watchdog = asyncio.get_running_loop().call_later(wait_s, self.close, CloseCause.NO_ANSWER)

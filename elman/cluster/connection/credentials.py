@@ -1,4 +1,4 @@
-"""The certificates and the token, read afresh for every login so that they can be replaced."""
+"""Loads the certificates and the token. They are read for every login, so they can be replaced on disk."""
 
 import base64
 import json
@@ -20,6 +20,8 @@ def login_failed(message: str, *, temporary: bool = False) -> LoginFailed:
 
 
 class TokenProvider(AbstractTokenProvider):
+    """Holds the OAUTHBEARER token that was in the file when this login began."""
+
     def __init__(self, path: Path) -> None:
         self._path = path
         self._text = _read("sasl_token_file", path).decode("latin-1").strip()
@@ -29,8 +31,8 @@ class TokenProvider(AbstractTokenProvider):
     async def token(self) -> str:
         return self._text
 
-    def refusal(self) -> str:
-        """Why a broker may have refused it. The broker decides, since this host's clock may be wrong."""
+    def explain_refusal(self) -> str:
+        """Why a broker refused the token. Expiry is not checked sooner, as this host's clock may be off."""
         try:
             claims = self._text.split(".")[1]
             expiry = float(json.loads(base64.urlsafe_b64decode(claims + "=="))["exp"])
@@ -38,12 +40,12 @@ class TokenProvider(AbstractTokenProvider):
                 when = time.strftime("%Y-%m-%d %H:%M:%S UTC", time.gmtime(expiry))
                 return f"the token in {self._path} expired at {when}; write a fresh one there"
         except (ValueError, LookupError, TypeError, OverflowError, OSError):
-            pass  # not a JWT
+            pass  # The token is not a JWT.
         return f"the broker refused the token in {self._path}; check its expiry, issuer, audience and scope"
 
 
 def load(connection: Connection) -> tuple[ssl.SSLContext | None, TokenProvider | None]:
-    """Reads files, so it belongs in a thread."""
+    """Checks the login settings and loads what they name. It reads files, so call it in a thread."""
     protocol, mechanism = connection.security_protocol, connection.sasl_mechanism
     if protocol not in _PROTOCOLS:
         raise login_failed(f"security_protocol must be one of {', '.join(_PROTOCOLS)}")
@@ -72,7 +74,7 @@ def _tls_context(connection: Connection) -> ssl.SSLContext:
     authority, certificate, key = connection.ssl_cafile, connection.ssl_certfile, connection.ssl_keyfile
     for setting, path in (("ssl_cafile", authority), ("ssl_certfile", certificate), ("ssl_keyfile", key)):
         if path is not None:
-            _read(setting, path)  # OpenSSL would not say which file it could not open
+            _read(setting, path)  # OpenSSL would not say which file it could not open.
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.check_hostname = connection.ssl_check_hostname
     try:

@@ -1,73 +1,105 @@
-"""Why a connection could not be opened, in words that tell an admin what to mend."""
+"""Turns a failure to connect or log in into a `KafkaError` that tells an admin what to fix."""
 
 import asyncio
 import os
 import socket
 import ssl
+from collections.abc import Iterable
+from enum import StrEnum
 
 from aiokafka import errors as aiokafka_errors
 
 from elman.cluster.codes import one_line
 from elman.cluster.connection.credentials import login_failed
 from elman.cluster.errors import KafkaError, Unreachable
+from elman.config.address import Address
 from elman.config.connection import Connection
 
-NO_ANSWER = "no answer in time"
-CLOSED = "the connection was lost"
-
-_CANNOT_REACH = "cannot reach Kafka at "
-_WRONG_NAME = (62, 64)  # OpenSSL's codes for a host name and an address that the certificate lacks
-_OUT_OF_DATE = (9, 10)
+_WRONG_NAME = (62, 64)  # OpenSSL's codes for a host name or an IP address that the certificate lacks
+_OUT_OF_DATE = (9, 10)  # OpenSSL's codes for a certificate that is not yet valid or has expired
+_TLS_ALERT = 0x1503  # the first two bytes of a TLS alert
+_MAX_HANDSHAKE_REPLY = 2**20
 _NOT_KAFKA = "it does not speak Kafka's protocol; check the port"
 
 
-def lost(address: str, cause: str, *, sent: bool = False) -> Unreachable:
-    return Unreachable("UNREACHABLE", f"{_CANNOT_REACH}{address} ({cause})", temporary=True, sent=sent)
+class CloseCause(StrEnum):
+    NO_ANSWER = "no answer in time"
+    LOST = "the connection was lost"
 
 
-def timed_out(error: BaseException | None) -> bool:
-    return isinstance(error, Unreachable) and str(error).endswith(f"({NO_ANSWER})")
+class AddressUnreachable(Unreachable):
+    """One address could not be reached. `unreachable` makes these."""
+
+    summary: str
+    """The address and the cause, for a message that lists several addresses."""
 
 
-def summed_up(failures: list[KafkaError], advice: str) -> KafkaError:
-    """One error for several addresses. A failed login says more than a dead neighbour."""
+class TimedOut(AddressUnreachable):
+    """The address stayed silent. Unlike after a refusal, trying it again would cost another long wait."""
+
+
+def unreachable(address: Address, cause: CloseCause | str, *, sent: bool = False) -> Unreachable:
+    error_type = TimedOut if cause is CloseCause.NO_ANSWER else AddressUnreachable
+    summary = f"{address} ({cause})"
+    error = error_type("UNREACHABLE", f"cannot reach Kafka at {summary}", temporary=True, sent=sent)
+    error.summary = summary
+    return error
+
+
+def combined(failures: Iterable[KafkaError], advice: str) -> KafkaError:
+    """One error for several addresses. Any other failure, such as a refused login, outranks a dead one."""
+    summaries = set()
     for failure in sorted(failures, key=lambda failure: failure.temporary):
-        if not isinstance(failure, Unreachable):
+        if not isinstance(failure, AddressUnreachable):
             return failure
-    causes = sorted({str(failure).removeprefix(_CANNOT_REACH) for failure in failures})
-    return Unreachable("UNREACHABLE", f"{_CANNOT_REACH}{', '.join(causes)}; {advice}", temporary=True)
+        summaries.add(failure.summary)
+    message = f"cannot reach Kafka at {', '.join(sorted(summaries))}; {advice}"
+    return Unreachable("UNREACHABLE", message, temporary=True)
 
 
-def refused_login(address: str, reason: str, *, temporary: bool = False) -> KafkaError:
+def refused_login(address: Address, reason: str, *, temporary: bool = False) -> KafkaError:
     return login_failed(f"cannot log in to Kafka at {address}: {reason}", temporary=temporary)
 
 
-def diagnose(error: Exception, address: str, connection: Connection) -> KafkaError:
+def diagnose(error: Exception, address: Address, connection: Connection) -> KafkaError:
+    """Explains an exception that aiokafka raised while it connected and logged in."""
     if isinstance(error, aiokafka_errors.KafkaConnectionError):
         cause = error.__cause__
-        if isinstance(cause, asyncio.IncompleteReadError) and (cause.expected or 0) > 2**20:
-            # The first four bytes of the answer were read as a length. 0x15 0x03 begins a TLS alert.
-            if (cause.expected or 0) >> 16 == 0x1503:
+        length = cause.expected if isinstance(cause, asyncio.IncompleteReadError) else None
+        if length and length > _MAX_HANDSHAKE_REPLY:
+            # The peer speaks another protocol, and aiokafka took its first four bytes for a length.
+            if length >> 16 == _TLS_ALERT:
                 return refused_login(address, "it expects TLS; set security_protocol to SSL or SASL_SSL")
-            return lost(address, _NOT_KAFKA)
+            return unreachable(address, _NOT_KAFKA)
         error = cause if isinstance(cause, Exception) else EOFError()
-    reason = _tls_reason(error, connection) or _sasl_reason(error, connection)
-    if reason:
+    elif type(error) is ValueError and _uses_scram(connection):
+        # aiokafka raises a bare ValueError when it rejects the server's half of the SCRAM exchange.
+        mechanism = connection.sasl_mechanism
+        return refused_login(
+            address, f"the broker could not prove that it knows the {mechanism} password; check the address"
+        )
+    if reason := _tls_reason(error, connection) or _sasl_reason(error, connection):
         return refused_login(address, reason)
     if isinstance(error, EOFError | ConnectionResetError | BrokenPipeError | ssl.SSLError):
         return _closed_handshake(address, connection)
-    return lost(address, _network_cause(error))
+    return unreachable(address, _network_cause(error))
 
 
-def _network_cause(error: Exception) -> str:
+def _uses_scram(connection: Connection) -> bool:
+    return "SASL" in connection.security_protocol and "SCRAM" in connection.sasl_mechanism
+
+
+def _network_cause(error: Exception) -> CloseCause | str:
     if isinstance(error, TimeoutError):
-        return NO_ANSWER
+        return CloseCause.NO_ANSWER
     if isinstance(error, socket.gaierror | UnicodeError):
         return "the host name does not resolve"
     if not isinstance(error, OSError):
         return _NOT_KAFKA
     if error.errno:
         return os.strerror(error.errno).lower()
+    # When a host has several addresses and all fail, asyncio joins their messages into one OSError, with no
+    # errno and no other field. Only its text is left, and it decides nothing but the wording.
     return "connection refused" if "Connect call failed" in str(error) else one_line(str(error))
 
 
@@ -98,30 +130,23 @@ def _sasl_reason(error: Exception, connection: Connection) -> str | None:
     if isinstance(error, aiokafka_errors.IllegalSaslStateError):
         return "this listener does not use SASL; set security_protocol to PLAINTEXT or SSL"
     if isinstance(error, aiokafka_errors.BrokerResponseError):
-        # The broker's words are left out: some quote what the client sent.
+        # The broker's message is left out, because some brokers quote the secret that the client sent.
         if mechanism == "OAUTHBEARER":
             return f"the broker refused the token in {connection.sasl_token_file}"
         user = one_line(connection.sasl_username or "")
-        return (
-            f"wrong user name or password for {user} with {mechanism}; check sasl_username and the password"
-        )
-    if isinstance(error, ValueError) and str(error).startswith("Server "):
-        return f"the broker could not prove that it knows the {mechanism} password; check the address"
+        advice = "check sasl_username and the password"
+        return f"wrong user name or password for {user} with {mechanism}; {advice}"
     return None
 
 
-def _closed_handshake(address: str, connection: Connection) -> KafkaError:
+def _closed_handshake(address: Address, connection: Connection) -> KafkaError:
     closed = "it closed the connection during the handshake"
     protocol = connection.security_protocol
     if protocol == "PLAINTEXT":
-        return lost(address, f"{closed}: it may be stopping, expect TLS or SASL, or not be Kafka")
-    likely = (
-        "does not use TLS, wants a client certificate that it trusts (ssl_certfile)"
-        if protocol.endswith("SSL")
-        else "expects TLS"
-    )
-    return refused_login(
-        address,
-        f"{closed}; likely the listener {likely}, or the broker is stopping. security_protocol is {protocol}",
-        temporary=True,
-    )
+        return unreachable(address, f"{closed}: it may be stopping, expect TLS or SASL, or not be Kafka")
+    if protocol.endswith("SSL"):
+        likely = "does not use TLS, wants a client certificate that it trusts (ssl_certfile)"
+    else:
+        likely = "expects TLS"
+    reason = f"{closed}; likely the listener {likely}, or the broker is stopping"
+    return refused_login(address, f"{reason}. security_protocol is {protocol}", temporary=True)

@@ -1,4 +1,4 @@
-"""A cluster of one broker that lives in this process, for tests and demos."""
+"""The admin for a cluster of one broker that lives in this process."""
 
 import time
 from collections import Counter
@@ -7,7 +7,7 @@ from typing import Self, TypeVar
 
 from elman.cluster.codes import ErrorCode, topic_error
 from elman.cluster.errors import KafkaError, Unreachable
-from elman.cluster.in_memory.configs import DEFAULTS, changed
+from elman.cluster.in_memory.configs import DEFAULTS, apply_changes
 from elman.cluster.in_memory.topic import BROKER_ID, Topic
 from elman.cluster.model import (
     Broker,
@@ -31,7 +31,8 @@ Value = TypeVar("Value")
 class InMemoryAdmin:
     """Answers as a Kafka broker with id 0 would, errors included. `Admin` describes each call.
 
-    It differs in what a broker does in its own time: records expire only in `expire()`, one by one rather
+    It holds the topics with their records, the broker's default config, and the groups' committed offsets.
+    Unlike a broker, it does nothing in the background: records expire only in `expire()`, one by one rather
     than by segment, and are never compacted. `clock` gives seconds since 1970.
     """
 
@@ -62,14 +63,14 @@ class InMemoryAdmin:
         self._groups.pop(group, None)
 
     def delete_topic(self, name: str) -> None:
-        """Its committed offsets go with it."""
+        """Delete the topic, and every group's committed offsets in it."""
         del self._topics[self._topic(name).name]
         for offsets in self._groups.values():
             offsets.pop(name, None)
 
     def set_default(self, key: str, value: str) -> None:
         """Change the broker's default for a topic config key, such as `retention.ms`."""
-        self._defaults |= changed("(any)", {}, {key: value})
+        self._defaults |= apply_changes("(any)", {}, {key: value})
 
     def expire(self) -> None:
         """Drop the records that are past `retention.ms` or `retention.bytes`."""
@@ -127,7 +128,7 @@ class InMemoryAdmin:
         return {topic.name: {index: log.size for index, log in enumerate(topic.logs)} for topic in found}
 
     async def live_groups(self) -> set[str]:
-        return set()  # groups here have commits, and never members
+        return set()  # Groups here have commits, but never members.
 
     async def survey_groups(self, known: Collection[str] = ()) -> GroupSurvey:
         return GroupSurvey(
@@ -143,17 +144,16 @@ class InMemoryAdmin:
     ) -> dict[str, KafkaError | None]:
         wanted = {topic.name: topic for topic in topics}
         mentions = Counter(topic.name for topic in topics)
-        lookalikes = {name.replace(".", "_"): name for name in self._topics}
+        collision_keys = {name.replace(".", "_"): name for name in self._topics}
 
         def create(name: str) -> None:
             if mentions[name] > 1:
                 raise topic_error(ErrorCode.INVALID_REQUEST, name, detail="it is named more than once")
             if name in self._topics:
                 raise topic_error(ErrorCode.TOPIC_ALREADY_EXISTS, name)
-            if other := lookalikes.get(name.replace(".", "_")):
-                raise topic_error(
-                    ErrorCode.INVALID_TOPIC_EXCEPTION, name, detail=f"it collides with existing topic {other}"
-                )
+            if other := collision_keys.get(name.replace(".", "_")):
+                detail = f"it collides with existing topic {other}"
+                raise topic_error(ErrorCode.INVALID_TOPIC_EXCEPTION, name, detail=detail)
             topic = Topic(wanted[name], self._defaults)
             if not validate_only:
                 self._topics[name] = topic
@@ -177,7 +177,7 @@ class InMemoryAdmin:
         self._topic(topic).append(partition, records, self._now_ms())
 
     async def close(self) -> None:
-        """The cluster stays as it is, as a real one outlives its clients."""
+        """Does nothing, since a real cluster also outlives its clients."""
 
     def _topic(self, name: str) -> Topic:
         if name not in self._topics:
@@ -189,6 +189,7 @@ class InMemoryAdmin:
 
 
 def _each(keys: Iterable[Key], answer: Callable[[Key], Value]) -> dict[Key, Value | KafkaError]:
+    """The answer for each key, or the `KafkaError` that it raised."""
     answers: dict[Key, Value | KafkaError] = {}
     for key in keys:
         try:

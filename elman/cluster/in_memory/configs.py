@@ -5,30 +5,32 @@ from collections.abc import Callable, Mapping
 
 from elman.cluster.codes import ErrorCode, topic_error
 
-_INT, _LONG = 2**31 - 1, 2**63 - 1
+_MAX_INT, _MAX_LONG = 2**31 - 1, 2**63 - 1
 
-Reader = Callable[[str], str]
-"""Gives a value as the broker would show it, or raises ValueError."""
+_Parser = Callable[[str], str]
+"""Returns a value as the broker would show it, or raises ValueError."""
 
 
-def _number(least: int, most: int = _LONG) -> Reader:
-    def read(text: str) -> str:
+def _number(minimum: int, maximum: int = _MAX_LONG) -> _Parser:
+    def parse(text: str) -> str:
         if not re.fullmatch(r"[+-]?[0-9]{1,64}", text):
             raise ValueError("not a whole number")
-        if not least <= int(text) <= most:
-            raise ValueError(f"must be at least {least}" if int(text) < least else f"must be at most {most}")
+        if int(text) < minimum:
+            raise ValueError(f"must be at least {minimum}")
+        if int(text) > maximum:
+            raise ValueError(f"must be at most {maximum}")
         return str(int(text))
 
-    return read
+    return parse
 
 
-def _one_of(*words: str) -> Reader:
-    def read(text: str) -> str:
-        if text not in words:
-            raise ValueError(f"must be one of: {', '.join(words)}")
+def _one_of(*choices: str) -> _Parser:
+    def parse(text: str) -> str:
+        if text not in choices:
+            raise ValueError(f"must be one of: {', '.join(choices)}")
         return text
 
-    return read
+    return parse
 
 
 def _boolean(text: str) -> str:
@@ -42,7 +44,7 @@ def _ratio(text: str) -> str:
 
 
 def _policies(text: str) -> str:
-    named = [_one_of("compact", "delete")(word.strip()) for word in text.split(",")] if text else []
+    named = [_one_of("compact", "delete")(policy.strip()) for policy in text.split(",")] if text else []
     return ",".join(dict.fromkeys(named))
 
 
@@ -52,39 +54,42 @@ def _tiering(text: str) -> str:
     return "false"
 
 
-_KEYS: dict[str, tuple[object, Reader]] = {
+_KEYS: dict[str, tuple[object, _Parser]] = {
     "cleanup.policy": ("delete", _policies),
     "compression.type": ("producer", _one_of("uncompressed", "zstd", "lz4", "snappy", "gzip", "producer")),
     "delete.retention.ms": (86_400_000, _number(0)),
     "file.delete.delay.ms": (60_000, _number(0)),
-    "flush.messages": (_LONG, _number(1)),
-    "flush.ms": (_LONG, _number(0)),
-    "index.interval.bytes": (4096, _number(0, _INT)),
+    "flush.messages": (_MAX_LONG, _number(1)),
+    "flush.ms": (_MAX_LONG, _number(0)),
+    "index.interval.bytes": (4096, _number(0, _MAX_INT)),
     "local.retention.bytes": (-2, _number(-2)),
     "local.retention.ms": (-2, _number(-2)),
-    "max.compaction.lag.ms": (_LONG, _number(1)),
-    "max.message.bytes": (1_048_588, _number(0, _INT)),
+    "max.compaction.lag.ms": (_MAX_LONG, _number(1)),
+    "max.message.bytes": (1_048_588, _number(0, _MAX_INT)),
     "message.timestamp.after.max.ms": (3_600_000, _number(0)),
-    "message.timestamp.before.max.ms": (_LONG, _number(0)),
+    "message.timestamp.before.max.ms": (_MAX_LONG, _number(0)),
     "message.timestamp.type": ("CreateTime", _one_of("CreateTime", "LogAppendTime")),
     "min.cleanable.dirty.ratio": (0.5, _ratio),
     "min.compaction.lag.ms": (0, _number(0)),
-    "min.insync.replicas": (1, _number(1, _INT)),
+    "min.insync.replicas": (1, _number(1, _MAX_INT)),
     "preallocate": ("false", _boolean),
     "remote.storage.enable": ("false", _tiering),
-    "retention.bytes": (-1, _number(-_LONG - 1)),
+    "retention.bytes": (-1, _number(-_MAX_LONG - 1)),
     "retention.ms": (604_800_000, _number(-1)),
-    "segment.bytes": (1_073_741_824, _number(1_048_576, _INT)),
-    "segment.index.bytes": (10_485_760, _number(4, _INT)),
+    "segment.bytes": (1_073_741_824, _number(1_048_576, _MAX_INT)),
+    "segment.index.bytes": (10_485_760, _number(4, _MAX_INT)),
     "segment.jitter.ms": (0, _number(0)),
     "segment.ms": (604_800_000, _number(1)),
     "unclean.leader.election.enable": ("false", _boolean),
 }
+"""Each key's default and parser."""
 
 DEFAULTS: Mapping[str, str] = {key: str(default) for key, (default, _) in _KEYS.items()}
 
 
-def changed(topic: str, overrides: Mapping[str, str], changes: Mapping[str, str | None]) -> dict[str, str]:
+def apply_changes(
+    topic: str, overrides: Mapping[str, str], changes: Mapping[str, str | None]
+) -> dict[str, str]:
     """A topic's own values after `changes`, where None resets a key. Raises INVALID_CONFIG."""
     result = dict(overrides)
     for key, value in changes.items():
@@ -93,15 +98,14 @@ def changed(topic: str, overrides: Mapping[str, str], changes: Mapping[str, str 
         elif key not in _KEYS:
             raise topic_error(ErrorCode.INVALID_CONFIG, topic, detail=f"Unknown topic config name: {key}")
         else:
+            _, parse = _KEYS[key]
             try:
-                result[key] = _KEYS[key][1](value.strip())
+                result[key] = parse(value.strip())
             except ValueError as error:
-                raise topic_error(
-                    ErrorCode.INVALID_CONFIG, topic, detail=f"Invalid value {value} for {key}: {error}"
-                ) from None
+                detail = f"Invalid value {value} for {key}: {error}"
+                raise topic_error(ErrorCode.INVALID_CONFIG, topic, detail=detail) from None
     in_force = {**DEFAULTS, **result}
     if int(in_force["min.compaction.lag.ms"]) > int(in_force["max.compaction.lag.ms"]):
-        raise topic_error(
-            ErrorCode.INVALID_CONFIG, topic, detail="min.compaction.lag.ms is above max.compaction.lag.ms"
-        )
+        detail = "min.compaction.lag.ms is above max.compaction.lag.ms"
+        raise topic_error(ErrorCode.INVALID_CONFIG, topic, detail=detail)
     return result

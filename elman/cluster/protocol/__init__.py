@@ -1,1 +1,1 @@
-"""Kafka's wire format. Nothing outside `cluster` imports this package."""
+"""Kafka's wire format: turns values into request bodies, and reply bodies into values. It does no I/O."""

@@ -1,4 +1,7 @@
-"""DescribeConfigs requests and replies, versions 1 and 2."""
+"""Encodes DescribeConfigs requests and decodes their replies, in versions 1 and 2.
+
+Every sweep reads every topic's config, so this works on the bytes directly, for speed.
+"""
 
 import struct
 from collections.abc import Iterator, Sequence
@@ -6,85 +9,92 @@ from types import MappingProxyType
 from typing import NamedTuple
 
 from elman.cluster.model import ConfigValue, TopicConfig
-from elman.cluster.protocol.wire import INT16, INT32, Reader, array, string
+from elman.cluster.protocol.wire import FALSE, INT16, INT32, Reader, array, string
 
 TOPIC_RESOURCE = b"\x02"
 
-_SET_ON_TOPIC = 1
+_SET_ON_TOPIC = 1  # the source DYNAMIC_TOPIC_CONFIG
 _FLAGS = struct.Struct(">BbB")  # read-only, source, sensitive
 _LENGTH = struct.Struct(">H")
-_FINE = (b"\0\0\0\0\x02", b"\0\0\xff\xff\x02")  # no error, an empty or null message, a topic
-_SHARED_BYTES = 512 * 1024
+_NO_ERROR = (b"\0\0\0\0\x02", b"\0\0\xff\xff\x02")
+"""How a topic's result begins when it has no error: code 0, an empty or null message, and the type."""
+_NULL_LENGTH = 0xFFFF
+_MAX_CACHED_BYTES = 512 * 1024
 
 
 class ResourceError(NamedTuple):
     code: int
-    words: str | None
+    message: str | None
 
 
 def request(topics: Sequence[str], keys: Sequence[str] | None) -> bytes:
-    # To a broker an empty list means every key, so none is asked for as one that does not exist.
+    # A broker takes an empty list to mean every key. To get no keys, this asks for one that does not exist.
     wanted = array(None if keys is None else map(string, keys or [""]))
     length = INT16.pack
     resources = [TOPIC_RESOURCE + length(len(raw)) + raw + wanted for raw in map(str.encode, topics)]
-    return INT32.pack(len(resources)) + b"".join(resources) + b"\0"  # without synonyms
+    return INT32.pack(len(resources)) + b"".join(resources) + FALSE  # include_synonyms
 
 
 class ConfigDecoder:
-    """Most topics have one of a few configs. Each is decoded once and then known by its bytes."""
+    """Holds a cache of decoded configs by their bytes, since most topics have one of a few configs.
+
+    Equal configs are then one object. The cache is emptied when it outgrows its limit.
+    """
 
     def __init__(self) -> None:
-        self._shared: dict[bytes, TopicConfig] = {}
-        self._shared_bytes = 0
+        self._cache: dict[bytes, TopicConfig] = {}
+        self._cached_bytes = 0
 
     def read(self, reader: Reader) -> Iterator[tuple[str, TopicConfig | ResourceError]]:
+        """Yields each topic's name, with its config or its error."""
         topics = reader.items()
         data, at = reader.data, reader.position
         starts, length_at = data.startswith, _LENGTH.unpack_from
         raw = b""
         config: TopicConfig = {}
         for _ in topics:
-            refusal = None
-            if starts(_FINE, at):
-                at += 7
+            error = None
+            if starts(_NO_ERROR, at):
+                at += 7  # that prefix, and the length of the name
             else:
                 reader.position = at
-                refusal = ResourceError(reader.int16(), reader.optional_string())
+                error = ResourceError(reader.int16(), reader.optional_string())
                 if reader.take(1) != TOPIC_RESOURCE:
                     raise ValueError("not a topic")
-                at = reader.position + 2
+                at = reader.position + 2  # the length of the name
             end = at + length_at(data, at - 2)[0]
             name = data[at:end].decode()
-            # A list of entries says where it ends, so one that starts with the last one's bytes is that one.
+            # A list of entries encodes its own length. So if the bytes here start with the previous topic's
+            # entries, this topic has exactly the same config.
             if not (raw and starts(raw, end)):
                 raw = data[end : _end_of_entries(reader, end)]
                 config = self._config(raw)
             at = end + len(raw)
-            yield name, refusal if refusal and refusal.code else config
+            yield name, error if error and error.code else config
         reader.position = at
         reader.end()
 
     def _config(self, raw: bytes) -> TopicConfig:
-        config = self._shared.get(raw)
+        config = self._cache.get(raw)
         if config is None:
             config = _read_entries(Reader(raw))
-            if self._shared_bytes > _SHARED_BYTES:
-                self._shared.clear()
-                self._shared_bytes = 0
-            self._shared[raw] = config
-            self._shared_bytes += len(raw)
+            if self._cached_bytes > _MAX_CACHED_BYTES:
+                self._cache.clear()
+                self._cached_bytes = 0
+            self._cache[raw] = config
+            self._cached_bytes += len(raw)
         return config
 
 
 def _end_of_entries(reader: Reader, at: int) -> int:
-    """Only finds the end. Whatever is wrong on the way, `_read_entries` refuses."""
+    """Finds where a topic's entries end, without checking them. `_read_entries` does the checking."""
     reader.position = at
     entries = reader.items()
     data, at = reader.data, at + 4
     for _ in entries:
-        at += 2 + (data[at] << 8 | data[at + 1])
+        at += 2 + (data[at] << 8 | data[at + 1])  # the key
         size = data[at] << 8 | data[at + 1]
-        at += 9 if size == 0xFFFF else 9 + size
+        at += 9 if size == _NULL_LENGTH else 9 + size  # the value, three flags and the synonym count
         if not data.startswith(b"\0\0\0\0", at - 4):
             reader.position = at - 4
             _skip_synonyms(reader)
@@ -107,6 +117,6 @@ def _read_entries(reader: Reader) -> TopicConfig:
 
 def _skip_synonyms(reader: Reader) -> None:
     for _ in reader.items():
-        reader.string()
-        reader.optional_string()
-        reader.take(1)
+        reader.string()  # the key
+        reader.optional_string()  # the value
+        reader.take(1)  # the source

@@ -1,245 +1,239 @@
-"""Replies about consumer groups."""
+"""Decodes the replies that list and describe groups, and those that give their offsets.
+
+Each kind of group (classic, consumer, share and streams) is described by a request of its own. aiokafka
+declares only the classic one, so the others' layouts are declared here.
+"""
 
 import struct
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from elman.cluster.protocol.wire import INT64, Reader
+from aiokafka.protocol.admin import DescribeGroupsResponse_v1
+from aiokafka.protocol.types import Array, Int8, Int16, Int32, Int64, String
 
-_INDEX_AND_OFFSET = struct.Struct(">iq")
-_SHARE_OFFSET = struct.Struct(">iqi")  # partition, start offset, leader epoch
-_NOBODY = ("Empty", "Dead")
+from elman.cluster.codes import ErrorCode, group_error
+from elman.cluster.errors import KafkaError
+from elman.cluster.protocol.schemas import item_schema, read, structure
+from elman.cluster.protocol.wire import INT16, Reader, expect
+
+_DEAD = "Dead"
+_STATES_WITHOUT_MEMBERS = ("Empty", _DEAD)
 _REBALANCING = ("PreparingRebalance", "CompletingRebalance")
+_INDEX_AND_OFFSET = struct.Struct(">iq")
+
+_STRING = String()
+_CLASSIC_GROUP = item_schema(DescribeGroupsResponse_v1.SCHEMA, "groups")
+
+# These runs of fields recur in the layouts below.
+_ERROR = {"error_code": Int16, "error_message": _STRING}
+_GROUP = {**_ERROR, "group": _STRING, "state": _STRING, "group_epoch": Int32, "assignment_epoch": Int32}
+_CLIENT = {"client_id": _STRING, "client_host": _STRING}
 
 
-class Listed(NamedTuple):
+def _read_assigned_topics(reader: Reader) -> list[str]:
+    """An assignment can name thousands of topics, so it is read by hand, which is faster than by a schema."""
+    topics = []
+    for _ in reader.items():
+        reader.take(16)  # the topic's id
+        topics.append(reader.string())
+        reader.int32s()  # the partitions
+        reader.skip_tags()
+    reader.skip_tags()
+    return topics
+
+
+_CONSUMER_MEMBER = structure(
+    member_id=_STRING,
+    instance_id=_STRING,
+    rack_id=_STRING,
+    member_epoch=Int32,
+    **_CLIENT,
+    subscribed_topics=Array(_STRING),
+    subscribed_regex=_STRING,
+    assignment=_read_assigned_topics,
+    target_assignment=_read_assigned_topics,
+)
+_CONSUMER_GROUP = structure(**_GROUP, assignor=_STRING, members=Array(_CONSUMER_MEMBER), operations=Int32)
+
+_SHARE_MEMBER = structure(
+    member_id=_STRING,
+    rack_id=_STRING,
+    member_epoch=Int32,
+    **_CLIENT,
+    subscribed_topics=Array(_STRING),
+    assignment=_read_assigned_topics,
+)
+_SHARE_GROUP = structure(**_GROUP, assignor=_STRING, members=Array(_SHARE_MEMBER), operations=Int32)
+
+_KEY_VALUES = Array(structure(key=_STRING, value=_STRING))
+_INTERNAL_TOPICS = Array(structure(name=_STRING, partitions=Int32, replicas=Int16, config=_KEY_VALUES))
+_SUBTOPOLOGY = structure(
+    id=_STRING,
+    source_topics=Array(_STRING),
+    repartition_sinks=Array(_STRING),
+    changelogs=_INTERNAL_TOPICS,
+    repartition_sources=_INTERNAL_TOPICS,
+)
+_TASK_OFFSETS = Array(structure(subtopology=_STRING, partition=Int32, offset=Int64))
+_TASKS = Array(structure(subtopology=_STRING, partitions=Array(Int32)))
+_TASK_ASSIGNMENT = structure(active=_TASKS, standby=_TASKS, warmup=_TASKS)
+_STREAMS_MEMBER = structure(
+    member_id=_STRING,
+    member_epoch=Int32,
+    instance_id=_STRING,
+    rack_id=_STRING,
+    **_CLIENT,
+    topology_epoch=Int32,
+    process_id=_STRING,
+    user_endpoint=structure(host=_STRING, port=Int16),
+    client_tags=_KEY_VALUES,
+    task_offsets=_TASK_OFFSETS,
+    task_end_offsets=_TASK_OFFSETS,
+    assignment=_TASK_ASSIGNMENT,
+    target_assignment=_TASK_ASSIGNMENT,
+    is_classic=Int8,
+)
+_TOPOLOGY = structure(epoch=Int32, subtopologies=Array(_SUBTOPOLOGY))
+_STREAMS_GROUP = structure(**_GROUP, topology=_TOPOLOGY, members=Array(_STREAMS_MEMBER), operations=Int32)
+
+_SHARE_PARTITION_V0 = structure(index=Int32, start_offset=Int64, leader_epoch=Int32, **_ERROR)
+_SHARE_PARTITION_V1 = structure(index=Int32, start_offset=Int64, leader_epoch=Int32, lag=Int64, **_ERROR)
+
+
+class ListedGroup(NamedTuple):
     name: str
     protocol: str
     live: bool
 
 
-class Members(NamedTuple):
-    group: str
+class GroupDescription(NamedTuple):
+    name: str
     code: int
     known: bool
-    """False for a group that does not exist, or that uses another protocol than the request describes."""
+    """False for a group that does not exist, or that is of another kind than the request describes."""
     live: bool
     topics: frozenset[str]
-    pending: bool = False
-    """The members have subscribed to topics, and the broker does not show which yet."""
-    share: bool = False
+    """The topics that the members have subscribed to or are assigned."""
+    pending: bool
+    """The members have subscribed to topics, but the broker does not show which ones yet."""
+    is_share_group: bool
 
 
-class SharePosition(NamedTuple):
+class ShareOffset(NamedTuple):
     start: int
     """The group has acknowledged every record before this offset. Kafka may store it long after the fact."""
     caught_up: bool
-    """It has acknowledged every record of the partition."""
+    """The group has acknowledged every record of the partition."""
 
 
-ShareOffsets = dict[str, dict[int, SharePosition]]
+Commits = dict[str, dict[int, int]]
+ShareOffsets = dict[str, dict[int, ShareOffset]]
 
 
-def read_listed(reader: Reader) -> Listed:
-    listed = Listed(reader.string(), reader.string(), reader.string() not in _NOBODY)
+def read_listed_group(reader: Reader) -> ListedGroup:
+    """Reads one group of a ListGroups reply."""
+    name, protocol, state = reader.string(), reader.string(), reader.string()
     reader.skip_tags()
-    return listed
+    return ListedGroup(name, protocol, live=state not in _STATES_WITHOUT_MEMBERS)
 
 
-def read_commits(reader: Reader) -> Iterator[tuple[str, dict[int, int], int]]:
-    """Each topic's committed offsets, and the error of any of its partitions."""
+def read_commits(reader: Reader, into: Commits) -> Iterator[int]:
+    """Reads the topics of an OffsetFetch reply. After each it yields one of its error codes, or 0."""
     for _ in reader.items():
-        topic, offsets, failure = reader.string(), {}, 0
+        topic, offsets, code = reader.string(), {}, 0
         for _ in reader.items():
             index, offset = reader.fields(_INDEX_AND_OFFSET)
-            reader.take(max(reader.int16(), 0))  # the consumer's own note
-            failure = reader.int16() or failure
+            reader.take(max(reader.int16(), 0))  # the consumer's metadata
+            code = reader.int16() or code
             if offset >= 0:
                 offsets[index] = offset
-        yield topic, offsets, failure
+        if offsets:
+            into[topic] = offsets
+        yield code
 
 
-def read_classic_members(reader: Reader) -> Members:
-    """One group of a DescribeGroups reply."""
-    code, group, state, protocol = reader.int16(), reader.string(), reader.string(), reader.string()
-    reader.string()
+def read_share_offsets(reader: Reader, version: int, group: str) -> ShareOffsets | KafkaError:
+    """Reads a DescribeShareGroupOffsets reply about one group."""
+    partition_schema = _SHARE_PARTITION_V1 if version >= 1 else _SHARE_PARTITION_V0
+    topic_schema = structure(name=_STRING, id_high=Int64, id_low=Int64, partitions=Array(partition_schema))
+    (answer,) = read(reader, Array(structure(name=_STRING, topics=Array(topic_schema), **_ERROR)))
+    reader.end()
+    expect([answer.name], [group])
+    offsets: ShareOffsets = {topic.name: {} for topic in answer.topics}
+    code = 0
+    for topic in answer.topics:
+        for partition in topic.partitions:
+            code = partition.error_code or code
+            if partition.start_offset >= 0:
+                caught_up = version >= 1 and partition.lag == 0
+                offsets[topic.name][partition.index] = ShareOffset(partition.start_offset, caught_up)
+    code = answer.error_code or code
+    if code and code != ErrorCode.GROUP_ID_NOT_FOUND:
+        return group_error(code, group, "Describe")
+    return offsets
+
+
+def read_classic_group(reader: Reader) -> GroupDescription:
+    group = read(reader, _CLASSIC_GROUP)
     topics: set[str] = set()
-    members = reader.items()
-    for _ in members:
-        for _ in ("member", "client", "host"):
-            reader.string()
-        subscription, assignment = reader.blob(), reader.blob()
-        if protocol == "consumer":
-            topics.update(_topics_in(subscription, assigned=False), _topics_in(assignment, assigned=True))
-    pending = protocol == "consumer" and state in _REBALANCING and bool(members) and not topics
-    return Members(group, code, state != "Dead", bool(members), frozenset(topics), pending)
+    consumes = group.protocol_type == "consumer"
+    if consumes:
+        for member in group.members:
+            topics.update(_topics_in(member.member_metadata, with_partitions=False))
+            topics.update(_topics_in(member.member_assignment, with_partitions=True))
+    return _description(group, topics, topics_may_follow=consumes and group.state in _REBALANCING)
 
 
-def _topics_in(blob: bytes, *, assigned: bool) -> list[str]:
-    """Clients write these bytes and the broker does not check them, so nonsense spoils no other group."""
-    reader, topics = Reader(blob, 2), []
+def read_consumer_group(reader: Reader) -> GroupDescription:
+    """The topics that a member subscribes to by regex appear only in its assignments."""
+    group = read(reader, _CONSUMER_GROUP)
+    topics: set[str] = set()
+    for member in group.members:
+        topics.update(member.subscribed_topics, member.assignment, member.target_assignment)
+    return _description(group, topics)
+
+
+def read_share_group(reader: Reader) -> GroupDescription:
+    group = read(reader, _SHARE_GROUP)
+    topics: set[str] = set()
+    for member in group.members:
+        topics.update(member.subscribed_topics, member.assignment)
+    return _description(group, topics, is_share_group=True)
+
+
+def read_streams_group(reader: Reader) -> GroupDescription:
+    """The topology names the topics even while the group has no members. It is null until it is set up."""
+    group = read(reader, _STREAMS_GROUP)
+    topics: set[str] = set()
+    if group.topology:
+        for subtopology in group.topology.subtopologies:
+            topics.update(subtopology.source_topics)
+            topics.update(topic.name for topic in subtopology.repartition_sources)
+    return _description(group, topics, topics_may_follow=True)
+
+
+def _description(
+    group: Any, topics: set[str], *, topics_may_follow: bool = False, is_share_group: bool = False
+) -> GroupDescription:
+    known, live = group.state != _DEAD, bool(group.members)
+    pending = topics_may_follow and live and not topics
+    return GroupDescription(
+        group.group, group.error_code, known, live, frozenset(topics), pending, is_share_group
+    )
+
+
+def _topics_in(blob: bytes, *, with_partitions: bool) -> list[str]:
+    """The topics in a classic member's subscription or assignment.
+
+    Clients write these bytes and the broker does not check them. Bad bytes count as no topics, so that one
+    client cannot make the reply unreadable for every other group.
+    """
+    reader, topics = Reader(blob, INT16.size), []  # A version number comes first.
     try:
         for _ in reader.items():
             topics.append(reader.string())
-            if assigned:
+            if with_partitions:
                 reader.int32s()
     except (struct.error, ValueError):
         return []
     return topics
-
-
-def read_members(reader: Reader) -> Members:
-    """One group of a ConsumerGroupDescribe reply."""
-    code, group, state = _read_head(reader)
-    reader.string()  # the assignor
-    topics: set[str] = set()
-    members = reader.items()
-    for _ in members:
-        _skip_texts(reader, "member", "instance", "rack")
-        reader.int32()  # the member's epoch
-        _skip_texts(reader, "client", "host")
-        topics.update(reader.strings())
-        reader.optional_string()  # a pattern, which shows in the assignments
-        for _ in ("present assignment", "target assignment"):
-            topics.update(_read_assignment(reader))
-        reader.skip_tags()
-    _skip_tail(reader)
-    return Members(group, code, state != "Dead", bool(members), frozenset(topics))
-
-
-def read_share_members(reader: Reader) -> Members:
-    """One group of a ShareGroupDescribe reply."""
-    code, group, state = _read_head(reader)
-    reader.string()  # the assignor
-    topics: set[str] = set()
-    members = reader.items()
-    for _ in members:
-        _skip_texts(reader, "member", "rack")
-        reader.int32()  # the member's epoch
-        _skip_texts(reader, "client", "host")
-        topics.update(reader.strings(), _read_assignment(reader))
-        reader.skip_tags()
-    _skip_tail(reader)
-    return Members(group, code, state != "Dead", bool(members), frozenset(topics), share=True)
-
-
-def read_streams_members(reader: Reader) -> Members:
-    """One group of a StreamsGroupDescribe reply. Its topics are known even while it has no member."""
-    code, group, state = _read_head(reader)
-    topics = _read_source_topics(reader)
-    members = reader.items()
-    for _ in members:
-        _skip_streams_member(reader)
-    _skip_tail(reader)
-    pending = bool(members) and not topics
-    return Members(group, code, state != "Dead", bool(members), frozenset(topics), pending)
-
-
-def read_share_offsets(reader: Reader, version: int) -> tuple[str, ShareOffsets, int]:
-    """One group of a DescribeShareGroupOffsets reply: its name, its positions, and any error."""
-    group, failure = reader.string(), 0
-    topics: ShareOffsets = {}
-    for _ in reader.items():
-        offsets = topics.setdefault(reader.string(), {})
-        reader.take(16)  # the topic's id
-        for _ in reader.items():
-            index, offset, _ = reader.fields(_SHARE_OFFSET)
-            lag = reader.fields(INT64)[0] if version >= 1 else None
-            code = reader.int16()
-            reader.optional_string()  # the error's message
-            reader.skip_tags()
-            failure = code or failure
-            if offset >= 0:
-                offsets[index] = SharePosition(offset, caught_up=lag == 0)
-        reader.skip_tags()
-    code, _ = reader.int16(), reader.optional_string()
-    reader.skip_tags()
-    return group, topics, code or failure
-
-
-def _read_head(reader: Reader) -> tuple[int, str, str]:
-    """The error code, name and state with which the three newer replies begin a group."""
-    code, _, group, state = reader.int16(), reader.optional_string(), reader.string(), reader.string()
-    reader.take(8)  # two epochs
-    return code, group, state
-
-
-def _skip_tail(reader: Reader) -> None:
-    reader.int32()  # the permitted operations
-    reader.skip_tags()
-
-
-def _skip_texts(reader: Reader, *names: str) -> None:
-    for _ in names:
-        reader.optional_string()
-
-
-def _skip_pairs(reader: Reader) -> None:
-    for _ in reader.items():
-        _skip_texts(reader, "key", "value")
-        reader.skip_tags()
-
-
-def _read_assignment(reader: Reader) -> list[str]:
-    topics = []
-    for _ in reader.items():
-        reader.take(16)  # the topic's id
-        topics.append(reader.string())
-        reader.int32s()
-        reader.skip_tags()
-    reader.skip_tags()
-    return topics
-
-
-def _read_source_topics(reader: Reader) -> list[str]:
-    """From a streams group's topology, which is null until the group is set up."""
-    topics: list[str] = []
-    if not reader.is_present():
-        return topics
-    reader.int32()  # the topology's epoch
-    for _ in reader.items(nullable=True):
-        reader.string()  # the subtopology's id
-        topics += reader.strings()
-        reader.strings()  # the repartition topics that it writes
-        _read_internal_topics(reader)  # its changelogs
-        topics += _read_internal_topics(reader)  # the repartition topics that it reads
-        reader.skip_tags()
-    reader.skip_tags()
-    return topics
-
-
-def _read_internal_topics(reader: Reader) -> list[str]:
-    topics = []
-    for _ in reader.items():
-        topics.append(reader.string())
-        reader.take(6)  # partitions and replicas
-        _skip_pairs(reader)  # its config
-        reader.skip_tags()
-    return topics
-
-
-def _skip_streams_member(reader: Reader) -> None:
-    reader.string()
-    reader.int32()  # the member's epoch
-    _skip_texts(reader, "instance", "rack", "client", "host")
-    reader.int32()  # its topology's epoch
-    reader.string()  # its process
-    if reader.is_present():  # the host and port of its own endpoint
-        reader.string()
-        reader.int16()
-        reader.skip_tags()
-    _skip_pairs(reader)  # its client tags
-    for _ in ("task offsets", "task end offsets"):
-        for _ in reader.items():
-            reader.string()
-            reader.fields(_INDEX_AND_OFFSET)
-            reader.skip_tags()
-    for _ in ("present assignment", "target assignment"):
-        for _ in ("active tasks", "standby tasks", "warm-up tasks"):
-            for _ in reader.items():
-                reader.string()
-                reader.int32s()
-                reader.skip_tags()
-        reader.skip_tags()
-    reader.take(1)  # whether it uses the classic protocol
-    reader.skip_tags()

@@ -1,27 +1,40 @@
-"""Metadata requests and replies: versions 5 and 6, and 11 and 12 for topic ids."""
+"""Encodes Metadata requests and decodes their replies, in versions 5 and 6, or 11 and 12 for topic ids.
+
+A reply can name every topic of the cluster, so this works on the bytes directly, for speed.
+"""
 
 import base64
 import struct
+import sys
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from elman.cluster.codes import ErrorCode, topic_error
+from elman.cluster.errors import KafkaError, Unsupported
 from elman.cluster.model import Broker, Cluster, Partition
-from elman.cluster.protocol.wire import NO_TAGS, Reader, array, compact_array, compact_string, string
+from elman.cluster.protocol.wire import FALSE, NO_TAGS, Reader, array, compact_array, compact_string, string
 
 _TOPIC = struct.Struct(">hH")  # error, length of the name
 _PARTITION = struct.Struct(">hii")  # error, index, leader
 _COUNT = struct.Struct(">I")  # unsigned, so that a garbled count runs off the end rather than backwards
 _NO_ID = bytes(16)
 
+Layout = tuple[Partition, ...]
+"""A topic's partitions, in the order of their indexes."""
+
 
 class Head(NamedTuple):
+    """The part of a reply that comes before the topics."""
+
     cluster: Cluster
     controller: int
     """Under KRaft this is a random broker."""
+    topics_at: int
+    """The position in the reply where the topics begin."""
 
 
 def request(topics: Sequence[str] | None) -> bytes:
-    return array(None if topics is None else map(string, topics)) + b"\0"  # never create topics
+    return array(None if topics is None else map(string, topics)) + FALSE  # allow_auto_topic_creation
 
 
 ALL_TOPICS = request(None)
@@ -29,42 +42,39 @@ NO_TOPICS = request(())
 
 
 def read_head(reader: Reader) -> Head:
-    brokers = [
-        Broker(reader.int32(), reader.string(), reader.int32(), reader.optional_string())
-        for _ in reader.items()
-    ]
-    brokers.sort(key=lambda broker: broker.id)
-    return Head(Cluster(reader.optional_string() or "", tuple(brokers)), reader.int32())
+    brokers = sorted((_read_broker(reader) for _ in reader.items()), key=lambda broker: broker.id)
+    cluster_id, controller = reader.optional_string(), reader.int32()
+    return Head(Cluster(cluster_id or "", tuple(brokers)), controller, reader.position)
 
 
 def read_names(reader: Reader) -> Iterator[str]:
-    """The topics' names, stepping over their partitions."""
+    """Yields the topics' names, and skips their partitions."""
     topics = reader.items()
     data, at = reader.data, reader.position
     topic_at, count_at = _TOPIC.unpack_from, _COUNT.unpack_from
     for _ in topics:
-        start = at + 4
+        start = at + 4  # after the error code and the length of the name
         end = start + topic_at(data, at)[1]
-        at = end + 5
+        at = end + 5  # after the is_internal flag and the partition count
         for _ in range(count_at(data, end + 1)[0]):
-            at += 14 + 4 * count_at(data, at + 10)[0]  # replicas
-            at += 4 + 4 * count_at(data, at)[0]  # in sync
-            at += 4 + 4 * count_at(data, at)[0]  # offline
+            at += 14 + 4 * count_at(data, at + 10)[0]  # the error, index, leader and replicas
+            at += 4 + 4 * count_at(data, at)[0]  # the in-sync replicas
+            at += 4 + 4 * count_at(data, at)[0]  # the offline replicas
         yield data[start:end].decode()
     reader.position = at
     reader.end()
 
 
-def read_topics(reader: Reader) -> Iterator[tuple[str, int, tuple[Partition, ...]]]:
-    """Each topic's name, error code and partitions. Equal partitions are one object."""
+def read_topics(reader: Reader) -> Iterator[tuple[str, Layout | KafkaError]]:
+    """Yields each topic's name, with its partitions or its error. Equal partitions are one object."""
     data, count_at = reader.data, _COUNT.unpack_from
     seen: dict[bytes, Partition] = {}
     for _ in reader.items():
         code, name = reader.int16(), reader.string()
-        reader.take(1)
+        reader.take(1)  # is_internal
         partitions = []
         for _ in reader.items():
-            at = reader.position
+            at = reader.position  # These steps skip one partition, as in `read_names`.
             at += 14 + 4 * count_at(data, at + 10)[0]
             at += 4 + 4 * count_at(data, at)[0]
             at += 4 + 4 * count_at(data, at)[0]
@@ -73,43 +83,52 @@ def read_topics(reader: Reader) -> Iterator[tuple[str, int, tuple[Partition, ...
         partitions.sort(key=lambda partition: partition.index)
         if any(partition.index != index for index, partition in enumerate(partitions)):
             raise ValueError("the partitions are not numbered from 0")
-        yield name, code, tuple(partitions)
+        if code or not partitions:
+            yield name, topic_error(code or ErrorCode.LEADER_NOT_AVAILABLE, name, "Describe")
+        else:
+            yield name, tuple(partitions)
     reader.end()
-
-
-def _read_partition(reader: Reader) -> Partition:
-    _, index, leader = reader.fields(_PARTITION)
-    return Partition(index, None if leader < 0 else leader, reader.int32s(), reader.int32s())
 
 
 def ids_request(topics: Sequence[str]) -> bytes:
     named = compact_array(_NO_ID + compact_string(topic) + NO_TAGS for topic in topics)
-    return named + b"\0\0" + NO_TAGS  # never create topics; leave out the permitted operations
+    return named + FALSE + FALSE + NO_TAGS  # allow_auto_topic_creation, include_topic_authorized_operations
 
 
-def read_ids(reader: Reader) -> Iterator[tuple[str, int, str | None]]:
-    """Each topic's name, error code and id. The id is written as Kafka's own tools print it."""
+def read_ids(reader: Reader) -> Iterator[tuple[str, str | KafkaError]]:
+    """Yields each topic's name, with its id or its error."""
     for _ in reader.items():
-        _skip_broker(reader)
+        _read_broker(reader)
+        reader.skip_tags()
     reader.optional_string()  # the cluster's id
     reader.int32()  # the controller
     for _ in reader.items():
-        code, name, raw = reader.int16(), reader.string(), reader.take(16)
-        reader.take(1)  # whether it is internal
+        code, name, raw_id = reader.int16(), reader.string(), reader.take(len(_NO_ID))
+        reader.take(1)  # is_internal
         for _ in reader.items():
-            reader.take(14)  # error, index, leader and its epoch
-            for _ in ("replicas", "in sync", "offline"):
-                reader.take(4 * len(reader.items()))
+            reader.take(14)  # the error, index, leader and leader epoch
+            reader.take(4 * len(reader.items()))  # the replicas
+            reader.take(4 * len(reader.items()))  # the in-sync replicas
+            reader.take(4 * len(reader.items()))  # the offline replicas
             reader.skip_tags()
-        reader.take(4)  # the permitted operations
+        reader.take(4)  # the authorized operations
         reader.skip_tags()
-        yield name, code, None if raw == _NO_ID else base64.urlsafe_b64encode(raw).decode().rstrip("=")
+        yield name, topic_error(code, name, "Describe") if code else _topic_id(name, raw_id)
     reader.end()
 
 
-def _skip_broker(reader: Reader) -> None:
-    reader.int32()
-    reader.string()
-    reader.int32()
-    reader.optional_string()
-    reader.skip_tags()
+def _topic_id(name: str, raw_id: bytes) -> str | KafkaError:
+    """The id as Kafka's own tools print it. It is interned, since the shared state holds the same text."""
+    if raw_id == _NO_ID:
+        message = f"the broker has no id for topic {name}; inter.broker.protocol.version must be 2.8 or newer"
+        return Unsupported("UNSUPPORTED_VERSION", message)
+    return sys.intern(base64.urlsafe_b64encode(raw_id).decode().rstrip("="))
+
+
+def _read_broker(reader: Reader) -> Broker:
+    return Broker(id=reader.int32(), host=reader.string(), port=reader.int32(), rack=reader.optional_string())
+
+
+def _read_partition(reader: Reader) -> Partition:
+    _, index, leader = reader.fields(_PARTITION)
+    return Partition(index, None if leader < 0 else leader, replicas=reader.int32s(), in_sync=reader.int32s())

@@ -1,4 +1,4 @@
-"""Reading and changing topics' configs."""
+"""Reads and changes topics' configs."""
 
 import hashlib
 import time
@@ -6,54 +6,44 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
-from elman.cluster.codes import sendable, topic_error
+from elman.cluster.codes import ErrorCode, sendable, topic_error
 from elman.cluster.connection.endpoint import Endpoint
 from elman.cluster.connection.pool import Pool
 from elman.cluster.errors import KafkaError
 from elman.cluster.model import TopicConfig
-from elman.cluster.protocol import config_codec
+from elman.cluster.protocol import config_codec, wire
 from elman.cluster.protocol.config_codec import TOPIC_RESOURCE, ConfigDecoder, ResourceError
-from elman.cluster.protocol.wire import (
-    DESCRIBE_CONFIGS,
-    INCREMENTAL_ALTER_CONFIGS,
-    Reader,
-    Reply,
-    array,
-    decoding,
-    expect,
-    string,
-)
 from elman.cluster.requests.writes import (
     MAX_METADATA_RECORDS,
-    Outcomes,
     TopicReply,
+    WriteErrors,
     encode_each,
     write_batches,
 )
 from elman.tasks import batched, batched_by_weight, pipelined
 
-Configs = dict[str, TopicConfig | KafkaError]
-
 _SET, _RESET = b"\0", b"\1"
-_KEY_SETS = 4
-_LARGEST_KEPT_REPLY = 256 * 1024
-_STALE_SECONDS = 600.0
+_MAX_CACHED_CALLS = 4
+_MAX_CACHED_REPLY_BYTES = 256 * 1024
+_CACHE_EXPIRY_S = 600.0
+
+Configs = dict[str, TopicConfig | KafkaError]
+_Keys = tuple[str, ...] | None
 
 
 @dataclass(slots=True)
 class _Batch:
+    """One DescribeConfigs request, and the last reply to it that was small enough to keep."""
+
     names: list[str]
     request: bytes = b""
-    digest: bytes | None = None
-    """Of the reply that `configs` and `refusals` were decoded from."""
+    reply_digest: bytes | None = None
     configs: dict[str, TopicConfig] = field(default_factory=dict)
-    refusals: dict[str, ResourceError] = field(default_factory=dict)
+    errors: dict[str, ResourceError] = field(default_factory=dict)
 
 
 @dataclass(slots=True)
-class _Reading:
-    """A call as it was last made and answered."""
-
+class _CachedCall:
     topics: tuple[str, ...]
     batches: list[_Batch]
     unsendable: list[str]
@@ -61,111 +51,115 @@ class _Reading:
 
 
 class ConfigReader:
-    """Keeps the largest recent call for each set of keys, so that a sweep repeats no encoding or decoding."""
+    """Holds a cache of recent calls, one for each set of keys, so a sweep repeats no encoding or decoding.
+
+    Every call still asks the broker. The cache is used only if the reply has the same bytes as last time.
+    A call replaces the cached one if it names more than half as many topics, so small calls between two
+    sweeps do not evict the sweep's. A cached call expires when unused, and the smallest is evicted first.
+    """
 
     def __init__(self, pool: Pool) -> None:
         self._pool = pool
         self._decoder = ConfigDecoder()
-        self._readings: dict[tuple[str, ...] | None, _Reading] = {}
+        self._calls: dict[_Keys, _CachedCall] = {}
 
     async def describe(
         self, topics: Sequence[str], keys: Sequence[str] | None, broker: int | None
     ) -> Configs:
         wanted = None if keys is None else tuple(keys)
-        reading = self._reading(tuple(topics), wanted)
+        call = self._call_for(tuple(topics), wanted)
+        _, refused = sendable(call.unsendable)
 
         async def read_on(endpoint: Endpoint) -> Configs:
-            configs: Configs = dict(sendable(reading.unsendable)[1])
-            await pipelined(reading.batches, partial(self._read_batch, endpoint, wanted, configs))
+            configs: Configs = dict(refused)
+            await pipelined(call.batches, partial(self._read_batch, endpoint, wanted, configs))
             return configs
 
-        if not reading.batches:
-            return dict(sendable(reading.unsendable)[1])
+        if not call.batches:
+            return dict(refused)
         if broker is None:
             return await self._pool.on_any(read_on)
         return await read_on(await self._pool.endpoint(broker))
 
-    def _reading(self, topics: tuple[str, ...], keys: tuple[str, ...] | None) -> _Reading:
+    def _call_for(self, topics: tuple[str, ...], keys: _Keys) -> _CachedCall:
         now = time.monotonic()
-        self._readings = {k: old for k, old in self._readings.items() if now - old.used_at < _STALE_SECONDS}
-        reading = last = self._readings.get(keys)
-        if reading is None or reading.topics != topics:
+        self._calls = {key: old for key, old in self._calls.items() if now - old.used_at < _CACHE_EXPIRY_S}
+        cached = self._calls.get(keys)
+        if cached and cached.topics == topics:
+            call = cached
+        else:
             names, unsendable = sendable(topics)
-            old = {batch.names[0]: batch for batch in last.batches} if last else {}
-            batches = [
-                same if (same := old.get(batch[0])) and same.names == batch else _Batch(batch)
-                for batch in batched(names)
-            ]
-            reading = _Reading(topics, batches, list(unsendable))
-        reading.used_at = now
-        if last is None or 2 * len(topics) > len(last.topics):
-            self._readings[keys] = reading
-        if len(self._readings) > _KEY_SETS:
-            del self._readings[min(self._readings, key=lambda k: len(self._readings[k].topics))]
-        return reading
+            old_batches = {tuple(batch.names): batch for batch in cached.batches} if cached else {}
+            batches = [old_batches.get(tuple(part)) or _Batch(part) for part in batched(names)]
+            call = _CachedCall(topics, batches, list(unsendable))
+        call.used_at = now
+        if cached is None or 2 * len(topics) > len(cached.topics):
+            self._calls[keys] = call
+        if len(self._calls) > _MAX_CACHED_CALLS:
+            del self._calls[min(self._calls, key=lambda key: len(self._calls[key].topics))]
+        return call
 
-    async def _read_batch(
-        self, endpoint: Endpoint, keys: tuple[str, ...] | None, into: Configs, batch: _Batch
-    ) -> None:
+    async def _read_batch(self, endpoint: Endpoint, keys: _Keys, into: Configs, batch: _Batch) -> None:
         batch.request = batch.request or config_codec.request(batch.names, keys)
-        reply = await endpoint.ask(DESCRIBE_CONFIGS, batch.request)
-        digest = hashlib.sha256(memoryview(reply.data)[4:]).digest()
-        configs, refusals = batch.configs, batch.refusals
-        if digest != batch.digest:
-            configs, refusals = await self._decode(reply, batch.names)
-            if len(reply.data) <= _LARGEST_KEPT_REPLY:
-                batch.digest, batch.configs, batch.refusals = digest, configs, refusals
+        reply = await endpoint.ask(wire.DESCRIBE_CONFIGS, batch.request)
+        digest = hashlib.sha256(
+            memoryview(reply.data)[wire.INT32.size :]
+        ).digest()  # without the throttle time
+        configs, errors = batch.configs, batch.errors
+        if digest != batch.reply_digest:
+            configs, errors = await self._decode(reply, batch.names)
+            if len(reply.data) <= _MAX_CACHED_REPLY_BYTES:
+                batch.reply_digest, batch.configs, batch.errors = digest, configs, errors
         into.update(configs)
-        if refusals:  # made anew, since an error that is raised again and again grows its traceback
-            into.update(
-                await self._pool.pacer.collect(
-                    (name, topic_error(code, name, "DescribeConfigs", words))
-                    for name, (code, words) in refusals.items()
-                )
+        if errors:
+            # The exceptions are not cached, because one that is raised repeatedly grows its traceback.
+            exceptions = (
+                (name, topic_error(error.code, name, "DescribeConfigs", error.message))
+                for name, error in errors.items()
             )
+            into.update(await self._pool.pacer.collect(exceptions))
 
     async def _decode(
-        self, reply: Reply, names: list[str]
+        self, reply: wire.Reply, names: list[str]
     ) -> tuple[dict[str, TopicConfig], dict[str, ResourceError]]:
-        with decoding(reply) as reader:
+        with wire.decoding(reply) as reader:
             answers = dict(await self._pool.pacer.collect(self._decoder.read(reader)))
-            expect(answers, names)
+            wire.expect(answers, names)
         configs = {name: answer for name in names if not isinstance(answer := answers[name], ResourceError)}
         if len(configs) == len(names):
             return configs, {}
-        return configs, {
-            name: answer for name, answer in answers.items() if isinstance(answer, ResourceError)
-        }
+        errors = {name: answer for name, answer in answers.items() if isinstance(answer, ResourceError)}
+        return configs, errors
 
 
 async def alter_configs(
     pool: Pool,
     changes: Mapping[str, Mapping[str, str | None]],
     validate_only: bool,
-    last_check: Callable[[], None] = lambda: None,
-) -> Outcomes:
-    """Uses IncrementalAlterConfigs alone: the older AlterConfigs deletes every override it is not sent."""
+    last_check: Callable[[], None],
+) -> WriteErrors:
+    """Uses only IncrementalAlterConfigs. The older AlterConfigs deletes every override that it omits."""
 
     def encode(name: str) -> bytes:
         edits = (
-            string(key) + (_RESET if value is None else _SET) + string(value)
+            wire.string(key) + (_RESET if value is None else _SET) + wire.string(value)
             for key, value in changes[name].items()
         )
-        return TOPIC_RESOURCE + string(name) + array(edits)
+        return TOPIC_RESOURCE + wire.string(name) + wire.array(edits)
 
-    encoded, outcomes = await encode_each(pool, changes, encode)
+    encoded, errors = await encode_each(pool.pacer, changes, encode, ErrorCode.INVALID_CONFIG)
 
-    async def send(names: list[str]) -> Reply:
-        body = array(encoded[name] for name in names) + bytes([validate_only])
-        link = await pool.writable()
+    async def send(names: list[str]) -> wire.Reply:
+        body = wire.array(encoded[name] for name in names) + wire.pack("?", validate_only)
+        connection = await pool.writable()
         last_check()
-        return await link.send(INCREMENTAL_ALTER_CONFIGS, body)
+        return await connection.send(wire.INCREMENTAL_ALTER_CONFIGS, body)
 
     batches = batched_by_weight(encoded, lambda name: len(changes[name]), MAX_METADATA_RECORDS)
-    return outcomes | await write_batches(pool, batches, send, _read_verdict, "AlterConfigs")
+    return errors | await write_batches(pool.pacer, batches, send, _read_topic, "AlterConfigs")
 
 
-def _read_verdict(reader: Reader) -> TopicReply:
-    code, words = reader.int16(), reader.optional_string()
-    reader.take(1)
-    return reader.string(), code, words
+def _read_topic(reader: wire.Reader) -> TopicReply:
+    code, message = reader.int16(), reader.optional_string()
+    reader.take(1)  # the resource type
+    return TopicReply(reader.string(), code, message)

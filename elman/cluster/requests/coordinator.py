@@ -1,38 +1,19 @@
-"""What one broker knows of the consumer groups that it coordinates."""
+"""Asks one broker about the groups that it coordinates."""
 
 from collections.abc import Callable
 
 from elman.cluster.codes import ErrorCode, broker_error, group_error
 from elman.cluster.connection.endpoint import Endpoint
 from elman.cluster.errors import KafkaError, Unsupported
-from elman.cluster.protocol import group_codec
-from elman.cluster.protocol.group_codec import Listed, Members, ShareOffsets
-from elman.cluster.protocol.wire import (
-    CONSUMER_GROUP_DESCRIBE,
-    DESCRIBE_GROUPS,
-    DESCRIBE_SHARE_GROUP_OFFSETS,
-    LIST_GROUPS,
-    NO_TAGS,
-    OFFSET_FETCH,
-    SHARE_GROUP_DESCRIBE,
-    STREAMS_GROUP_DESCRIBE,
-    Reader,
-    Reply,
-    array,
-    compact_array,
-    compact_string,
-    compact_strings,
-    decoding,
-    expect,
-    string,
-)
+from elman.cluster.protocol import group_codec, wire
+from elman.cluster.protocol.group_codec import Commits, GroupDescription, ListedGroup, ShareOffsets
 from elman.tasks import Pacer, batched
 
 _DESCRIBE_BATCH = 50
-_NEWER_PROTOCOLS = (
-    (CONSUMER_GROUP_DESCRIBE, group_codec.read_members),
-    (STREAMS_GROUP_DESCRIBE, group_codec.read_streams_members),
-    (SHARE_GROUP_DESCRIBE, group_codec.read_share_members),
+_NEWER_KINDS = (
+    (wire.CONSUMER_GROUP_DESCRIBE, group_codec.read_consumer_group),
+    (wire.STREAMS_GROUP_DESCRIBE, group_codec.read_streams_group),
+    (wire.SHARE_GROUP_DESCRIBE, group_codec.read_share_group),
 )
 
 
@@ -41,68 +22,67 @@ class Coordinator:
         self._endpoint = endpoint
         self._pacer = pacer
 
-    async def list_groups(self) -> list[Listed]:
-        with decoding(await self._endpoint.ask(LIST_GROUPS, compact_strings([]) + b"\0")) as reader:
+    async def list_groups(self) -> list[ListedGroup]:
+        in_any_state = wire.compact_strings([]) + wire.NO_TAGS
+        with wire.decoding(await self._endpoint.ask(wire.LIST_GROUPS, in_any_state)) as reader:
             if code := reader.int16():
                 raise broker_error(code, f"the groups on {self._endpoint.address}", "Describe")
-            listed = await self._pacer.collect(group_codec.read_listed(reader) for _ in reader.items())
+            listed = await self._pacer.collect(group_codec.read_listed_group(reader) for _ in reader.items())
             reader.end()
         return listed
 
-    async def commits(self, group: str) -> dict[str, dict[int, int]] | KafkaError:
-        """The group's offsets in all topics, or the broker's refusal."""
-        with decoding(await self._endpoint.ask(OFFSET_FETCH, string(group) + array(None))) as reader:
-            topics = await self._pacer.collect(group_codec.read_commits(reader))
-            code = reader.int16() or next((code for _, _, code in topics if code), 0)
+    async def commits(self, group: str) -> Commits | KafkaError:
+        """The group's committed offsets in all topics, or the broker's error."""
+        commits: Commits = {}
+        body = wire.string(group) + wire.array(None)
+        with wire.decoding(await self._endpoint.ask(wire.OFFSET_FETCH, body)) as reader:
+            topic_codes = await self._pacer.collect(group_codec.read_commits(reader, commits))
+            code = reader.int16() or next(filter(None, topic_codes), 0)
             reader.end()
         if code and code != ErrorCode.GROUP_ID_NOT_FOUND:
             return group_error(code, group, "Describe")
-        return {topic: offsets for topic, offsets, _ in topics if offsets}
+        return commits
 
     async def share_offsets(self, group: str) -> ShareOffsets | KafkaError:
-        """The same for a share group, which OffsetFetch answers with no offsets and no error."""
-        all_topics = compact_array(None)
-        body = compact_array([compact_string(group) + all_topics + NO_TAGS]) + NO_TAGS
+        """A share group's offsets. OffsetFetch answers for such a group with no offsets and no error."""
+        all_topics = wire.compact_array(None)
+        body = wire.compact_array([wire.compact_string(group) + all_topics + wire.NO_TAGS]) + wire.NO_TAGS
         try:
-            reply = await self._endpoint.ask(DESCRIBE_SHARE_GROUP_OFFSETS, body)
+            reply = await self._endpoint.ask(wire.DESCRIBE_SHARE_GROUP_OFFSETS, body)
         except Unsupported:
-            return {}  # Kafka 4.0's preview; the members are then taken to need their topics from the start
-        with decoding(reply) as reader:
-            expect([len(reader.items())], [1])
-            answered, topics, code = group_codec.read_share_offsets(reader, reply.version)
-            reader.end()
-            expect([answered], [group])
-        if code and code != ErrorCode.GROUP_ID_NOT_FOUND:
-            return group_error(code, group, "Describe")
-        return topics
+            # Kafka 4.0's preview lacks the request. The members then count as having read nothing.
+            return {}
+        with wire.decoding(reply) as reader:
+            return group_codec.read_share_offsets(reader, reply.version, group)
 
-    async def members(self, groups: list[str]) -> dict[str, Members]:
-        """Each protocol has a request of its own, which knows nothing of the others' groups."""
-        found: dict[str, Members] = {}
+    async def describe(self, groups: list[str]) -> dict[str, GroupDescription]:
+        """Describes the groups that exist. Each kind has its own request, and they are tried in turn."""
+        found: dict[str, GroupDescription] = {}
         for batch in batched(groups, _DESCRIBE_BATCH):
-            reply = await self._endpoint.ask(DESCRIBE_GROUPS, array(map(string, batch)))
-            found |= await self._read(reply, group_codec.read_classic_members, batch)
-        for api, read in _NEWER_PROTOCOLS:
+            reply = await self._endpoint.ask(wire.DESCRIBE_GROUPS, wire.array(map(wire.string, batch)))
+            found |= await self._decode(reply, group_codec.read_classic_group, batch)
+        for api, read_group in _NEWER_KINDS:
             for batch in batched([group for group in groups if group not in found], _DESCRIBE_BATCH):
+                body = wire.compact_strings(batch) + wire.FALSE + wire.NO_TAGS  # no authorized operations
                 try:
-                    reply = await self._endpoint.ask(api, compact_strings(batch) + b"\0" + NO_TAGS)
+                    reply = await self._endpoint.ask(api, body)
                 except Unsupported:
-                    break  # then no group uses this protocol
-                found |= await self._read(reply, read, batch)
+                    break  # A broker that lacks the request has no groups of this kind.
+                found |= await self._decode(reply, read_group, batch)
         return found
 
-    async def _read(
-        self, reply: Reply, read: Callable[[Reader], Members], asked: list[str]
-    ) -> dict[str, Members]:
+    async def _decode(
+        self, reply: wire.Reply, read_group: Callable[[wire.Reader], GroupDescription], asked: list[str]
+    ) -> dict[str, GroupDescription]:
+        """The groups that the reply describes or has an error for. The others may be of another kind."""
         groups = []
-        with decoding(reply) as reader:
+        with wire.decoding(reply) as reader:
             for _ in reader.items():
                 await self._pacer.breathe()
-                groups.append(read(reader))
+                groups.append(read_group(reader))
             reader.end()
             groups = [group for group in groups if group.code != ErrorCode.UNSUPPORTED_VERSION]
             if groups:
-                expect((members.group for members in groups), asked)
-        return {
-            it.group: it for it in groups if it.code != ErrorCode.GROUP_ID_NOT_FOUND and (it.known or it.code)
-        }
+                wire.expect((group.name for group in groups), asked)
+        groups = [group for group in groups if group.code != ErrorCode.GROUP_ID_NOT_FOUND]
+        return {group.name: group for group in groups if group.known or group.code}

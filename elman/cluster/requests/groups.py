@@ -1,35 +1,43 @@
-"""A survey of all consumer groups, in which none goes missing without a word.
+"""Surveys all consumer groups, and reports every reason why one might be missing from the result.
 
-A listed group is read from the broker that listed it. FindCoordinator is kept for when `__consumer_offsets`
+A listed group is read from the broker that listed it. FindCoordinator is sent only when `__consumer_offsets`
 is known to exist, since it would create that topic.
 """
 
 from collections import defaultdict
 from collections.abc import Awaitable, Collection
+from itertools import chain
 
-from elman.cluster.codes import ErrorCode, broker_error, group_error
+from elman.cluster.codes import ErrorCode, broker_error, group_error, has_code
 from elman.cluster.connection.pool import Pool
 from elman.cluster.errors import Denied, KafkaError, UnknownTopic
 from elman.cluster.model import Edge, Group, GroupSurvey, Subscriptions
-from elman.cluster.protocol.group_codec import Listed, Members
+from elman.cluster.protocol.group_codec import Commits, GroupDescription, ListedGroup
 from elman.cluster.requests.coordinator import Coordinator
 from elman.cluster.requests.leaders import Leaders
 from elman.cluster.requests.metadata import describe_topics
-from elman.cluster.requests.offsets import list_offsets
+from elman.cluster.requests.offsets import Offsets, list_offsets
 from elman.cluster.requests.retries import brief_retries
 from elman.tasks import pipelined
 
-Groups = dict[str, Group | KafkaError]
-
 _OFFSETS_TOPIC = "__consumer_offsets"
-_READERS = ("consumer", "streams", "share", "")
+_READING_PROTOCOLS = ("consumer", "streams", "share", "")
 _SETTLING = (ErrorCode.COORDINATOR_LOAD_IN_PROGRESS, ErrorCode.NOT_COORDINATOR)
-# Java hashes these to consecutive numbers, so one falls on each of the offsets topic's usual 50 partitions.
-# They do not begin like any group of elman's, which an ACL may allow by prefix.
-_MADE_UP = [f"0-no-such-group-{number // 31}{chr(ord('A') + number % 31)}" for number in range(50)]
+_OFFSET_REQUESTS_IN_FLIGHT = 8
+_PROBE_GROUPS = [f"0-no-such-group-{number // 31}{chr(ord('A') + number % 31)}" for number in range(50)]
+"""Groups that do not exist. Java hashes their names to consecutive numbers, so one falls on each of the
+offsets topic's usual 50 partitions. They share no prefix with elman's own group, which an ACL may allow."""
+
+Groups = dict[str, Group | KafkaError]
 
 
 class GroupSurveyor:
+    """Holds the topics that each group's members were last seen to read.
+
+    They stand in while a group rebalances and the broker shows none. A group's entry is dropped when a survey
+    that listed every broker's groups no longer has it.
+    """
+
     def __init__(self, pool: Pool, leaders: Leaders) -> None:
         self._pool = pool
         self._leaders = leaders
@@ -37,110 +45,119 @@ class GroupSurveyor:
 
     async def survey(self, known: Collection[str]) -> GroupSurvey:
         async for _ in brief_retries():
-            survey = await self._survey(known)
-            errors = [survey.error, *survey.groups.values()]
-            if not any(isinstance(error, KafkaError) and error.code in _SETTLING for error in errors):
+            survey = await self._survey_once(known)
+            if not any(has_code(answer, *_SETTLING) for answer in (survey.error, *survey.groups.values())):
                 break
         if survey.error is None:
-            self._last_topics = {name: it for name, it in self._last_topics.items() if name in survey.groups}
+            for name in self._last_topics.keys() - survey.groups.keys():
+                del self._last_topics[name]
         return survey
 
     async def live(self) -> set[str]:
-        async def list_on(broker: int) -> list[Listed]:
-            return await (await self._coordinator(broker)).list_groups()
+        brokers = list(self._pool.brokers)
+        if not brokers:
+            brokers = [broker.id for broker in (await self._pool.refresh()).cluster.brokers]
+        listed = chain.from_iterable(await pipelined(brokers, self._list_on, len(brokers)))
+        return {group.name for group in listed if group.live and group.protocol in _READING_PROTOCOLS}
 
-        brokers = list(self._pool.brokers) or [one.id for one in (await self._pool.refresh()).cluster.brokers]
-        listings = await pipelined(brokers, list_on, len(brokers))
-        return {one.name for listed in listings for one in listed if one.live and one.protocol in _READERS}
-
-    async def _survey(self, known: Collection[str]) -> GroupSurvey:
+    async def _survey_once(self, known: Collection[str]) -> GroupSurvey:
         pool = self._pool
         layout = (await describe_topics(pool, [_OFFSETS_TOPIC]))[_OFFSETS_TOPIC]
-        hidden = await pool.on_any(lambda endpoint: _refusal(Coordinator(endpoint, pool.pacer), _MADE_UP[0]))
-        some_hidden = hidden == ErrorCode.GROUP_AUTHORIZATION_FAILED
+        # A broker checks the ACL before it checks that it coordinates the group, so any broker can tell.
+        probe = await pool.on_any(
+            lambda endpoint: Coordinator(endpoint, pool.pacer).commits(_PROBE_GROUPS[0])
+        )
+        some_hidden = has_code(probe, ErrorCode.GROUP_AUTHORIZATION_FAILED)
         groups: Groups = {}
-        listed: dict[str, Listed] = {}
+        listed: dict[str, ListedGroup] = {}
         errors: dict[int, KafkaError] = {}
 
         async def survey_broker(broker: int) -> None:
             try:
-                here = await (await self._coordinator(broker)).list_groups()
+                listed_here = await self._list_on(broker)
             except KafkaError as error:
                 errors[broker] = error
                 return
-            listed.update((group.name, group) for group in here)
-            groups.update(await self._read(broker, here))
+            listed.update((group.name, group) for group in listed_here)
+            groups.update(await self._read(broker, listed_here))
 
         await pipelined(list(pool.brokers), survey_broker, len(pool.brokers))
         error = errors[min(errors)] if errors else None
-        missing = sorted(set(known) - listed.keys())
-        if isinstance(layout, Denied):
-            exists = bool(listed) or (bool(missing) if some_hidden else await self._any_coordinator())
-            if exists and not some_hidden:
-                error = error or await self._dead_coordinator()
-        else:
-            exists = bool(listed) or not isinstance(layout, UnknownTopic)
-            if exists and (isinstance(layout, KafkaError) or any(part.leader is None for part in layout)):
+        unlisted = sorted(set(known) - listed.keys())
+        # No broker lists the groups of an offline partition of the offsets topic, so that is an error too.
+        if not isinstance(layout, Denied):
+            topic_exists = bool(listed) or not isinstance(layout, UnknownTopic)
+            offline = isinstance(layout, KafkaError) or any(partition.leader is None for partition in layout)
+            if topic_exists and offline:
                 error = error or _coordinator_down()
-        if exists:
-            groups |= await self._read_by_name(missing)
+        elif (
+            some_hidden
+        ):  # The probe groups are denied too, so only a known group shows that the topic exists.
+            topic_exists = bool(listed or unlisted)
+        else:
+            topic_exists = bool(listed) or await self._any_broker_coordinates()
+            if topic_exists:
+                error = error or await self._find_dead_coordinator()
+        if topic_exists:
+            groups |= await self._read_by_name(unlisted)
         share_groups = tuple(sorted(name for name, group in listed.items() if group.protocol == "share"))
         return GroupSurvey(dict(sorted(groups.items())), error, some_hidden, share_groups)
 
-    async def _any_coordinator(self) -> bool:
-        """Whether the offsets topic exists, for a principal that may not describe it."""
+    async def _any_broker_coordinates(self) -> bool:
+        """Tells a principal that may not describe the offsets topic whether that topic exists."""
 
         async def coordinates(broker: int) -> bool:
             try:
-                coordinator = await self._coordinator(broker)
-                codes = await pipelined(_MADE_UP, lambda name: _refusal(coordinator, name))
+                answers = await pipelined(_PROBE_GROUPS, (await self._coordinator(broker)).commits)
             except KafkaError:
-                return False  # its listing has failed too, which the survey reports
-            return None in codes or ErrorCode.COORDINATOR_LOAD_IN_PROGRESS in codes
+                return False  # This broker's listing has failed too, and the survey reports that.
+            loading = ErrorCode.COORDINATOR_LOAD_IN_PROGRESS
+            return any(isinstance(answer, dict) or answer.code == loading for answer in answers)
 
         return any(await pipelined(list(self._pool.brokers), coordinates, len(self._pool.brokers)))
 
-    async def _dead_coordinator(self) -> KafkaError | None:
-        """For the same principal, which cannot see that topic's offline partitions either."""
+    async def _find_dead_coordinator(self) -> KafkaError | None:
+        """Tells a principal that may not describe the offsets topic whether part of it is offline."""
         try:
-            await pipelined(_MADE_UP, self._pool.find_coordinator)
+            await pipelined(_PROBE_GROUPS, self._pool.find_coordinator)
         except KafkaError as error:
             return _coordinator_down() if error.code == ErrorCode.COORDINATOR_NOT_AVAILABLE else error
         return None
 
     async def _read_by_name(self, names: list[str]) -> Groups:
         groups: Groups = {}
-        homes: dict[int, list[Listed]] = defaultdict(list)
+        by_coordinator: dict[int, list[ListedGroup]] = defaultdict(list)
 
         async def locate(name: str) -> None:
             try:
-                homes[(await self._pool.find_coordinator(name)).id].append(Listed(name, "", live=False))
+                coordinator = await self._pool.find_coordinator(name)
+                by_coordinator[coordinator.id].append(ListedGroup(name, protocol="", live=False))
             except KafkaError as error:
-                if error.code is None:
+                if error.code is None:  # No broker has answered, so the failure is not this group's own.
                     raise
                 groups[name] = error
 
+        async def read_on(broker: int) -> Groups:
+            return await self._read(broker, by_coordinator[broker], describe_all=True)
+
         await pipelined(names, locate)
-        for found in await pipelined(
-            homes, lambda id_: self._read(id_, homes[id_], unlisted=True), len(homes)
-        ):
+        for found in await pipelined(by_coordinator, read_on, len(by_coordinator)):
             groups |= found
         return groups
 
-    async def _read(self, broker: int, listed: list[Listed], *, unlisted: bool = False) -> Groups:
-        def read_offsets(group: Listed) -> Awaitable[dict[str, dict[int, int]] | KafkaError]:
-            described = members.get(group.name)
-            if group.protocol == "share" or (described and described.share):
+    async def _read(self, broker: int, listed: list[ListedGroup], *, describe_all: bool = False) -> Groups:
+        def read_offsets(group: ListedGroup) -> Awaitable[Commits | KafkaError]:
+            description = descriptions.get(group.name)
+            if group.protocol == "share" or (description and description.is_share_group):
                 return self._share_offsets(coordinator, group.name)
             return coordinator.commits(group.name)
 
+        names = [group.name for group in listed if describe_all or group.live or group.protocol == "streams"]
         try:
             coordinator = await self._coordinator(broker)
-            # Members first: one that commits and leaves in between is then seen by its offsets.
-            members = await coordinator.members(
-                [group.name for group in listed if group.live or group.protocol == "streams" or unlisted]
-            )
-            commits = await pipelined(listed, read_offsets, 8)
+            # The members are read first, so that one that commits and leaves in between shows in the offsets.
+            descriptions = await coordinator.describe(names)
+            commits = await pipelined(listed, read_offsets, _OFFSET_REQUESTS_IN_FLIGHT)
         except KafkaError as error:
             return {group.name: error for group in listed}
         groups: Groups = {}
@@ -148,62 +165,61 @@ class GroupSurveyor:
             await self._pool.pacer.breathe()
             if isinstance(offsets, KafkaError):
                 groups[group.name] = offsets
-            elif found := self._group(group, offsets, members.get(group.name)):
+            elif found := self._combine(group, offsets, descriptions.get(group.name)):
                 groups[group.name] = found
         return groups
 
-    async def _share_offsets(
-        self, coordinator: Coordinator, name: str
-    ) -> dict[str, dict[int, int]] | KafkaError:
+    async def _share_offsets(self, coordinator: Coordinator, name: str) -> Commits | KafkaError:
         """A share group that has no lag is at the log's end, although its start offset may be far behind."""
-        positions = await coordinator.share_offsets(name)
-        if isinstance(positions, KafkaError):
-            return positions
-        finished = [topic for topic, some in positions.items() if any(one.caught_up for one in some.values())]
-        ends = await list_offsets(self._leaders, dict.fromkeys(finished, Edge.LATEST)) if finished else {}
-        # Ask again, since only a lag of zero that is read after an end offset proves that it was reached.
-        if finished and isinstance(positions := await coordinator.share_offsets(name), KafkaError):
-            return positions
-        offsets: dict[str, dict[int, int]] = {}
-        for topic, partitions in positions.items():
+        starts = await coordinator.share_offsets(name)
+        if isinstance(starts, KafkaError):
+            return starts
+        caught_up = [topic for topic in starts if any(offset.caught_up for offset in starts[topic].values())]
+        ends: Offsets = {}
+        if caught_up:
+            ends = await list_offsets(self._leaders, dict.fromkeys(caught_up, Edge.LATEST))
+            # Only a lag of zero that is read after an end offset proves that the group has reached it.
+            starts = await coordinator.share_offsets(name)
+            if isinstance(starts, KafkaError):
+                return starts
+        offsets: Commits = {}
+        for topic, partitions in starts.items():
             found = ends.get(topic)
             end = found if isinstance(found, dict) else {}
             offsets[topic] = {
-                index: max(one.start, end.get(index) or 0) if one.caught_up else one.start
-                for index, one in partitions.items()
+                index: max(offset.start, end.get(index) or 0) if offset.caught_up else offset.start
+                for index, offset in partitions.items()
             }
         return offsets
 
-    def _group(
-        self, listed: Listed, offsets: dict[str, dict[int, int]], members: Members | None
+    def _combine(
+        self, listed: ListedGroup, offsets: Commits, description: GroupDescription | None
     ) -> Group | KafkaError | None:
-        """None for a group that reads nothing."""
-        name, live = listed.name, members.live if members else listed.live
-        topics, subscriptions = members.topics if members else frozenset(), Subscriptions.KNOWN
-        if members and members.code == ErrorCode.TOPIC_AUTHORIZATION_FAILED:
+        """Joins what the three requests say about a group. Returns None for a group that reads nothing."""
+        name, live, subscriptions = listed.name, listed.live, Subscriptions.KNOWN
+        topics = description.topics if description else frozenset()
+        if description and description.code == ErrorCode.TOPIC_AUTHORIZATION_FAILED:
             # One topic that may not be described hides all the members, but not the other topics' offsets.
-            live, subscriptions = listed.live, Subscriptions.HIDDEN
-        elif members and members.code:
-            return group_error(members.code, name, "Describe")
-        elif topics:
-            self._last_topics[name] = topics
-        elif members and members.pending:
-            # While a group rebalances, the broker does not say what its members read.
-            topics = self._last_topics.get(name, frozenset())
-            subscriptions = Subscriptions.KNOWN if topics else Subscriptions.PENDING
-        if not (offsets or topics or (live and listed.protocol in _READERS)):
+            subscriptions = Subscriptions.HIDDEN
+        elif description and description.code:
+            return group_error(description.code, name, "Describe")
+        elif description:
+            live = description.live
+            if topics:
+                self._last_topics[name] = topics
+            elif description.pending:
+                topics = self._last_topics.get(name, frozenset())
+                subscriptions = Subscriptions.KNOWN if topics else Subscriptions.PENDING
+        if not (offsets or topics or (live and listed.protocol in _READING_PROTOCOLS)):
             return None
         return Group(offsets | {topic: {} for topic in sorted(topics - offsets.keys())}, live, subscriptions)
+
+    async def _list_on(self, broker: int) -> list[ListedGroup]:
+        return await (await self._coordinator(broker)).list_groups()
 
     async def _coordinator(self, broker: int) -> Coordinator:
         return Coordinator(await self._pool.endpoint(broker), self._pool.pacer)
 
 
-async def _refusal(coordinator: Coordinator, group: str) -> int | None:
-    """A broker checks the ACL first, and only then whether the group is its own."""
-    answer = await coordinator.commits(group)
-    return answer.code if isinstance(answer, KafkaError) else None
-
-
 def _coordinator_down() -> KafkaError:
-    return broker_error(ErrorCode.COORDINATOR_NOT_AVAILABLE, "some consumer groups", "Describe")
+    return broker_error(ErrorCode.COORDINATOR_NOT_AVAILABLE, "some consumer groups")

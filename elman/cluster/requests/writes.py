@@ -1,60 +1,66 @@
-"""What changes to many topics have in common: batches that go out once, and an outcome for each topic."""
+"""What all changes to many topics share: each batch is sent at most once, and each topic gets a result."""
 
 from collections.abc import Awaitable, Callable, Collection, Iterable
+from typing import NamedTuple
 
 from elman.cluster.codes import ErrorCode, restated, sendable, topic_error
-from elman.cluster.connection.pool import Pool
 from elman.cluster.errors import KafkaError
 from elman.cluster.protocol.wire import Reader, Reply, decoding, expect
-
-Outcomes = dict[str, KafkaError | None]
-TopicReply = tuple[str, int, str | None]
-"""A topic, an error code and the broker's words."""
+from elman.tasks import Pacer
 
 MAX_METADATA_RECORDS = 5000
-"""A controller refuses a request that makes over 10,000 metadata records."""
+"""The most that one request may cause. A controller refuses one that makes over 10,000 metadata records."""
+
+WriteErrors = dict[str, KafkaError | None]
+"""Each topic's error, or None where the change was accepted."""
+
+
+class TopicReply(NamedTuple):
+    topic: str
+    code: int
+    message: str | None
 
 
 async def encode_each(
-    pool: Pool, topics: Collection[str], encode: Callable[[str], bytes], code: int = ErrorCode.INVALID_CONFIG
-) -> tuple[dict[str, bytes], Outcomes]:
-    """Each topic's part of a request. One that cannot be put on the wire fails alone, with `code`."""
+    pacer: Pacer, topics: Collection[str], encode: Callable[[str], bytes], code: ErrorCode
+) -> tuple[dict[str, bytes], WriteErrors]:
+    """Encodes each topic's part of a request. A topic that cannot be encoded fails alone, with `code`."""
     names, refused = sendable(topics)
     encoded: dict[str, bytes] = {}
-    outcomes: Outcomes = dict(refused)
+    errors: WriteErrors = dict(refused)
     for name in names:
-        await pool.pacer.breathe()
+        await pacer.breathe()
         try:
             encoded[name] = encode(name)
         except ValueError as error:
-            words = "a text is not valid Unicode" if isinstance(error, UnicodeError) else str(error)
-            outcomes[name] = topic_error(code, name, "", words)
-    return encoded, outcomes
+            detail = "a text is not valid Unicode" if isinstance(error, UnicodeError) else str(error)
+            errors[name] = topic_error(code, name, detail=detail)
+    return encoded, errors
 
 
 async def write_batches(
-    pool: Pool,
+    pacer: Pacer,
     batches: Iterable[list[str]],
     send: Callable[[list[str]], Awaitable[Reply]],
-    read_verdict: Callable[[Reader], TopicReply],
+    read_topic: Callable[[Reader], TopicReply],
     operation: str,
-) -> Outcomes:
-    """Sends one batch after another. Once one is lost the rest stay unsent, rather than each wait in vain."""
-    outcomes: Outcomes = {}
+) -> WriteErrors:
+    """Sends one batch after another. After a request fails the rest stay unsent, so they do not wait too."""
+    errors: WriteErrors = {}
     failure: KafkaError | None = None
     for names in batches:
         if failure:
-            outcomes.update(dict.fromkeys(names, restated(failure, sent=False)))
+            errors.update(dict.fromkeys(names, restated(failure, sent=False)))
             continue
         try:
             with decoding(await send(names), of_write=True) as reader:
-                verdicts = await pool.pacer.collect(read_verdict(reader) for _ in reader.items())
+                replies = await pacer.collect(read_topic(reader) for _ in reader.items())
                 reader.end()
-                expect((name for name, _, _ in verdicts), names)
+                expect((reply.topic for reply in replies), names)
         except KafkaError as error:
             failure = error
-            outcomes.update(dict.fromkeys(names, failure))
+            errors.update(dict.fromkeys(names, failure))
             continue
-        for name, code, words in verdicts:
-            outcomes[name] = topic_error(code, name, operation, words) if code else None
-    return outcomes
+        for name, code, message in replies:
+            errors[name] = topic_error(code, name, operation, message) if code else None
+    return errors
