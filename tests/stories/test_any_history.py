@@ -10,8 +10,9 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from hypothesis import HealthCheck, Phase, settings
+from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis import strategies as st
+from hypothesis.internal.conjecture import providers
 from hypothesis.stateful import (
     RuleBasedStateMachine,
     initialize,
@@ -60,6 +61,7 @@ class FailingCluster(Cluster):
         return dict.fromkeys(names, ERROR) if "ids" in self.failing else await super().topic_ids(names)
 
 
+@seed(1)
 class World(RuleBasedStateMachine):
     def __init__(self):
         super().__init__()
@@ -287,6 +289,13 @@ class World(RuleBasedStateMachine):
 def _no_waiting(monkeypatch):
     monkeypatch.setattr(timings, "OTHER_ELMAN_S", 0)
     monkeypatch.setattr(os, "fsync", lambda _: None)
+
+
+@pytest.fixture(autouse=True)
+def _same_histories(monkeypatch):
+    """Hypothesis also draws the literals of all loaded modules, so any edit would change the histories."""
+    monkeypatch.setattr(providers, "_get_local_constants", providers.Constants)
+    monkeypatch.setattr(providers, "CONSTANTS_CACHE", {})
 
 
 def run(histories, **how):
