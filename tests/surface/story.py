@@ -25,7 +25,8 @@ from elman.__main__ import main
 from tests.surface import config, internals
 from tests.surface.tools import pretty, run, without_prose
 
-START_S = 1_800_000_000
+START_S = 1_700_000_000
+"""It is in the past, or the daemon would take the files that are just being written for abandoned ones."""
 DAY = 86_400_000
 STATE = Path("state")
 TOKENS = {
