@@ -14,9 +14,9 @@ import time
 from contextlib import ExitStack
 from pathlib import Path
 
-from tests.rigs.command import Elman
-from tests.rigs.daemon import Daemon, leader_of
-from tests.rigs.kafka import Kafka
+from tests.rigs.brokers.kafka import Kafka
+from tests.rigs.processes.command import Elman
+from tests.rigs.processes.daemon import Daemon, leader_of
 from tests.rigs.waiting import wait_until
 
 STOCK_TIMEOUTS = {

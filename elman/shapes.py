@@ -6,9 +6,9 @@ JSON and its OpenAPI schema from that one declaration, so the two cannot differ.
 
 from dataclasses import dataclass
 from functools import cache
-from typing import Annotated, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, Self, TypeVar
 
-from pydantic import ConfigDict, Field, GetPydanticSchema, PlainSerializer, TypeAdapter
+from pydantic import ConfigDict, Field, GetPydanticSchema, PlainSerializer, TypeAdapter, computed_field
 from pydantic.alias_generators import to_camel
 
 from elman.policy.guard import Impact
@@ -25,6 +25,13 @@ AsText = Annotated[T, _OPAQUE, PlainSerializer(str, return_type=str)]
 """A value, such as an error, that JSON shows as its `str()`."""
 RetentionMs = Annotated[Retention, _OPAQUE, PlainSerializer(Retention.to_kafka, return_type=int)]
 """JSON shows it in milliseconds, with -1 for unlimited."""
+
+# `@json_property` marks a property of a shape that is also a field of its JSON.
+if TYPE_CHECKING:
+    json_property = property
+else:
+    # pydantic marks a computed field as `readOnly` in the schema, which no other field of an answer is.
+    json_property = computed_field(json_schema_extra=lambda schema: schema.pop("readOnly", None))
 
 
 class Shape:

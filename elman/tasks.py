@@ -28,7 +28,7 @@ class Pacer:
     def __init__(self) -> None:
         self._turn_began: float | None = None
 
-    async def breathe(self) -> None:
+    async def checkpoint(self) -> None:
         """Return at once while this turn has budget left, and otherwise in a later turn."""
         while self._turn_began is not None and time.monotonic() - self._turn_began > _TURN_SECONDS:
             await asyncio.sleep(0)
@@ -41,7 +41,7 @@ class Pacer:
         source = iter(items)
         collected: list[T] = []
         while True:
-            await self.breathe()
+            await self.checkpoint()
             chunk = list(islice(source, _CHUNK))
             collected += chunk
             if len(chunk) < _CHUNK:

@@ -1,5 +1,7 @@
 """Small pieces of messages: text that is safe for a terminal or a log line, counts, and short lists."""
 
+from collections.abc import Mapping
+
 
 def printable(text: str) -> str:
     """Escape newlines, terminal escapes and other invisible characters, and leave the rest."""
@@ -17,3 +19,8 @@ def some_of(names: list[str], max_names: int = 3) -> str:
     """`a, b, c and 40 more`, so that a long list does not flood a message."""
     rest = len(names) - max_names
     return ", ".join(names[:max_names]) + (f" and {rest:,} more" if rest > 0 else "")
+
+
+def format_counts(counts: Mapping[str, int]) -> str:
+    """`10 ok, 2 held`. Zeros are left out."""
+    return ", ".join(f"{number:,} {label}" for label, number in counts.items() if number)

@@ -1,4 +1,4 @@
-"""Fixtures for every test. The code, with each method's details, is in tests/rigs/.
+"""Fixtures for every test. The files named here, with each method's details, are under tests/rigs/.
 
 `make test` runs several workers, each with brokers of its own. They start on first use and are shared by the
 worker's tests, so name topics and groups after `tenant`. No test may rely on another having run before it.
@@ -15,15 +15,15 @@ ELMAN_TEST_KAFKA picks their version: 4.4.0 (the default), 3.9.1, or 3.5.2 in Zo
                                 for it, so that `make quick` leaves its tests out.
     tenant                      A name that no other test uses.
     elman                       The command line and the daemon, as processes.
-    java                        Kafka's own Java consumers (rigs/java.py). Their groups outlive them, so give
+    java                        Kafka's own Java consumers (java.py). Their groups outlive them, so give
                                 them a `private_kafka`.
 
-A cluster (rigs/kafka.py) has .bootstrap, .witness, .proxy, .ids, .release such as (4, 4, 0), .address(id),
+A cluster (kafka.py) has .bootstrap, .witness, .proxy, .ids, .release such as (4, 4, 0), .address(id),
 and .kill(id), .restart(id), .freeze(id), .thaw(id), .heal(). Three brokers can do without one, not two;
 call .wait_without(id) before the witness changes anything on the other two.
 Brokers create topics on demand, and look for expired segments every second (3.5: from 30 s after start).
 
-The witness (rigs/witness.py, with SECOND to DAY in milliseconds, and topic_witness.py) is confluent-kafka:
+The witness (witness.py, with SECOND to DAY in milliseconds, and topic_witness.py) is confluent-kafka:
 
     witness = kafka.witness
     topic = witness.create_topic(f"events.{tenant}.fw", {"segment.ms": HOUR}, retention=-1, partitions=2)
@@ -33,21 +33,21 @@ The witness (rigs/witness.py, with SECOND to DAY in milliseconds, and topic_witn
     wait_until(lambda: witness.watermarks(topic) == (2, 3))
     witness.retention(topic), .overrides(topic), .consume(topic), .layout(topic), .topics(), .groups()
 
-The proxy (rigs/proxy.py) sees all traffic of a client that was given `kafka.proxy.bootstrap`:
+The proxy (proxy.py) sees all traffic of a client that was given `kafka.proxy.bootstrap`:
 
     fault = kafka.proxy.drop_reply(Api.INCREMENTAL_ALTER_CONFIGS)    # close=False stays silent instead
     kafka.proxy.drop_request(api), .delay(api, seconds_or_event), .before(api, hook), .replay_stale()
     # Each strikes once, unless given times=N or None; also skip=N and containing="topic". See fault.hits.
     kafka.proxy.cut(), .restore(), .requests[Api.DESCRIBE_CONFIGS]
 
-`secured` (rigs/secured.py) has the users elman, alice, bob and carol, without ACLs, and the super user admin:
+`secured` (secured.py) has the users elman, alice, bob and carol, without ACLs, and the super user admin:
 
     secured.grant("elman", "topic", "events.*", "describe", "alter_configs")    # and .revoke(...)
     secured.connection("SCRAM-SHA-256", "elman")    # or TLS, MTLS, PLAIN, SCRAM-SHA-512, OAUTHBEARER
     secured.ini("PLAIN", sasl_password="wrong")     # the same, as a [kafka] section
     secured.token("elman", lifetime=-60), .authority.issue("alice"), .stranger.file
 
-`elman` (rigs/command.py, rigs/daemon.py) has its own state folder, and fails a test on any traceback:
+`elman` (command.py, daemon.py) has its own state folder, and fails a test on any traceback:
 
     path = elman.config("[kafka]\\nretention.ms_max=14d")
     result = elman("plan", "--json", "-b", kafka.bootstrap, "-c", path, expect=0)
@@ -57,15 +57,15 @@ The proxy (rigs/proxy.py) sees all traffic of a client that was given `kafka.pro
     elman.audit(topic=topic, outcome="applied")
 
 A call that names no broker gets `elman.bootstrap`, a dead port unless the test sets it. A config file
-with a `bootstrap_servers` line is trusted to name one. `Terminal(elman, *arguments)` (rigs/terminal.py) runs
+with a `bootstrap_servers` line is trusted to name one. `Terminal(elman, *arguments)` (terminal.py) runs
 a command that asks questions. `elman.ports.take()` gives a port that nothing else will take.
 
-Commands and daemons are real processes, forked from one that has already imported elman (rigs/forks.py).
-They poll more often than in production, and `elman.timings |= SHORT_SESSION` (rigs/timings.py) also halves
+Commands and daemons are real processes, forked from one that has already imported elman (forks.py).
+They poll more often than in production, and `elman.timings |= SHORT_SESSION` (timings.py) also halves
 their sessions. After `elman.fresh = True`, or with a variable that Python reads as it starts, they are
 `python -m elman` with the real timings.
 
-rigs/order.py keeps the tests of a costly rig on one worker. Mark a test `slow` to have it start early.
+order.py keeps the tests of a costly rig on one worker. Mark a test `slow` to have it start early.
 
 Import `wait_until` and its async twin `eventually` from tests.rigs.waiting, and `require("promtool")`,
 which skips without the program or fails when CI=true, from tests.rigs.programs.
@@ -82,11 +82,11 @@ from hypothesis import settings
 pytest.register_assert_rewrite("tests.rigs")
 
 from tests.rigs import order, programs  # noqa: E402
-from tests.rigs.command import Elman  # noqa: E402
-from tests.rigs.forks import Forks  # noqa: E402
-from tests.rigs.java import JavaClients  # noqa: E402
-from tests.rigs.kafka import Kafka  # noqa: E402
-from tests.rigs.secured import SecuredKafka  # noqa: E402
+from tests.rigs.brokers.java import JavaClients  # noqa: E402
+from tests.rigs.brokers.kafka import Kafka  # noqa: E402
+from tests.rigs.brokers.secured import SecuredKafka  # noqa: E402
+from tests.rigs.processes.command import Elman  # noqa: E402
+from tests.rigs.processes.forks import Forks  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
 settings.load_profile("seeded")

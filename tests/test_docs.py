@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from tests.rigs.command import CHECKOUT
+from tests.rigs.processes.command import CHECKOUT
 
 README = CHECKOUT / "README.md"
 PAGES = sorted((CHECKOUT / "docs").rglob("*.md"))

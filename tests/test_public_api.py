@@ -9,7 +9,7 @@ from unittest import mock
 import pytest
 
 import elman as package
-from tests.rigs.command import CHECKOUT
+from tests.rigs.processes.command import CHECKOUT
 from tests.rigs.witness import DAY
 
 PAGE = (CHECKOUT / "docs/python.md").read_text()

@@ -60,7 +60,7 @@ async def test_many_tasks_share_one_budget_for_each_turn_of_the_loop(monkeypatch
     monkeypatch.setattr(tasks, "time", clock)
 
     async def work():
-        await pacer.breathe()
+        await pacer.checkpoint()
         clock.now += 0.003
 
     running = asyncio.gather(*(work() for _ in range(100)))

@@ -3,7 +3,7 @@ import subprocess
 import sys
 import zipfile
 
-from tests.rigs.command import CHECKOUT
+from tests.rigs.processes.command import CHECKOUT
 from tests.rigs.witness import DAY
 
 

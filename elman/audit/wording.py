@@ -9,7 +9,7 @@ MAX_DURATION_DIGITS = 15
 """A longer number, such as the largest long, means "never" and is shown as it is."""
 
 
-def value_in_words(key: str, value: str | None) -> str:
+def format_value(key: str, value: str | None) -> str:
     if value is None:
         return "default"
     if key == "retention.ms" and value.removeprefix("-").isdecimal():
@@ -19,12 +19,12 @@ def value_in_words(key: str, value: str | None) -> str:
     return value
 
 
-def change_in_words(record: AuditRecord) -> str:
+def format_change(record: AuditRecord) -> str:
     """Gives `30d -> 3d` if only the retention changed, and otherwise `key old -> new` for each key."""
     keys = list({**record.before, **record.after})
     parts = []
     for key in keys:
-        values = [value_in_words(key, side[key]) for side in (record.before, record.after) if key in side]
+        values = [format_value(key, side[key]) for side in (record.before, record.after) if key in side]
         if key in record.inherited_keys:
             values[0] += " (inherited)"
         change = " -> ".join(values)
@@ -34,7 +34,7 @@ def change_in_words(record: AuditRecord) -> str:
 
 def log_line(record: AuditRecord) -> str:
     line = " ".join(filter(None, (record.action, record.topic)))
-    if change := change_in_words(record):
+    if change := format_change(record):
         line += f": {change}"
     details = [word for word in (record.hold, record.reason) if word]
     if record.rule:

@@ -12,8 +12,8 @@ from elman.cli.options import load_config_and_warn
 from elman.cli.output import Exit
 from elman.cluster.kafka import KafkaAdmin
 from elman.state.store import STATE_TOPIC
-from elman.topics.finish import finishing
 from elman.workspace.workspace import Workspace, os_user
+from elman.workspace.write import finishing
 
 T = TypeVar("T")
 _UNSHARED = "elman.unshared"

@@ -1,4 +1,4 @@
-"""What commands print. Results go to stdout, and messages to stderr.
+"""What commands print and ask. Results go to stdout, and messages and questions to stderr.
 
 Text from users or from Kafka is never read as markup, and its control characters are escaped.
 """
@@ -6,6 +6,7 @@ Text from users or from Kafka is never read as markup, and its control character
 import json
 import logging
 import os
+import signal
 import sys
 import textwrap
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -146,3 +147,25 @@ class WarningHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         if record.name != "elman.changes":
             warn_once([record.getMessage()])
+
+
+GO_AHEAD = "Lost records cannot be brought back. Go ahead?"
+CHANGED_MEANWHILE = "This is no longer what was shown, so it has not been done:"
+
+
+def has_terminal() -> bool:
+    return sys.stdin.isatty()
+
+
+def confirm(question: str, *, abort: bool = True) -> bool:
+    """The default is no. With `abort`, a no ends the command, so use that only before any change is made."""
+    # With asyncio's own handler, Ctrl-C would not interrupt the wait for an answer.
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        return click.confirm(question, abort=True, err=True)
+    except click.Abort:
+        if abort:
+            raise
+        return False
+    finally:
+        signal.signal(signal.SIGINT, handler)

@@ -42,9 +42,9 @@ def show_report(report: Report, *, show_all: bool) -> None:
     output.line((count(len(results), "topic"), "bold"), *counts, " (--all lists them all)" if hide else "")
 
 
-def show_ways_out(topic: str, hold: Hold) -> None:
-    for way in hold_remedies(topic, hold):
-        output.line(way)
+def show_remedies(topic: str, hold: Hold) -> None:
+    for remedy in hold_remedies(topic, hold):
+        output.line(remedy)
 
 
 def _row(result: TopicResult, named_rules: bool) -> list[Cell]:
@@ -85,6 +85,6 @@ def _show_notes(results: list[TopicResult]) -> None:
     if held := [result for result in results if result.hold]:
         hold = Hold.UNREAD if any(result.hold is Hold.UNREAD for result in held) else Hold.UNCONFIRMED
         output.line()
-        show_ways_out(held[0].topic if len(held) == 1 else "TOPIC", hold)
+        show_remedies(held[0].topic if len(held) == 1 else "TOPIC", hold)
     if topics_by_notes:
         output.line()

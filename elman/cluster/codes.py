@@ -1,6 +1,7 @@
 """Kafka's error codes, and the `KafkaError` for each, whose message says what failed and what to do."""
 
-from collections.abc import Collection
+import difflib
+from collections.abc import Collection, Iterable
 from enum import IntEnum
 from typing import Self
 
@@ -129,7 +130,7 @@ def broker_error(code: int, subject: str, operation: str = "", detail: str | Non
 
 
 def topic_error(code: int, topic: str, operation: str = "", detail: str | None = None) -> KafkaError:
-    return broker_error(code, f"topic {topic}", operation, detail)
+    return _naming(topic, broker_error(code, f"topic {topic}", operation, detail))
 
 
 def partition_error(
@@ -137,7 +138,7 @@ def partition_error(
 ) -> KafkaError:
     if code in _DENIALS:  # An ACL is granted on the whole topic.
         return topic_error(code, topic, operation)
-    return broker_error(code, f"topic {topic}, partition {index}", operation, detail)
+    return _naming(topic, broker_error(code, f"topic {topic}, partition {index}", operation, detail))
 
 
 def group_error(code: int, group: str, operation: str) -> KafkaError:
@@ -164,14 +165,22 @@ def sendable(topics: Collection[str]) -> tuple[list[str], dict[str, KafkaError]]
     return [name for name in names if name not in refused], refused
 
 
-def restated(error: KafkaError, *, sent: bool) -> KafkaError:
-    """A copy of the error with another value of `sent`."""
-    copy = type(error)(error.name, str(error))
-    vars(copy).update(vars(error), sent=sent)
-    return copy
-
-
 def one_line(text: str) -> str:
     """Makes text from a peer safe for a terminal or a log line."""
     printable = "".join(letter if letter.isprintable() else " " for letter in text[:_MAX_PEER_TEXT])
     return " ".join(printable.split()).rstrip(".")
+
+
+def no_such_topic(topic: str, topics: Iterable[str]) -> KafkaError:
+    """The error for a topic that someone has named. It suggests a similar name from `topics`."""
+    near = difflib.get_close_matches(topic, topics, n=1, cutoff=0.75)
+    hint = f"did you mean {near[0]}?" if near else "check the name, and that ACLs let elman describe it"
+    code = ErrorCode.UNKNOWN_TOPIC_OR_PARTITION
+    message = f"{code.name}: there is no topic {topic}; {hint}"
+    return _naming(topic, UnknownTopic(code.name, message, code=code.value))
+
+
+def _naming(topic: str, error: KafkaError) -> KafkaError:
+    if error.code != ErrorCode.CLUSTER_AUTHORIZATION_FAILED:  # That message names the cluster instead.
+        error.topic = topic
+    return error

@@ -20,6 +20,8 @@ class KafkaError(Exception):
         """The same call may succeed later without anyone fixing anything."""
         self.sent = sent
         """The write went out and its result is unknown, so it may have taken effect, or may yet."""
+        self.topic: str | None = None
+        """The topic that the message names, or None for an error about the connection or the cluster."""
 
 
 class Unreachable(KafkaError):
@@ -51,3 +53,10 @@ def answered(answer: T | KafkaError) -> T:
     if isinstance(answer, KafkaError):
         raise answer
     return answer
+
+
+def restated(error: KafkaError, message: str | None = None, **fields: object) -> KafkaError:
+    """A copy of the error with another message, or with other values for some of its fields."""
+    copy = type(error)(error.name, message or str(error))
+    vars(copy).update(vars(error), **fields)
+    return copy

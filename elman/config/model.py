@@ -29,7 +29,7 @@ from elman.policy.retention import Retention
 from elman.policy.rules import DEFAULT_BOUNDS, DEFAULT_RULE, LANES, Mode, Policy, ResetTo
 
 T = TypeVar("T")
-Role = Literal["read", "write"]
+TokenRole = Literal["read", "write"]
 
 DEFAULT = "default"
 """The origin of a value that nothing set."""
@@ -187,7 +187,7 @@ class MetricsSettings:
 @dataclass(frozen=True, slots=True)
 class Token:
     name: str
-    role: Role
+    role: TokenRole
     secret: str = field(repr=False)
 
 
@@ -205,7 +205,7 @@ class AdminSettings:
 
 @_section("token", held_as=None)
 class TokenSection:
-    role: Role | None = key(values.choice(*get_args(Role)), None)
+    role: TokenRole | None = key(values.choice(*get_args(TokenRole)), None)
     file: Path | None = key(values.path, None, optional=True)
 
 

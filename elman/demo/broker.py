@@ -44,7 +44,7 @@ class LocalBroker:
     ) -> None:
         self.version = version
         self.bootstrap = ""
-        """`host:port`, once started."""
+        """It is `host:port` once the broker has started."""
         self._properties = dict(properties or {})
         self._heap = heap
         self._fast_start = fast_start
@@ -60,7 +60,7 @@ class LocalBroker:
 
     @property
     def pid(self) -> int | None:
-        """The JVM's, while it runs."""
+        """The JVM's process id, or None unless it is running."""
         child = self._server.child if self._server else None
         return child.pid if child and child.running else None
 
@@ -74,7 +74,7 @@ class LocalBroker:
             raise LaunchError(f"Kafka did not start: {error}") from error
 
     def stop(self) -> None:
-        """Kill the broker and delete its data. Safe to repeat."""
+        """Kill the broker and delete its data. It is safe to call this again."""
         if self._server is not None:
             self._server.kill()
         if self._folder is not None:

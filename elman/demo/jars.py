@@ -13,7 +13,7 @@ DEFAULT_VERSION = "4.4.0"
 JAVA = "Java 17 or newer"
 MAVEN = "Maven"
 
-_OLDEST_JAVA = 17
+_MIN_JAVA = 17
 _FETCH_SECONDS = 900
 _POM = """<project>
   <modelVersion>4.0.0</modelVersion>
@@ -40,7 +40,7 @@ def is_cached(version: str = DEFAULT_VERSION, *, tools: bool = False) -> bool:
 
 def missing_programs(version: str = DEFAULT_VERSION, *, tools: bool = False) -> list[str]:
     """What must be installed before that version can run, in words for the user."""
-    missing = [JAVA] if _java_release() < _OLDEST_JAVA else []
+    missing = [JAVA] if _java_release() < _MIN_JAVA else []
     if not is_cached(version, tools=tools) and shutil.which("mvn") is None:
         missing.append(MAVEN)
     return missing
@@ -68,7 +68,7 @@ def kafka_jars(version: str = DEFAULT_VERSION, *, tools: bool = False) -> Path:
 
 
 def _java_release() -> int:
-    """0 when there is no working `java`. Java 8 and older call themselves 1."""
+    """Java's major version, or 0 if there is no working `java`. Java 8 and older call themselves 1."""
     try:
         answer = subprocess.run(["java", "-version"], capture_output=True, timeout=60, check=False)
     except (OSError, subprocess.TimeoutExpired):
@@ -82,7 +82,7 @@ def _fetch(version: str, tools: bool, folder: Path) -> None:
     if tools:
         artifacts.append(("org.apache.kafka", "kafka-tools", version))
     work = folder.with_name(f"{folder.name}.partial")
-    shutil.rmtree(work, ignore_errors=True)  # left by a run that was killed
+    shutil.rmtree(work, ignore_errors=True)  # A run that was killed may have left it.
     work.mkdir()
     try:
         (work / "pom.xml").write_text(_POM.format("".join(_DEPENDENCY.format(*each) for each in artifacts)))
@@ -92,7 +92,7 @@ def _fetch(version: str, tools: bool, folder: Path) -> None:
         if code != 0:
             cause = f"no end after {_FETCH_SECONDS} s" if code is None else _first_error(maven.output())
             raise LaunchError(f"Maven could not fetch Kafka {version}: {cause}")
-        shutil.rmtree(folder, ignore_errors=True)  # emptied by a cache cleaner
+        shutil.rmtree(folder, ignore_errors=True)  # A cache cleaner may have left it empty.
         (work / "libs").rename(folder)
     finally:
         shutil.rmtree(work, ignore_errors=True)

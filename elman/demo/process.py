@@ -56,11 +56,11 @@ class Child:
             self.kill()
 
     def kill(self) -> None:
-        """End the program and whatever it has started. Safe to repeat."""
-        if self._process.returncode is None:  # Not yet reaped, so the id cannot be anyone else's.
+        """End the program and whatever it has started. It is safe to call this again."""
+        if self._process.returncode is None:  # It has not been reaped, so no other process can have its id.
             try:
                 os.killpg(self.pid, signal.SIGKILL)
-            except (ProcessLookupError, PermissionError):  # macOS, for a group of zombies
+            except (ProcessLookupError, PermissionError):  # macOS raises these for a group of zombies.
                 self._process.kill()
         if self._process.stdin is not None:
             self._process.stdin.close()

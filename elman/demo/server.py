@@ -1,4 +1,4 @@
-"""One Java server in a folder of its own: the part that one broker and a whole cluster are built from."""
+"""Runs one Java server in a folder of its own. The demo's broker and the tests' clusters use it."""
 
 import base64
 import itertools
@@ -16,9 +16,9 @@ HOST = "127.0.0.1"
 
 _START_SECONDS = 120
 _PORT_ATTEMPTS = 4
-# Below the ports that the system gives to outgoing connections, so that none of those takes ours.
+# The system gives higher ports to outgoing connections, so none of those can take one of these.
 _PORTS = range(20_000, 32_000)
-_OFFERS = itertools.cycle(random.SystemRandom().sample(_PORTS, len(_PORTS)))
+_SHUFFLED_PORTS = itertools.cycle(random.SystemRandom().sample(_PORTS, len(_PORTS)))
 _FAST_START = ("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC")
 _LOGGING = (
     "defaultLogLevel=warn",
@@ -34,7 +34,7 @@ class PortTaken(LaunchError):
 
 
 class Server:
-    """Runs `main` on a properties file. It is up once its log matches `ready`."""
+    """Runs the Java class `main` on a properties file. It is new, launched, ready or killed."""
 
     main = "kafka.Kafka"
     ready = re.compile(r"Kafka Server started|\[KafkaServer id=\d+\] started")
@@ -67,11 +67,11 @@ class Server:
             raise _failure("Kafka did not start", child.output())
 
     def launch(self) -> None:
-        """Returns at once, since the nodes of a cluster wait for each other."""
+        """Start the process and return at once, because the nodes of a cluster wait for each other."""
         self._run([self.main, "server.properties"])
 
     def wait_ready(self) -> None:
-        """Watches the log and not the port, where some other program might be answering."""
+        """Wait until the log matches `ready`. An open port may be another program's."""
         if self.child is None:
             raise LaunchError("Kafka was not launched")
         deadline = time.monotonic() + _START_SECONDS
@@ -101,9 +101,9 @@ def new_cluster_id() -> str:
 
 
 def free_ports(count: int) -> list[int]:
-    """None comes again until all have had their turn: whoever got one may not be listening on it yet."""
+    """No port is given twice before all have been given, since its taker may not be listening yet."""
     ports: list[int] = []
-    for port in itertools.islice(_OFFERS, len(_PORTS)):
+    for port in itertools.islice(_SHUFFLED_PORTS, len(_PORTS)):
         with socket.socket() as probe:
             try:
                 probe.bind((HOST, port))

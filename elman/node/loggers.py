@@ -11,7 +11,7 @@ from elman.policy.decide import State
 from elman.policy.durations import format_roughly
 from elman.state.warnings import WarningText
 from elman.sweep.report import Report
-from elman.text import count, some_of
+from elman.text import count, format_counts, some_of
 
 REMIND_S = 600.0
 """A failure that lasts is logged again this often."""
@@ -85,7 +85,7 @@ class RoleLogger:
 def format_summary(report: Report) -> str:
     """Such as `12 topics: 10 ok, 2 held`."""
     topics = count(len(report.results), "topic")
-    counts = ", ".join(f"{number:,} {state}" for state, number in report.summary.items() if number)
+    counts = format_counts(report.summary)
     return f"{topics}: {counts}" if counts else topics
 
 

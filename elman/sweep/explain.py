@@ -6,6 +6,7 @@ from typing import Any
 
 from elman.clock import now_ms
 from elman.cluster.admin import Admin
+from elman.cluster.codes import no_such_topic
 from elman.cluster.errors import KafkaError
 from elman.cluster.model import Edge
 from elman.policy.durations import MINUTE, format_duration, format_roughly
@@ -17,7 +18,6 @@ from elman.sweep.report import TopicResult
 from elman.sweep.request import SweepRequest
 from elman.sweep.sweeper import Sweeper
 from elman.workspace.describe import read_ids
-from elman.workspace.lookup import no_such_topic
 from elman.workspace.workspace import Workspace
 
 MAX_PARTITIONS = 64

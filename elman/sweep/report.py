@@ -64,12 +64,14 @@ class TopicResult:
         return (*self.notes[:1], remedies, *self.notes[1:])
 
     def to_json(self) -> dict[str, Any]:
-        return Decision.of_result(self).to_json()
+        return TopicResultJson.of_result(self).to_json()
 
 
 @dataclass(frozen=True)
-class Decision(Shape):
+class TopicResultJson(Shape):
     """What a sweep did with one topic, or would do."""
+
+    schema_name = "Decision"
 
     topic: str
     state: State
@@ -84,9 +86,9 @@ class Decision(Shape):
     notes: tuple[str, ...]
 
     @staticmethod
-    def of_result(result: TopicResult) -> "Decision":
+    def of_result(result: TopicResult) -> "TopicResultJson":
         setting = result.setting
-        return Decision(
+        return TopicResultJson(
             topic=result.topic,
             state=result.state,
             reason=result.reason,

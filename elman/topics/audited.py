@@ -23,9 +23,9 @@ from elman.topics.change import create, deletion, grow
 from elman.topics.change.configs import preview, write
 from elman.topics.change.exempt import ExemptionRequest
 from elman.topics.errors import Invalid
-from elman.topics.finish import finishing
 from elman.topics.targets import checked_name, writable
 from elman.workspace.workspace import Workspace, os_user
+from elman.workspace.write import finishing
 
 _temp_folders: "WeakKeyDictionary[InMemoryAdmin, tempfile.TemporaryDirectory[str]]" = WeakKeyDictionary()
 """The default state folder of each in-memory cluster. It is removed when the cluster is collected."""

@@ -60,8 +60,3 @@ class NotAsShown(Conflict):
 
 Failure = KafkaError | Conflict
 """Why an operation on several topics failed for one of them."""
-
-
-def reworded(error: KafkaError, message: str) -> KafkaError:
-    """A copy of the error with another message."""
-    return type(error)(error.name, message, code=error.code, temporary=error.temporary, sent=error.sent)

@@ -4,13 +4,12 @@ import asyncio
 from collections.abc import Mapping, Sequence
 from typing import TypeVar
 
-from elman.cluster.codes import ErrorCode
+from elman.cluster.codes import ErrorCode, no_such_topic
 from elman.cluster.errors import KafkaError, UnknownTopic, answered
 from elman.cluster.model import Partition
 from elman.policy.rules import OWN_PREFIX, first_match, is_internal, is_pattern
 from elman.topics.errors import Conflict, Invalid
 from elman.topics.values import LEGAL_NAME
-from elman.workspace.lookup import no_such_topic
 from elman.workspace.workspace import Workspace
 
 T = TypeVar("T")

@@ -8,10 +8,10 @@ import re
 from collections.abc import Iterable, Mapping
 from decimal import Decimal
 
-from elman.cluster.errors import KafkaError
+from elman.cluster.errors import KafkaError, restated
 from elman.config.sizes import KIB, format_size, parse_size
 from elman.policy.durations import MAX_DURATION_MS, SECOND, format_duration, is_bare, parse_duration
-from elman.topics.errors import Invalid, reworded
+from elman.topics.errors import Invalid
 
 HIDDEN = "(hidden)"
 """Stands in for a sensitive value."""
@@ -73,7 +73,7 @@ def without_secrets(error: KafkaError | None, secrets: Iterable[str | None]) -> 
     if error is None or not any(secret and secret in str(error) for secret in secrets):
         return error
     message = f"{error.name}: the broker's words are {HIDDEN}, since they quote a sensitive value"
-    return reworded(error, message)
+    return restated(error, message, topic=None)
 
 
 def same_value(key: str, first: str | None, second: str | None) -> bool:

@@ -12,6 +12,7 @@ from elman.audit.record import CONFIG_ACTIONS, AuditRecord, Outcome
 from elman.clock import now_ms
 from elman.cluster.errors import KafkaError
 from elman.cluster.model import Cluster, TopicConfig
+from elman.storage.folder import StateError
 from elman.workspace.verify import ReadBack, compare, read_back, wait_for_other_brokers
 from elman.workspace.workspace import Workspace
 
@@ -137,8 +138,6 @@ class WriteSession:
 
         changes = {topic: intent.after for topic, intent in intents.items()}
         try:
-            if still_allowed is None:
-                return await self._admin.alter_configs(changes)
             return await self._admin.alter_configs(changes, last_check=check_lease)
         except KafkaError as error:
             return dict.fromkeys(intents, error)
@@ -205,3 +204,15 @@ def _conclude(intent: AuditRecord, error: KafkaError | None, seen: ReadBack) -> 
 
 def _unknown_outcome(intent: AuditRecord, why: str) -> WriteResult:
     return WriteResult(replace(intent, outcome=Outcome.UNKNOWN, error=why))
+
+
+@asynccontextmanager
+async def finishing(workspace: Workspace, *, also_after: type[BaseException]) -> AsyncIterator[None]:
+    """Close the open intents and ship the audit lines when the block returns, or raises an `also_after`."""
+    try:
+        yield
+    except also_after:
+        with suppress(StateError):  # It must not hide the block's own error.
+            await finish_writing(workspace)
+        raise
+    await finish_writing(workspace)

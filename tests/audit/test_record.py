@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from elman.audit.record import AuditRecord
-from elman.audit.wording import change_in_words
+from elman.audit.wording import format_change
 from elman.text import printable
 
 VERSION_1 = (
@@ -35,6 +35,6 @@ def test_only_what_a_terminal_would_act_on_is_escaped():
 
 def test_every_duration_is_shown_with_its_unit():
     after = {"retention.ms": "-1", "segment.ms": "3600000", "flush.ms": "9223372036854775807"}
-    assert change_in_words(AuditRecord(action="config_set", principal="root", after=after)) == (
+    assert format_change(AuditRecord(action="config_set", principal="root", after=after)) == (
         "retention.ms unlimited, segment.ms 1h, flush.ms 9223372036854775807"
     )

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.rigs.terminal import Terminal
+from tests.rigs.processes.terminal import Terminal
 from tests.rigs.witness import DAY, MINUTE
 from tests.stories.checks import lane
 

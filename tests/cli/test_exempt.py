@@ -1,5 +1,5 @@
 from tests.cli.test_explain import HOSTILE
-from tests.rigs.proxy import Api
+from tests.rigs.brokers.proxy import Api
 from tests.rigs.waiting import wait_until
 from tests.rigs.witness import DAY
 from tests.stories.checks import assert_audit_whole, started

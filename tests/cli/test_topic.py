@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.rigs.command import CHECKOUT
-from tests.rigs.proxy import Api
+from tests.rigs.brokers.proxy import Api
+from tests.rigs.processes.command import CHECKOUT
 from tests.rigs.waiting import wait_until
 from tests.rigs.witness import DAY, HOUR
 from tests.topics.rigs import inline

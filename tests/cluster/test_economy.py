@@ -6,7 +6,7 @@ from aiokafka.protocol.admin import DescribeConfigsResponse_v1
 from aiokafka.protocol.metadata import MetadataResponse_v5
 
 from elman.cluster.model import Edge, NewPartitions, NewTopic, Record
-from tests.rigs.proxy import Api
+from tests.rigs.brokers.proxy import Api
 from tests.rigs.waiting import eventually
 
 KEYS = ["retention.ms", "cleanup.policy"]

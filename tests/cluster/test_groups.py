@@ -6,8 +6,8 @@ import pytest
 from elman.cluster.errors import Denied
 from elman.cluster.model import Group, GroupSurvey
 from elman.cluster.protocol import wire
-from tests.rigs.kafka import Kafka
-from tests.rigs.proxy import Api
+from tests.rigs.brokers.kafka import Kafka
+from tests.rigs.brokers.proxy import Api
 from tests.rigs.waiting import eventually
 
 
@@ -124,7 +124,7 @@ async def test_a_coordinator_that_has_left_the_cluster_is_an_error(connect, lost
 
 
 @pytest.fixture(scope="module")
-def lost_coordinator():
+def lost_coordinator(jars):
     with Kafka(3, properties={"offsets.topic.replication.factor": 1}, heap="256m") as cluster:
         cluster.witness.commit("siem", cluster.witness.create_topic("logs", replicas=3), {0: 0})
         cluster.kill(dead := cluster.witness.coordinator("siem"))

@@ -7,7 +7,7 @@ from aiokafka.conn import ScramAuthenticator
 from elman.cluster.errors import Denied, KafkaError, LoginFailed
 from elman.cluster.model import Edge, NewPartitions, NewTopic, Record
 from elman.demo.server import HOST
-from tests.rigs.secured import LOGINS
+from tests.rigs.brokers.secured import LOGINS
 from tests.rigs.waiting import eventually
 
 

@@ -9,7 +9,7 @@ import pytest
 from elman.cluster.errors import KafkaError, Unreachable, Unsupported
 from elman.cluster.model import Edge, NewPartitions, NewTopic, Record
 from elman.cluster.protocol import wire
-from tests.rigs.proxy import Api
+from tests.rigs.brokers.proxy import Api
 from tests.rigs.waiting import eventually
 
 KEYS = ["retention.ms"]

@@ -4,7 +4,7 @@ import pytest
 
 from elman.cluster.errors import KafkaError, UnknownTopic
 from elman.cluster.model import Edge, Record
-from tests.rigs.proxy import Api
+from tests.rigs.brokers.proxy import Api
 from tests.rigs.witness import DAY, HOUR
 
 

@@ -8,7 +8,7 @@ from aiokafka.protocol.metadata import MetadataResponse_v5
 from elman.cluster.errors import KafkaError, Unreachable
 from elman.cluster.kafka import KafkaAdmin
 from elman.demo.server import HOST
-from tests.rigs.proxy import Api
+from tests.rigs.brokers.proxy import Api
 
 
 @pytest.fixture
@@ -37,6 +37,18 @@ async def test_one_line_names_every_address_and_its_cause(connect, refusing, mut
     assert f"{refusing} (connection refused)" in message
     assert f"{mute} (no answer in time)" in message
     assert message.isprintable()
+
+
+async def test_a_name_whose_addresses_all_refuse_is_named_once(connect, monkeypatch):
+    with socket.socket() as first, socket.socket() as second:
+        first.bind((HOST, 0))
+        second.bind((HOST, 0))
+        found = [
+            (socket.AF_INET, socket.SOCK_STREAM, 0, "", bound.getsockname()) for bound in (first, second)
+        ]
+        monkeypatch.setattr(socket, "getaddrinfo", lambda *_: found)
+        message = await failure(connect("kafka.invalid"))
+    assert "kafka.invalid:9092 (none of the host's addresses accepts a connection)" in message
 
 
 async def test_a_name_that_does_not_resolve_is_named(connect, monkeypatch):

@@ -10,8 +10,8 @@ from playwright.sync_api import sync_playwright
 
 from tests.console import lanes
 from tests.console.tab import Tab
-from tests.rigs.command import Elman
-from tests.rigs.daemon import Daemon
+from tests.rigs.processes.command import Elman
+from tests.rigs.processes.daemon import Daemon
 from tests.rigs.programs import require
 from tests.rigs.witness import Witness
 

@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from elman.demo.server import HOST
 from tests.console.crowd import HELD, TOPICS
-from tests.rigs.daemon import Daemon
+from tests.rigs.processes.daemon import Daemon
 
 
 @pytest.fixture

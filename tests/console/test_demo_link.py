@@ -3,7 +3,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.rigs.daemon import Daemon
+from tests.rigs.processes.daemon import Daemon
 
 
 @pytest.fixture

@@ -3,8 +3,8 @@
 from playwright.sync_api import expect
 
 from tests.console.lanes import CORRECTED, FINE
-from tests.rigs.proxy import Api
-from tests.rigs.timings import SHORT_SESSION
+from tests.rigs.brokers.proxy import Api
+from tests.rigs.processes.timings import SHORT_SESSION
 from tests.rigs.witness import DAY, HOUR
 
 

@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 
 from tests.console import lanes
 from tests.console.lanes import FINE, READ_TOKEN, WRITE_TOKEN
-from tests.rigs.proxy import Api
+from tests.rigs.brokers.proxy import Api
 from tests.rigs.waiting import wait_until
 from tests.rigs.witness import DAY, HOUR
 

@@ -5,8 +5,8 @@ import threading
 from collections import Counter
 from contextlib import ExitStack
 
-from tests.rigs.daemon import leader_of
-from tests.rigs.proxy import Api
+from tests.rigs.brokers.proxy import Api
+from tests.rigs.processes.daemon import leader_of
 from tests.rigs.waiting import wait_until
 from tests.rigs.witness import DAY, HOUR
 

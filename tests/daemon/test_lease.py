@@ -2,9 +2,9 @@
 
 import pytest
 
-from tests.rigs.daemon import leader_of
-from tests.rigs.proxy import Api
-from tests.rigs.timings import SHORT_SESSION
+from tests.rigs.brokers.proxy import Api
+from tests.rigs.processes.daemon import leader_of
+from tests.rigs.processes.timings import SHORT_SESSION
 from tests.rigs.waiting import wait_until
 from tests.rigs.witness import DAY, HOUR
 from tests.stories.checks import QUICK, assert_audit_whole, changes, complaints, started

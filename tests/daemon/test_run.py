@@ -4,7 +4,7 @@ import socket
 import time
 from pathlib import Path
 
-from tests.rigs.proxy import Api
+from tests.rigs.brokers.proxy import Api
 from tests.rigs.waiting import wait_until
 from tests.rigs.witness import DAY, HOUR
 

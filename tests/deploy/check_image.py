@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.rigs.daemon import Daemon
+from tests.rigs.processes.daemon import Daemon
 from tests.rigs.waiting import wait_until
 from tests.rigs.witness import DAY, HOUR
 from tests.stories.checks import complaints

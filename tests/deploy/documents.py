@@ -2,7 +2,7 @@
 
 import re
 
-from tests.rigs.command import CHECKOUT
+from tests.rigs.processes.command import CHECKOUT
 
 
 def section(page, heading):

@@ -6,7 +6,7 @@ import sys
 
 from ruamel.yaml import YAML
 
-from tests.rigs.command import CHECKOUT
+from tests.rigs.processes.command import CHECKOUT
 
 FOLDER = CHECKOUT / "container"
 DOCKERFILE = (CHECKOUT / "Dockerfile").read_text()

@@ -14,7 +14,7 @@ from elman.demo.process import Child
 from elman.demo.server import HOST
 from elman.node.metrics import Metrics
 from tests.deploy.documents import quoted, table
-from tests.rigs.command import CHECKOUT
+from tests.rigs.processes.command import CHECKOUT
 from tests.rigs.programs import require
 from tests.rigs.waiting import wait_until
 from tests.rigs.witness import DAY, HOUR

@@ -7,7 +7,7 @@ import pytest
 
 from tests.deploy.acls import acls_of, grant, least_acls
 from tests.deploy.documents import quoted, section, table
-from tests.rigs.secured import LOGINS
+from tests.rigs.brokers.secured import LOGINS
 from tests.rigs.waiting import wait_until
 from tests.rigs.witness import DAY, HOUR
 from tests.stories.checks import QUICK, assert_audit_whole, by_topic, complaints, lane

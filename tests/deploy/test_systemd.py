@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tests.rigs.command import CHECKOUT
+from tests.rigs.processes.command import CHECKOUT
 from tests.rigs.programs import require
 
 UNIT = CHECKOUT / "systemd/elman.service"

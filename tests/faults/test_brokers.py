@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.rigs.proxy import Api
+from tests.rigs.brokers.proxy import Api
 from tests.rigs.waiting import wait_until
 from tests.rigs.witness import DAY, HOUR
 from tests.stories.checks import QUICK, assert_audit_whole, by_topic, changes, complaints, lane, started

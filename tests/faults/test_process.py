@@ -7,8 +7,8 @@ import subprocess
 import time
 from pathlib import Path
 
-from tests.rigs.command import CHECKOUT
-from tests.rigs.proxy import Api
+from tests.rigs.brokers.proxy import Api
+from tests.rigs.processes.command import CHECKOUT
 from tests.rigs.waiting import wait_until
 from tests.rigs.witness import DAY, HOUR, MINUTE
 from tests.stories.checks import assert_audit_whole, changes, complaints, lane, started

@@ -9,7 +9,7 @@ from elman.cluster.kafka import KafkaAdmin
 from elman.config.model import Config, ElmanSettings
 from elman.sweep.sweeper import Sweeper
 from elman.workspace.workspace import Workspace
-from tests.rigs.proxy import Api
+from tests.rigs.brokers.proxy import Api
 from tests.rigs.waiting import eventually
 from tests.rigs.witness import DAY
 from tests.stories.checks import assert_audit_whole, by_topic, changes

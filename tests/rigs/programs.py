@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from elman.demo.jars import DEFAULT_VERSION, cache_folder, is_cached, kafka_jars, missing_programs
-from tests.rigs.cache import locked
+from tests.rigs.brokers.cache import locked
 
 KAFKA_VERSION = os.environ.get("ELMAN_TEST_KAFKA") or DEFAULT_VERSION
 

@@ -6,9 +6,9 @@ import pytest
 from confluent_kafka import KafkaException, Producer
 from confluent_kafka.admin import AdminClient, NewTopic
 
+from tests.rigs.brokers.proxy import Api
+from tests.rigs.brokers.secured import LOGINS
 from tests.rigs.programs import require
-from tests.rigs.proxy import Api
-from tests.rigs.secured import LOGINS
 from tests.rigs.waiting import wait_until
 from tests.rigs.witness import DAY, HOUR, Witness
 

@@ -1,6 +1,6 @@
 """Whatever elman is told to do, every topic is still there afterwards."""
 
-from tests.rigs.proxy import Api
+from tests.rigs.brokers.proxy import Api
 from tests.rigs.witness import DAY
 from tests.stories.checks import lane, started
 

@@ -1,6 +1,6 @@
 """The main job through `elman plan` and `elman apply`, on a real broker and checked by another client."""
 
-from tests.rigs.proxy import Api
+from tests.rigs.brokers.proxy import Api
 from tests.rigs.witness import DAY, HOUR
 
 ALTER = Api.INCREMENTAL_ALTER_CONFIGS

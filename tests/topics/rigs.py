@@ -13,7 +13,7 @@ from elman.config.model import Config, ElmanSettings
 from elman.topics.change.configs.preview import preview_configs
 from elman.topics.change.configs.write import change_configs
 from elman.workspace.workspace import Workspace
-from tests.rigs.command import Result
+from tests.rigs.processes.command import Result
 
 
 def workspace_on(admin, folder, **config):

@@ -15,7 +15,7 @@ from elman.topics.change.configs.preview import preview_configs, split_keys
 from elman.topics.change.configs.write import change_configs
 from elman.topics.change.exempt import ExemptionRequest
 from elman.topics.errors import Conflict
-from tests.rigs.proxy import Api
+from tests.rigs.brokers.proxy import Api
 from tests.rigs.witness import DAY, HOUR
 from tests.topics.rigs import audited, change, workspace_on
 

@@ -9,7 +9,7 @@ from elman.topics.change.grow import create_partitions
 from elman.topics.errors import Conflict
 from elman.topics.read.catalog import describe_topic, list_topics, topic_names
 from elman.topics.read.partitions import describe_partitions
-from tests.rigs.proxy import Api
+from tests.rigs.brokers.proxy import Api
 from tests.rigs.waiting import eventually, wait_until
 from tests.rigs.witness import DAY
 from tests.topics.rigs import audited, workspace_on

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.rigs.java import extra_jar
+from tests.rigs.brokers.java import extra_jar
 from tests.rigs.waiting import wait_until
 from tests.rigs.witness import DAY, HOUR
 from tests.stories.checks import by_topic, lane

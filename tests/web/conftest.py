@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.rigs.command import Elman
+from tests.rigs.processes.command import Elman
 from tests.rigs.waiting import wait_until
 from tests.web.rigs import Client, with_tokens
 

@@ -15,8 +15,8 @@ from elman.node.node import Node
 from elman.web.app import add_admin
 from elman.web.routes import ROUTES, document
 from elman.workspace.workspace import Workspace
-from tests.rigs.command import Elman
-from tests.rigs.daemon import Daemon
+from tests.rigs.processes.command import Elman
+from tests.rigs.processes.daemon import Daemon
 
 ROLES = {"ops": "write", "eager": "write", "viewer": "read"}
 SECRETS = {name: f"secret-of-{name}-0123456789" for name in ROLES}

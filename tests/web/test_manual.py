@@ -4,7 +4,7 @@ import re
 import subprocess
 
 from elman.web.routes import ROUTES
-from tests.rigs.command import CHECKOUT
+from tests.rigs.processes.command import CHECKOUT
 from tests.rigs.programs import require
 from tests.rigs.witness import DAY
 from tests.web.rigs import SECRETS

@@ -4,7 +4,7 @@ import pytest
 
 from elman.demo.server import HOST
 from elman.version import VERSION
-from tests.rigs.daemon import leader_of
+from tests.rigs.processes.daemon import leader_of
 from tests.rigs.waiting import wait_until
 from tests.rigs.witness import DAY, HOUR
 from tests.web.rigs import SECRETS, Client, with_tokens

@@ -8,7 +8,7 @@ from elman.cluster.errors import KafkaError
 from elman.cluster.in_memory.admin import InMemoryAdmin
 from elman.cluster.model import NewTopic, Record
 from elman.node.overview import OverviewCache
-from tests.rigs.proxy import Api
+from tests.rigs.brokers.proxy import Api
 from tests.rigs.witness import DAY, HOUR
 from tests.web.rigs import APART, Client, node_on, with_tokens
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.rigs.proxy import Api
+from tests.rigs.brokers.proxy import Api
 from tests.rigs.waiting import wait_until
 from tests.rigs.witness import DAY, HOUR
 from tests.web.rigs import APART, Client, with_tokens

@@ -6,7 +6,7 @@ import click
 
 from elman.audit.history import AuditFilter, History
 from elman.audit.record import Action, AuditRecord, Outcome
-from elman.audit.wording import change_in_words
+from elman.audit.wording import format_change
 from elman.cli import output
 from elman.cli.connect import exit_if_unshared, run_reading, run_writing, warn_if_unshared
 from elman.cli.options import Group, duration_with_unit, json_option, moment
@@ -95,7 +95,7 @@ def _row(record: AuditRecord) -> list[Cell]:
         format_time(record.at_ms),
         record.action,
         record.topic or "",
-        change_in_words(record),
+        format_change(record),
         record.hold or record.reason or "",
         (record.outcome or "", _OUTCOME_STYLES.get(record.outcome, "")),
         f"{record.principal}@{record.node}" if record.principal else "someone else",
@@ -154,7 +154,7 @@ def revert(ids: tuple[str, ...], for_ms: int, accept_loss: bool, as_json: bool) 
         elif result.record and not as_json:
             exemption = result.exemption
             until = f", exempt until {format_time(exemption.expires_at_ms)}" if exemption else ""
-            output.line(f"Reverted {result.record.topic}: {change_in_words(result.record)}{until}.")
+            output.line(f"Reverted {result.record.topic}: {format_change(result.record)}{until}.")
     if not all(result.error for result in results):
         output.say("Records that have already expired do not come back.")
     if any(result.error for result in results):

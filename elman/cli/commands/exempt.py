@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import click
 
 from elman.cli import output
-from elman.cli.ask import confirm, has_terminal
 from elman.cli.connect import exit_if_unshared, run_reading, run_writing, warn_if_unshared
 from elman.cli.options import Group, duration_with_unit, json_option
+from elman.cli.output import confirm, has_terminal
 from elman.clock import format_time, now_ms
 from elman.policy.durations import format_duration, format_roughly
 from elman.policy.exemptions import Exemption, covering
@@ -17,7 +17,7 @@ from elman.topics.change.exempt import (
     Exempted,
     WouldShorten,
     add_exemptions,
-    exemption_in_words,
+    format_exemption,
     remove_exemption,
 )
 from elman.workspace.workspace import Workspace
@@ -52,13 +52,13 @@ def add(pattern: str, for_ms: int, reason: str, yes: bool, as_json: bool) -> Non
     """
 
     async def work(workspace: Workspace) -> tuple[Sequence[Exemption], int]:
-        topics = (await workspace.admin.list_topics()).topics
+        topics = (await workspace.list_topics()).topics
         if has_terminal() and not yes:
             exempted = await _add_with_consent(workspace, pattern, for_ms, reason)
         else:
             exempted = await add_exemptions(workspace, [pattern], for_ms, reason)
             for exemption in exempted.shortened:
-                output.warn(f"this has shortened {exemption_in_words(exemption)}")
+                output.warn(f"this has shortened {format_exemption(exemption)}")
         added = exempted.added
         warn_if_unshared(workspace)
         policy = workspace.config.policy

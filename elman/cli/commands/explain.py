@@ -9,7 +9,7 @@ from elman.cli import output
 from elman.cli.connect import run_reading
 from elman.cli.options import Command, json_option
 from elman.cli.output import Cell, Exit
-from elman.cli.plan_table import STYLES, show_ways_out
+from elman.cli.plan_table import STYLES, show_remedies
 from elman.clock import format_time, now_ms
 from elman.config.model import DEFAULT
 from elman.policy.decide import Reason, State
@@ -51,7 +51,7 @@ def explain(topic: str, as_json: bool) -> None:
             output.paragraph(note)
         if result.hold:
             output.line()
-            show_ways_out(topic, result.hold)
+            show_remedies(topic, result.hold)
     output.warn_once(explanation.warnings)
     if result and result.state is State.FAILED:
         sys.exit(Exit.FAILED)

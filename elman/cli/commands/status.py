@@ -10,6 +10,7 @@ from elman.clock import format_time, now_ms
 from elman.fleet.lease import Role
 from elman.fleet.nodes import LeaseFacts, NodeFacts, NodeRegistry, disagreement, leases_of
 from elman.policy.durations import SECOND, format_roughly
+from elman.text import format_counts
 from elman.workspace.workspace import Workspace
 
 _HEADERS = ("NODE", "GROUP", "ROLE", "READY", "VERSION", "LANES", "POLICY", "ADMIN", "METRICS", "UP", "SEEN")
@@ -80,7 +81,7 @@ def _group_facts(group: str, nodes: list[NodeFacts], lease: LeaseFacts | None) -
     sweeps = [node.last_sweep for node in nodes if node.last_sweep]
     swept = "none yet"
     if last := max(sweeps, key=lambda sweep: sweep.at_ms, default=None):
-        counts = ", ".join(f"{number:,} {state}" for state, number in last.summary.items() if number)
+        counts = format_counts(last.summary)
         swept = f"{format_time(last.at_ms)} ({_age(last.at_ms)} ago): {counts or 'no topic is managed'}"
     return [("Group", group), ("Leader", leader), ("Last sweep", swept)]
 

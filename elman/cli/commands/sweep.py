@@ -7,11 +7,11 @@ from dataclasses import replace
 import click
 
 from elman.cli import output
-from elman.cli.ask import CHANGED_MEANWHILE, GO_AHEAD, confirm, has_terminal
 from elman.cli.connect import run_reading, run_writing
 from elman.cli.options import Command, json_option
-from elman.cli.output import Exit
+from elman.cli.output import CHANGED_MEANWHILE, GO_AHEAD, Exit, confirm, has_terminal
 from elman.cli.plan_table import show_report
+from elman.cluster.codes import no_such_topic
 from elman.policy.consent import ReviewedCut
 from elman.policy.decide import State
 from elman.policy.rules import first_match, is_pattern
@@ -20,7 +20,6 @@ from elman.sweep.report import Report, TopicResult
 from elman.sweep.request import Permit, SweepRequest
 from elman.sweep.sweeper import Sweeper
 from elman.text import count, some_of
-from elman.workspace.lookup import no_such_topic
 from elman.workspace.workspace import Workspace
 
 _MAX_GROUPS_SHOWN = 5

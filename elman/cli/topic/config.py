@@ -6,11 +6,10 @@ from typing import Any
 import click
 
 from elman.cli import output
-from elman.cli.ask import has_terminal
 from elman.cli.completion import complete_topic
 from elman.cli.connect import run_reading, warn_if_unshared
 from elman.cli.options import Group, json_option
-from elman.cli.output import Cell
+from elman.cli.output import Cell, has_terminal
 from elman.cli.topic.operation import (
     Operation,
     conclude,

@@ -6,11 +6,10 @@ from pathlib import Path
 import click
 
 from elman.cli import output
-from elman.cli.ask import has_terminal
 from elman.cli.completion import complete_topic
 from elman.cli.connect import run_reading, warn_if_unshared
 from elman.cli.options import Command, json_option
-from elman.cli.output import Cell
+from elman.cli.output import Cell, has_terminal
 from elman.cli.topic.operation import (
     Operation,
     conclude,
@@ -20,7 +19,7 @@ from elman.cli.topic.operation import (
     exemption_request_of,
     fail_on,
 )
-from elman.text import count
+from elman.text import count, format_counts
 from elman.topics.change.create import Creation
 from elman.topics.errors import NeedsConsent
 from elman.topics.file.export import export_topics
@@ -72,7 +71,7 @@ def apply(
     if as_json:
         output.print_json(result.to_json() | {"dryRun": dry_run})
     else:
-        counts = ", ".join(f"{number:,} {outcome}" for outcome, number in result.summary.items() if number)
+        counts = format_counts(result.summary)
         lead = "Dry run, nothing was changed. It would end with " if dry_run else "Done: "
         output.line(f"{lead}{counts}." if counts else "The file names no topic.")
     conclude(result.items)
@@ -98,7 +97,7 @@ def export(topics: tuple[str, ...], as_json: bool) -> None:
     fail_on(found.errors)
 
 
-def creation_in_words(creation: Creation) -> str:
+def format_creation(creation: Creation) -> str:
     counts = {"partition": creation.partitions, "replica": creation.replication_factor}
     parts = [count(number, noun) for noun, number in counts.items() if number]
     parts += [f"{key}={with_units(key, value)}" for key, value in creation.config.items()]
@@ -107,7 +106,7 @@ def creation_in_words(creation: Creation) -> str:
 
 def _rows(item: Difference) -> Iterator[tuple[Cell, ...]]:
     if item.create:
-        yield item.topic, ("create", "green"), creation_in_words(item.create)
+        yield item.topic, ("create", "green"), format_creation(item.create)
     if item.grow:
         yield item.topic, ("grow", "yellow"), f"partitions {item.grow.before} -> {item.grow.count}"
     if item.configure:

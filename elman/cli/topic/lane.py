@@ -6,7 +6,7 @@ from elman.cli import output
 from elman.cli.connect import run_reading
 from elman.cli.options import Group, json_option
 from elman.cli.output import Cell
-from elman.cli.topic.file import creation_in_words
+from elman.cli.topic.file import format_creation
 from elman.cli.topic.operation import Operation, conclude, deadline_option
 from elman.topics.change.create import Creation
 from elman.topics.lanes import PARTITIONS, create_lane, list_lanes
@@ -77,5 +77,5 @@ def list_(tenant: str | None, as_json: bool) -> None:
 
 def _row(item: Creation) -> tuple[Cell, ...]:
     if item.created:
-        return item.topic, ("created", "green"), creation_in_words(item)
+        return item.topic, ("created", "green"), format_creation(item)
     return item.topic, "kept" if item.existed else ("failed", "red"), ""

@@ -9,11 +9,10 @@ from typing import Protocol, TypeVar
 import click
 
 from elman.cli import output
-from elman.cli.ask import CHANGED_MEANWHILE, GO_AHEAD, confirm, has_terminal
 from elman.cli.completion import complete_topic
 from elman.cli.connect import exit_if_unshared, run_reading, run_writing
 from elman.cli.options import duration
-from elman.cli.output import Exit
+from elman.cli.output import CHANGED_MEANWHILE, GO_AHEAD, Exit, confirm, has_terminal
 from elman.cluster.errors import KafkaError
 from elman.config.sizes import format_size
 from elman.policy.durations import format_duration, is_bare
@@ -149,10 +148,10 @@ def conclude(items: Iterable[TopicOutcome], unmatched: Sequence[str] = ()) -> No
     notes: dict[str, list[str]] = defaultdict(list)
     errors = [f"no topic matches {pattern}" for pattern in unmatched]
     for item in items:
-        if item.error:
-            # An error about the connection or the whole cluster does not name the topic.
-            message = str(item.error)
-            errors.append(message if item.topic in message else f"{item.topic}: {message}")
+        if isinstance(item.error, KafkaError) and item.error.topic != item.topic:
+            errors.append(f"{item.topic}: {item.error}")
+        elif item.error:
+            errors.append(str(item.error))
         else:
             for note in item.notes:
                 notes[note].append(item.topic)

@@ -3,9 +3,9 @@
 import click
 
 from elman.cli import output
-from elman.cli.ask import CHANGED_MEANWHILE, has_terminal
 from elman.cli.connect import run_reading
 from elman.cli.options import Group, json_option, moment
+from elman.cli.output import CHANGED_MEANWHILE, has_terminal
 from elman.cli.topic.operation import (
     Operation,
     consent_options,

@@ -98,9 +98,8 @@ def _network_cause(error: Exception) -> CloseCause | str:
         return _NOT_KAFKA
     if error.errno:
         return os.strerror(error.errno).lower()
-    # When a host has several addresses and all fail, asyncio joins their messages into one OSError, with no
-    # errno and no other field. Only its text is left, and it decides nothing but the wording.
-    return "connection refused" if "Connect call failed" in str(error) else one_line(str(error))
+    # When a host has several addresses and all fail, asyncio raises one OSError that has no errno.
+    return "none of the host's addresses accepts a connection"
 
 
 def _tls_reason(error: Exception, connection: Connection) -> str | None:

@@ -4,10 +4,9 @@ import asyncio
 import time
 from enum import Enum, auto
 
-from elman.cluster.codes import restated
 from elman.cluster.connection.broker_connection import BrokerConnection, ConnectionSettings
 from elman.cluster.connection.diagnosis import CloseCause, TimedOut, unreachable
-from elman.cluster.errors import KafkaError, Unreachable
+from elman.cluster.errors import KafkaError, Unreachable, restated
 from elman.cluster.protocol.wire import API_VERSIONS, Api, Reply
 from elman.config.address import Address
 from elman.tasks import mark_exception_seen

@@ -102,9 +102,8 @@ class ConfigReader:
     async def _read_batch(self, endpoint: Endpoint, keys: _Keys, into: Configs, batch: _Batch) -> None:
         batch.request = batch.request or config_codec.request(batch.names, keys)
         reply = await endpoint.ask(wire.DESCRIBE_CONFIGS, batch.request)
-        digest = hashlib.sha256(
-            memoryview(reply.data)[wire.INT32.size :]
-        ).digest()  # without the throttle time
+        after_throttle_time = memoryview(reply.data)[wire.INT32.size :]
+        digest = hashlib.sha256(after_throttle_time).digest()
         configs, errors = batch.configs, batch.errors
         if digest != batch.reply_digest:
             configs, errors = await self._decode(reply, batch.names)

@@ -78,7 +78,7 @@ class Coordinator:
         groups = []
         with wire.decoding(reply) as reader:
             for _ in reader.items():
-                await self._pacer.breathe()
+                await self._pacer.checkpoint()
                 groups.append(read_group(reader))
             reader.end()
             groups = [group for group in groups if group.code != ErrorCode.UNSUPPORTED_VERSION]

@@ -90,9 +90,8 @@ class GroupSurveyor:
             offline = isinstance(layout, KafkaError) or any(partition.leader is None for partition in layout)
             if topic_exists and offline:
                 error = error or _coordinator_down()
-        elif (
-            some_hidden
-        ):  # The probe groups are denied too, so only a known group shows that the topic exists.
+        elif some_hidden:
+            # The probe groups are denied too, so only a known group shows that the topic exists.
             topic_exists = bool(listed or unlisted)
         else:
             topic_exists = bool(listed) or await self._any_broker_coordinates()
@@ -162,7 +161,7 @@ class GroupSurveyor:
             return {group.name: error for group in listed}
         groups: Groups = {}
         for group, offsets in zip(listed, commits, strict=True):
-            await self._pool.pacer.breathe()
+            await self._pool.pacer.checkpoint()
             if isinstance(offsets, KafkaError):
                 groups[group.name] = offsets
             elif found := self._combine(group, offsets, descriptions.get(group.name)):

@@ -74,11 +74,11 @@ class Leaders:
         results: dict[str, T | KafkaError] = {}
         async for retry in brief_retries():
             layouts = await self.layouts(topics)
-            await self.pool.pacer.breathe()
+            await self.pool.pacer.checkpoint()
             results.update((name, error) for name, error in layouts.items() if isinstance(error, KafkaError))
             described = {name: layout for name, layout in layouts.items() if isinstance(layout, tuple)}
             results.update(await attempt(described))
-            await self.pool.pacer.breathe()
+            await self.pool.pacer.checkpoint()
             failed = {name: error for name in layouts if isinstance(error := results[name], KafkaError)}
             self.forget(failed)
             topics = [name for name in failed if self._may_settle(failed[name], layouts[name], retry)]
@@ -135,7 +135,7 @@ class Leaders:
                 by_leader[leader].append((topic, indexes))
 
         async def ask_leader(leader: int) -> list[ByPartition[T]]:
-            await self.pool.pacer.breathe()
+            await self.pool.pacer.checkpoint()
             led = by_leader[leader]
             batches = list(batched_by_weight(led, lambda item: len(item[1]), batch_size, batch_size))
             try:
@@ -146,7 +146,7 @@ class Leaders:
         await self.pool.pacer.collect(map(assign, layouts))
         for answers in await pipelined(sorted(by_leader), ask_leader, len(by_leader)):
             for answer in answers:
-                await self.pool.pacer.breathe()
+                await self.pool.pacer.checkpoint()
                 _merge(results, answer)
         return results
 

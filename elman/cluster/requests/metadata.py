@@ -36,7 +36,7 @@ class TopicLister:
             with decoding(reply) as reader:
                 reader.position = head.topics_at
                 names = await self._pool.pacer.collect(metadata_codec.read_names(reader))
-            await self._pool.pacer.breathe()
+            await self._pool.pacer.checkpoint()
             topics = tuple(sorted(names))
             self._raw = raw
             if topics != self._topics:  # Callers get the same tuple for as long as the names are the same.

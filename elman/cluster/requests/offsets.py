@@ -47,7 +47,7 @@ async def _ask_offsets(
         time = _EDGE_TIMESTAMPS[place] if isinstance(place, Edge) else min(max(place, 0), wire.MAX_INT64)
         return wire.string(topic) + wire.array([_TIMESTAMP_QUERY.pack(index, time) for index in indexes])
 
-    await pool.pacer.breathe()
+    await pool.pacer.checkpoint()
     body = wire.pack("i?", wire.NOT_A_BROKER, committed) + wire.array(encode(*item) for item in led)
     with wire.decoding(await pool.ask(leader, wire.LIST_OFFSETS, body)) as reader:
         asked = dict(led)

@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from elman.cluster.codes import ErrorCode, has_code, partition_error, restated
+from elman.cluster.codes import ErrorCode, has_code, partition_error
 from elman.cluster.connection.pool import Pool
-from elman.cluster.errors import KafkaError, answered
+from elman.cluster.errors import KafkaError, answered, restated
 from elman.cluster.model import Record, RecordPage
 from elman.cluster.protocol import record_batches, schemas, wire
 from elman.cluster.requests.leaders import Leaders, leader_of

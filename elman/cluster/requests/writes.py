@@ -3,8 +3,8 @@
 from collections.abc import Awaitable, Callable, Collection, Iterable
 from typing import NamedTuple
 
-from elman.cluster.codes import ErrorCode, restated, sendable, topic_error
-from elman.cluster.errors import KafkaError
+from elman.cluster.codes import ErrorCode, sendable, topic_error
+from elman.cluster.errors import KafkaError, restated
 from elman.cluster.protocol.wire import Reader, Reply, decoding, expect
 from elman.tasks import Pacer
 
@@ -29,7 +29,7 @@ async def encode_each(
     encoded: dict[str, bytes] = {}
     errors: WriteErrors = dict(refused)
     for name in names:
-        await pacer.breathe()
+        await pacer.checkpoint()
         try:
             encoded[name] = encode(name)
         except ValueError as error:

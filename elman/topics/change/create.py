@@ -6,12 +6,11 @@ from dataclasses import dataclass, replace
 from elman.audit.record import Action, AuditRecord
 from elman.cluster.errors import KafkaError, UnknownTopic
 from elman.cluster.model import NewTopic
-from elman.shapes import AsText, Shape
+from elman.shapes import AsText, Shape, json_property
 from elman.tasks import batched
 from elman.topics.change.exempt import ExemptionRequest, exemption_stays, grant, take_back
 from elman.topics.change.policy_check import PolicyChecker
 from elman.topics.errors import Conflict, Failure, Invalid
-from elman.topics.json_property import json_property
 from elman.topics.targets import checked_name, off_limits, writable
 from elman.topics.values import HIDDEN, looks_secret, normal_config, without_secrets
 from elman.workspace.workspace import Workspace

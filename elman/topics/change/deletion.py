@@ -12,10 +12,9 @@ from elman.policy.loss import Cause, Loss, unmeasured
 from elman.policy.measured import Needs, cut_impact
 from elman.policy.retention import UNLIMITED
 from elman.policy.unknown import NOT_ASKED, Unknown
-from elman.shapes import AsText, NotInJson, Shape, impact_json
+from elman.shapes import AsText, NotInJson, Shape, impact_json, json_property
 from elman.topics.change.loss import Lossy, loss_message, measure_now, with_unseen_groups
 from elman.topics.errors import Conflict, Invalid, NeedsConsent, NotAsShown, Remedy
-from elman.topics.json_property import json_property
 from elman.topics.targets import layout_of, no_such_partition, off_limits, out_of_range, writable
 from elman.workspace.describe import KEYS_WITH_LIMITS, limits_of, read_ids, setting_of
 from elman.workspace.workspace import Workspace

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 from elman.audit.record import Action, AuditRecord
 from elman.clock import format_time, now_ms
-from elman.cluster.errors import KafkaError
+from elman.cluster.errors import KafkaError, restated
 from elman.policy.durations import DAY
 from elman.policy.exemptions import PATTERN, Exemption, UnreadableExemption
-from elman.topics.errors import Conflict, Invalid, NoSuchExemption, reworded
+from elman.topics.errors import Conflict, Invalid, NoSuchExemption
 from elman.workspace.workspace import Workspace
 from elman.workspace.write import WriteSession, writing
 
@@ -43,11 +43,11 @@ class WouldShorten(Conflict):
     """A new exemption would replace longer ones, and nobody has agreed to that."""
 
     def __init__(self, longer: Sequence[Exemption]) -> None:
-        super().__init__(f"this would shorten {' and '.join(map(exemption_in_words, longer))}")
+        super().__init__(f"this would shorten {' and '.join(map(format_exemption, longer))}")
         self.longer = longer
 
 
-def exemption_in_words(exemption: Exemption) -> str:
+def format_exemption(exemption: Exemption) -> str:
     name = f"exemption {exemption.id} of {exemption.pattern}"
     until = format_time(exemption.expires_at_ms)
     return f"{name}, by {exemption.principal} until {until} ({exemption.reason})"
@@ -131,7 +131,7 @@ async def take_back(
     for exemption in dropped:
         note = "The change that it was for failed."
         for old in _with_pattern(restored, [exemption.pattern]):
-            note += f" In force again: {exemption_in_words(old)}."
+            note += f" In force again: {format_exemption(old)}."
         intents.append(_remove_intent(session.workspace, exemption, principal, note))
     if intents:
         await _store(session, intents, add=restored, drop=dropped)
@@ -143,7 +143,7 @@ def exemption_stays(error: KafkaError) -> KafkaError:
     The change may have landed. Without the exemption a sweep would undo it, which might expire records.
     """
     message = f"{str(error).removesuffix('.')}. The change may have been made, so its exemption stays"
-    return reworded(error, message)
+    return restated(error, message)
 
 
 def _check_length_and_reason(for_ms: int, reason: str) -> None:
@@ -158,7 +158,7 @@ def _with_pattern(exemptions: Sequence[Exemption], patterns: Container[str]) -> 
 
 
 def _add_intent(workspace: Workspace, new: Exemption, replaced: Sequence[Exemption]) -> AuditRecord:
-    names = " and ".join(map(exemption_in_words, replaced))
+    names = " and ".join(map(format_exemption, replaced))
     return workspace.record(
         Action.EXEMPT_ADD,
         principal=new.principal,

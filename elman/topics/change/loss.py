@@ -13,12 +13,11 @@ from elman.policy.guard import Impact
 from elman.policy.loss import Cause, Loss
 from elman.policy.measured import Measured, Needs, retention_impact
 from elman.policy.unknown import Unknown
-from elman.shapes import ImpactJson, Shape
+from elman.shapes import ImpactJson, Shape, json_property
 from elman.state.group_offsets import GroupOffsets, unseen_readers
 from elman.sweep.notes import format_impact, format_lag
 from elman.text import count, some_of
 from elman.topics.change.before_after import BeforeAfter, retention_config
-from elman.topics.json_property import json_property
 from elman.workspace.measure import measure
 from elman.workspace.workspace import Workspace
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from elman.audit.history import AuditFilter
 from elman.audit.record import CONFIG_ACTIONS, Action, AuditRecord, Outcome
-from elman.audit.wording import value_in_words
+from elman.audit.wording import format_value
 from elman.clock import now_ms
 from elman.cluster.errors import KafkaError
 from elman.cluster.model import TopicConfig
@@ -129,7 +129,7 @@ def _changed_since(original: AuditRecord, config: TopicConfig | KafkaError) -> s
     # An `observed` line has the value that was in force, and does not say whether that was inherited.
     if original.action == Action.OBSERVED and current == original.after:
         return None
-    differences = ", ".join(f"{key} is {value_in_words(key, value)}" for key, value in current.items())
+    differences = ", ".join(f"{key} is {format_value(key, value)}" for key, value in current.items())
     return f"the topic has changed since ({differences}), so it is left as it is"
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from elman.cluster.errors import KafkaError, UnknownTopic
 from elman.cluster.model import NewPartitions, NewTopic, Partition
 from elman.policy.loss import Loss
-from elman.shapes import AsText, Shape
+from elman.shapes import AsText, Shape, json_property
 from elman.topics.change.configs.model import ConfigChange, ConfigChanges, ConfigPlan
 from elman.topics.change.configs.preview import preview_changes
 from elman.topics.change.configs.write import Ask, ask_again, change_configs
@@ -15,7 +15,6 @@ from elman.topics.change.exempt import ExemptionRequest
 from elman.topics.change.grow import KEYS_MOVE, create_partitions
 from elman.topics.change.loss import losses_message
 from elman.topics.errors import Conflict, Failure, Invalid, NeedsConsent, Remedy
-from elman.topics.json_property import json_property
 from elman.workspace.workspace import Workspace
 
 

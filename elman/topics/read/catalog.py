@@ -7,18 +7,18 @@ from typing import Annotated
 
 from pydantic import Field
 
+from elman.cluster.codes import no_such_topic
 from elman.cluster.errors import KafkaError, UnknownTopic
 from elman.cluster.model import ConfigValue, Partition, TopicConfig
 from elman.policy.rules import Rule, is_internal, parse_lane_topic
 from elman.shapes import AsText, BoundsJson, LaneParts, RetentionMs, Shape
-from elman.sweep.report import Decision
+from elman.sweep.report import TopicResultJson
 from elman.sweep.request import SweepRequest
 from elman.sweep.sweeper import Sweeper
 from elman.topics.read.partitions import PartitionState, describe_partitions
 from elman.topics.targets import all_topics, select, with_suggestions
 from elman.topics.values import looks_secret
 from elman.workspace.describe import SWEEP_KEYS, setting_of
-from elman.workspace.lookup import no_such_topic
 from elman.workspace.workspace import Workspace
 
 
@@ -64,7 +64,7 @@ class TopicConfigs(Shape):
 @dataclass(frozen=True)
 class TopicDetail(TopicSummary):
     bounds: BoundsJson | None
-    decision: Decision | None
+    decision: TopicResultJson | None
     """What a sweep would do. Like `bounds`, it is None for a topic that is not managed."""
     configs: tuple[ConfigEntry, ...]
     partition_states: tuple[PartitionState, ...]
@@ -137,7 +137,7 @@ async def describe_topic(workspace: Workspace, topic: str) -> TopicDetail:
     return TopicDetail(
         **vars(page.items[0]),
         bounds=BoundsJson.of_bounds(rule.bounds) if rule else None,
-        decision=Decision.of_result(result) if result else None,
+        decision=TopicResultJson.of_result(result) if result else None,
         configs=configs.configs,
         partition_states=partitions.items,
         warnings=partitions.warnings,

@@ -8,9 +8,8 @@ from typing import Any, Literal
 
 from elman.cluster.errors import KafkaError, answered
 from elman.cluster.model import Edge, Record
-from elman.shapes import Shape
+from elman.shapes import Shape, json_property
 from elman.topics.errors import Invalid
-from elman.topics.json_property import json_property
 from elman.topics.targets import layout_of, no_such_partition, out_of_range
 from elman.workspace.workspace import Workspace
 

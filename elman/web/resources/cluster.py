@@ -17,7 +17,9 @@ class BrokerJson(Shape, Broker):
 
 
 @dataclass(frozen=True)
-class Cluster(Shape):
+class ClusterJson(Shape):
+    schema_name = "Cluster"
+
     node_id: str
     roles: list[str]
     version: str
@@ -28,9 +30,9 @@ class Cluster(Shape):
     access: Caller
 
 
-async def get_cluster(context: RequestContext) -> Cluster:
+async def get_cluster(context: RequestContext) -> ClusterJson:
     node, cluster = context.node, await context.workspace.describe_cluster()
-    return Cluster(
+    return ClusterJson(
         node_id=node.id,
         roles=node.roles,
         version=VERSION,

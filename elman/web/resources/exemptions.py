@@ -70,7 +70,7 @@ async def add_exemption(context: RequestContext, body: NewExemption) -> AddedExe
     )
     (added,) = exempted.added
     context.caches.invalidate(added.pattern)
-    shortened = [f"This has shortened {exempt.exemption_in_words(old)}." for old in exempted.shortened]
+    shortened = [f"This has shortened {exempt.format_exemption(old)}." for old in exempted.shortened]
     return AddedExemption(**asdict(added), warnings=shortened + _store_warnings(context.workspace))
 
 

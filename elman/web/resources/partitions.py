@@ -28,7 +28,9 @@ class Expansion(Body):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Partitions(Page):
+class PartitionsPage(Page):
+    schema_name = "Partitions"
+
     items: Iterable[partitions.PartitionState]
     topic: str
     warnings: Sequence[str]
@@ -37,10 +39,10 @@ class Partitions(Page):
 _PARTITIONS = Cursors("partitions", int)
 
 
-async def list_partitions(context: RequestContext, params: PartitionQuery) -> Partitions:
+async def list_partitions(context: RequestContext, params: PartitionQuery) -> PartitionsPage:
     found = await partitions.describe_partitions(context.workspace, params.name)
     page, cursor = _PARTITIONS.page(found.items, lambda partition: (partition.index,), params)
-    return Partitions(items=page, next=cursor, topic=params.name, warnings=found.warnings)
+    return PartitionsPage(items=page, next=cursor, topic=params.name, warnings=found.warnings)
 
 
 async def add_partitions(context: RequestContext, params: TopicParams, body: Expansion) -> grow.Growth:

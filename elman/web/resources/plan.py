@@ -7,6 +7,7 @@ from typing import Annotated
 
 from pydantic import ConfigDict, Field
 
+from elman.cluster.codes import no_such_topic
 from elman.node.overview import Summary
 from elman.policy.consent import ReviewedCut
 from elman.policy.guard import GroupLag, Hold, Impact
@@ -14,7 +15,7 @@ from elman.policy.retention import Retention
 from elman.policy.rules import is_pattern
 from elman.shapes import BoundsJson, LaneParts
 from elman.sweep.explain import why_managed
-from elman.sweep.report import Decision, Report, TopicResult
+from elman.sweep.report import Report, TopicResult, TopicResultJson
 from elman.sweep.request import Permit, SweepRequest
 from elman.topics.errors import Invalid
 from elman.web.context import RequestContext
@@ -22,7 +23,6 @@ from elman.web.http.models import Body, Long, Pattern
 from elman.web.http.paging import Cursors, Page
 from elman.web.http.route import Route
 from elman.web.http.topic_query import TopicQuery, matching
-from elman.workspace.lookup import no_such_topic
 
 MAX_TOPICS = 1000
 MAX_PATTERNS = 20
@@ -68,12 +68,14 @@ class SweepOrder(Body):
 
 
 @dataclass(frozen=True)
-class PlanItem(BoundsJson, LaneParts, Decision):
+class PlanItem(BoundsJson, LaneParts, TopicResultJson):
     pass
 
 
 @dataclass(frozen=True, kw_only=True)
-class Plan(Page):
+class PlanPage(Page):
+    schema_name = "Plan"
+
     items: Iterable[PlanItem]
     total: Annotated[int, Field(description="Items on all pages.")]
     summary: Annotated[Summary, Field(description="Of the whole sweep, whatever the filters.")]
@@ -81,14 +83,14 @@ class Plan(Page):
     swept_at_ms: int
 
 
-async def get_plan(context: RequestContext, params: TopicQuery) -> Plan:
+async def get_plan(context: RequestContext, params: TopicQuery) -> PlanPage:
     report = await context.caches.plan.current()
     names = await matching(list(report.results), params, report)
     page, cursor = _CURSORS.page(names, lambda name: (name,), params)
     return replace(_plan(report, page), next=cursor, total=len(names))
 
 
-async def sweep(context: RequestContext, body: SweepOrder) -> Plan:
+async def sweep(context: RequestContext, body: SweepOrder) -> PlanPage:
     names = [topic for topic in body.topics if not is_pattern(topic)]
     if body.accept_loss and (not names or names != body.topics):
         raise Invalid("acceptLoss needs topics, each by its name and none by a pattern")
@@ -140,8 +142,8 @@ def _impact(impact: ShownImpact) -> Impact:
     return Impact(impact.records, None, impact.records_within_hour, tuple(lags), impact.undated_records)
 
 
-def _plan(report: Report, topics: Iterable[str]) -> Plan:
-    return Plan(
+def _plan(report: Report, topics: Iterable[str]) -> PlanPage:
+    return PlanPage(
         items=(_item(report.results[topic]) for topic in topics),
         total=len(report.results),
         summary=Summary(**report.summary),
@@ -152,7 +154,7 @@ def _plan(report: Report, topics: Iterable[str]) -> Plan:
 
 def _item(result: TopicResult) -> PlanItem:
     return PlanItem(
-        **vars(Decision.of_result(result)),
+        **vars(TopicResultJson.of_result(result)),
         **vars(LaneParts.of_topic(result.topic)),
         **vars(BoundsJson.of_bounds(result.rule.bounds)),
     )

@@ -35,7 +35,9 @@ class RecordDeletion(PartitionParams):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Records(Page):
+class RecordsPage(Page):
+    schema_name = "Records"
+
     items: Iterable[records.RecordView]
 
 
@@ -47,7 +49,7 @@ class TopicTruncation(deletion.Truncation):
     impact: ImpactJson | None
 
 
-async def list_records(context: RequestContext, params: RecordQuery) -> Records:
+async def list_records(context: RequestContext, params: RecordQuery) -> RecordsPage:
     """A cursor takes the place of `offset` and `timestamp`, so a client may keep its query as it pages."""
     cursors = Cursors(f"records/{params.name}/{params.index}", int)
     offset, timestamp = params.offset, params.timestamp
@@ -65,7 +67,7 @@ async def list_records(context: RequestContext, params: RecordQuery) -> Records:
         limit=params.limit,
     )
     cursor = None if found.next is None else cursors.write((found.next,))
-    return Records(items=found.items, next=cursor)
+    return RecordsPage(items=found.items, next=cursor)
 
 
 async def delete_records(context: RequestContext, params: RecordDeletion) -> TopicTruncation:

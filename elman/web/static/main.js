@@ -12,7 +12,7 @@ import { topicPage } from "./pages/topic.js";
 import { topicsPage } from "./pages/topics.js";
 import { showFrame } from "./parts/frame.js";
 import { empty } from "./parts/notices.js";
-import { signInPage } from "./parts/sign-in.js";
+import { signInPage } from "./dialogs/sign-in.js";
 
 // Each section of the address has a page for its list, and may have a page for one item.
 const PAGES = new Map([

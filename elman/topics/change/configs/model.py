@@ -3,11 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from elman.shapes import AsText, Shape
+from elman.shapes import AsText, Shape, json_property
 from elman.topics.change.exempt import ExemptionRequest
 from elman.topics.change.loss import Lossy
 from elman.topics.errors import Failure
-from elman.topics.json_property import json_property
 from elman.topics.values import with_units
 
 

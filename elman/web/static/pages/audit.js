@@ -3,7 +3,7 @@
 import { el } from "../core/dom.js";
 import { isPattern } from "../core/glob.js";
 import { rememberQuery } from "../core/route.js";
-import { field, form, input, select } from "../parts/forms.js";
+import { field, form, input, select } from "../dialogs/forms.js";
 import { card, heading } from "../parts/notices.js";
 import { ACTIONS, history } from "../parts/timeline.js";
 

@@ -5,8 +5,8 @@ import { el, fill, muted } from "../core/dom.js";
 import { SECOND, count, roughly, time } from "../core/format.js";
 import { onPlan, whyNoChanges } from "../core/live.js";
 import { breakable, href } from "../core/route.js";
-import { askToEnd, askToExempt, topicsOf } from "../parts/exempt.js";
-import { changeButton } from "../parts/forms.js";
+import { askToEnd, askToExempt, topicsOf } from "../dialogs/exempt.js";
+import { changeButton } from "../dialogs/forms.js";
 import { card, empty, heading, loaded, warnings } from "../parts/notices.js";
 import { pages, table } from "../parts/tables.js";
 

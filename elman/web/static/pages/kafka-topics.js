@@ -3,7 +3,7 @@
 import { el, muted } from "../core/dom.js";
 import { UNKNOWN, duration, number, size } from "../core/format.js";
 import { href, rememberQuery, topicLink } from "../core/route.js";
-import { field, form, input } from "../parts/forms.js";
+import { field, form, input } from "../dialogs/forms.js";
 import { card, empty, heading } from "../parts/notices.js";
 import { badge } from "../parts/states.js";
 import { remotePages, table } from "../parts/tables.js";

@@ -7,7 +7,7 @@ import { live, onPlan } from "../core/live.js";
 import { href } from "../core/route.js";
 import { needsSomeone } from "../parts/holds.js";
 import { card, empty, loaded, noPlanYet } from "../parts/notices.js";
-import { picture } from "../parts/picture.js";
+import { picture } from "../chart/picture.js";
 import { standouts } from "../parts/standouts.js";
 import { timeline } from "../parts/timeline.js";
 

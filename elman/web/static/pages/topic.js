@@ -9,11 +9,11 @@ import { actions } from "../parts/holds.js";
 import { loss } from "../parts/loss.js";
 import { card, facts, heading, holdNotes, loaded, note, notice, warnings } from "../parts/notices.js";
 import { records } from "../parts/records.js";
-import { axis, scaleFor } from "../parts/scale.js";
+import { axis, scaleFor } from "../chart/scale.js";
 import { badge, why } from "../parts/states.js";
 import { history } from "../parts/timeline.js";
 import { configTable, groupTable, partitionTable } from "../parts/topic-tables.js";
-import { topicTrack } from "../parts/track.js";
+import { topicTrack } from "../chart/track.js";
 
 const TABS = ["partitions", "groups", "configs", "records", "history"];
 

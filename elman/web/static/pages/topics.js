@@ -5,13 +5,13 @@ import { UNLIMITED, count, number } from "../core/format.js";
 import { isPattern, matcher } from "../core/glob.js";
 import { live, onPlan } from "../core/live.js";
 import { href, rememberQuery, topicLink } from "../core/route.js";
-import { field, input, select } from "../parts/forms.js";
+import { field, input, select } from "../dialogs/forms.js";
 import { card, empty, heading, noPlanYet } from "../parts/notices.js";
-import { tenantOf } from "../parts/picture.js";
-import { axis, scaleFor } from "../parts/scale.js";
+import { tenantOf } from "../chart/picture.js";
+import { axis, scaleFor } from "../chart/scale.js";
 import { STATES, badge, change, retentionOf, why } from "../parts/states.js";
 import { pages, table } from "../parts/tables.js";
-import { topicTrack } from "../parts/track.js";
+import { topicTrack } from "../chart/track.js";
 
 const ORDERS = new Map([
   ["state", (item) => STATES.indexOf(item.state)],

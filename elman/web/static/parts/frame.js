@@ -7,7 +7,7 @@ import { isStale, live } from "../core/live.js";
 import { currentRoute, href } from "../core/route.js";
 import { currentToken, setToken } from "../core/token.js";
 import { warnings } from "./notices.js";
-import { signInButton } from "./sign-in.js";
+import { signInButton } from "../dialogs/sign-in.js";
 import { verdict } from "./verdict.js";
 
 const SIGNS = { good: "✓", warn: "!", bad: "×", busy: "→", idle: "…" };

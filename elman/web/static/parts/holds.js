@@ -4,9 +4,9 @@ import { el, muted } from "../core/dom.js";
 import { count, number } from "../core/format.js";
 import { whyNoChanges } from "../core/live.js";
 import { href, topicLink } from "../core/route.js";
-import { askToAccept } from "./accept.js";
-import { askToExempt } from "./exempt.js";
-import { changeButton } from "./forms.js";
+import { askToAccept } from "../dialogs/accept.js";
+import { askToExempt } from "../dialogs/exempt.js";
+import { changeButton } from "../dialogs/forms.js";
 import { loss, unreadAtRisk } from "./loss.js";
 import { badge, change, inWords } from "./states.js";
 

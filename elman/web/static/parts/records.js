@@ -4,9 +4,9 @@ import { get, topicPath } from "../core/api.js";
 import { el, muted } from "../core/dom.js";
 import { size, time } from "../core/format.js";
 import { currentToken } from "../core/token.js";
-import { field, form, input, select } from "./forms.js";
+import { field, form, input, select } from "../dialogs/forms.js";
 import { empty, loaded } from "./notices.js";
-import { signInButton } from "./sign-in.js";
+import { signInButton } from "../dialogs/sign-in.js";
 import { pager } from "./tables.js";
 
 const PAGE = 20;

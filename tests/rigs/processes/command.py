@@ -11,10 +11,10 @@ import textwrap
 from dataclasses import dataclass
 
 from elman.demo.server import HOST
-from tests.rigs.daemon import Daemon
-from tests.rigs.forks import CHECKOUT
 from tests.rigs.ports import Ports
-from tests.rigs.timings import QUICK_POLLS
+from tests.rigs.processes.daemon import Daemon
+from tests.rigs.processes.forks import CHECKOUT
+from tests.rigs.processes.timings import QUICK_POLLS
 
 _SERVERS_LINE = re.compile(rb"^[^#;\n]*bootstrap[._]servers", re.IGNORECASE | re.MULTILINE)
 _INHERITED_NOISE = (

@@ -6,7 +6,7 @@ import { DAY, HOUR, MINUTE, UNLIMITED, count, time } from "../core/format.js";
 import { matcher } from "../core/glob.js";
 import { live } from "../core/live.js";
 import { backToCancel, dialog, field, input, select } from "./forms.js";
-import { notice } from "./notices.js";
+import { notice } from "../parts/notices.js";
 
 const SPANS = [
   [4 * HOUR, "4 hours"],

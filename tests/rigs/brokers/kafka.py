@@ -10,10 +10,10 @@ from pathlib import Path
 
 from elman.demo.broker import SMALL_BROKER
 from elman.demo.server import HOST, Server, new_cluster_id, start_or_clean_up
-from tests.rigs.cache import cached, java_stamp
+from tests.rigs.brokers.cache import cached, java_stamp
+from tests.rigs.brokers.proxy import Proxy
 from tests.rigs.ports import Ports
 from tests.rigs.programs import KAFKA_VERSION, require_kafka
-from tests.rigs.proxy import Proxy
 from tests.rigs.waiting import wait_until
 from tests.rigs.witness import Witness
 

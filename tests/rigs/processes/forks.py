@@ -10,7 +10,7 @@ import sys
 import threading
 from pathlib import Path
 
-CHECKOUT = Path(__file__).parents[2]
+CHECKOUT = Path(__file__).parents[3]
 _READ_AT_START = ("PYTHON", "LANG", "LC_", "ASAB_")
 """Python or an import reads these variables, so a fork would be too late to change them."""
 
@@ -49,7 +49,7 @@ class Forks:
     def _start_server(self, kind):
         ours, theirs = socket.socketpair()
         with theirs:
-            command = [sys.executable, "-m", "tests.rigs.fork_server", kind, str(theirs.fileno())]
+            command = [sys.executable, "-m", "tests.rigs.processes.fork_server", kind, str(theirs.fileno())]
             streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL}
             server = subprocess.Popen(
                 command, env=self._env, cwd=CHECKOUT, pass_fds=[theirs.fileno()], **streams

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from elman.demo.jars import DEFAULT_VERSION
 from elman.demo.process import Child
-from tests.rigs.cache import cached, java_stamp, locked
+from tests.rigs.brokers.cache import cached, java_stamp, locked
 from tests.rigs.programs import require, require_kafka
 from tests.rigs.waiting import wait_until
 

@@ -6,9 +6,9 @@ import { duration, sentence } from "../core/format.js";
 import { refreshAll } from "../core/poll.js";
 import { breakable } from "../core/route.js";
 import { backToCancel, dialog } from "./forms.js";
-import { loss } from "./loss.js";
-import { notice } from "./notices.js";
-import { why } from "./states.js";
+import { loss } from "../parts/loss.js";
+import { notice } from "../parts/notices.js";
+import { why } from "../parts/states.js";
 
 /** Returns the topic's plan item after the sweep. A cut that differs from the one that was shown stays held. */
 async function accept(topic, { currentMs, targetMs, hold, impact }) {

@@ -1,6 +1,6 @@
 """A program that imports elman once, and then forks a process for each command or daemon.
 
-tests/rigs/forks.py starts it and talks to it. It imports nothing of the tests, so that its children hold
+forks.py starts it and talks to it. It imports nothing of the tests, so that its children hold
 only what elman's own process would.
 """
 

@@ -16,8 +16,8 @@ from confluent_kafka.admin import (
 )
 
 from elman.config.connection import Connection
-from tests.rigs.certificates import Authority
-from tests.rigs.kafka import Kafka
+from tests.rigs.brokers.certificates import Authority
+from tests.rigs.brokers.kafka import Kafka
 from tests.rigs.topic_witness import results
 from tests.rigs.waiting import wait_until
 

@@ -2,7 +2,7 @@
 
 import { el } from "../core/dom.js";
 import { UNLIMITED, bounds, count, duration } from "../core/format.js";
-import { STATES, change, retentionOf, shape } from "./states.js";
+import { STATES, change, retentionOf, shape } from "../parts/states.js";
 
 /** Topics are grouped into bins of this width, in percent of the axis. The topics of a bin share a mark. */
 const BIN = 3;

@@ -5,7 +5,7 @@ import { button, el, fill, muted } from "../core/dom.js";
 import { sentence } from "../core/format.js";
 import { setToken } from "../core/token.js";
 import { dialog, field, form, input } from "./forms.js";
-import { card, notice } from "./notices.js";
+import { card, notice } from "../parts/notices.js";
 
 const REFUSED = "This node does not know that token.";
 

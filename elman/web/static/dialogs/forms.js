@@ -5,7 +5,7 @@ import { button, el, fill } from "../core/dom.js";
 import { SECOND, sentence } from "../core/format.js";
 import { whyNoChanges } from "../core/live.js";
 import { refreshAll } from "../core/poll.js";
-import { notice } from "./notices.js";
+import { notice } from "../parts/notices.js";
 
 const TOAST_MS = 10 * SECOND;
 let toastTimer;

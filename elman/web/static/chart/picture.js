@@ -3,10 +3,10 @@
 import { el, fill, muted } from "../core/dom.js";
 import { number } from "../core/format.js";
 import { href, topicLink } from "../core/route.js";
-import { card } from "./notices.js";
+import { card } from "../parts/notices.js";
 import { axis, gridLines, scaleFor } from "./scale.js";
-import { STATES, change, shape, tally, why } from "./states.js";
-import { pages } from "./tables.js";
+import { STATES, change, shape, tally, why } from "../parts/states.js";
+import { pages } from "../parts/tables.js";
 import { crowdTrack, topicTrack } from "./track.js";
 
 const MOST_TOPIC_LINES = 40;
