@@ -182,6 +182,9 @@ class SharedStore:
             if copied.topic_id is None and self._is_current:  # This process has only just created the topic.
                 with suppress(KafkaError):
                     copied = replace(copied, topic_id=await self._compacted.topic_id())
+                if self._range == LogRange():
+                    # Without the id, `_content_before` could not tell that a command has saved a newer copy.
+                    self._range = copied
             async with self._folder.lock():
                 await off_loop(lambda: self._folder.replace(self._copy_name, copy.pieces()))
                 await off_loop(lambda: self._folder.replace(self._range_name, local_copy.dump_range(copied)))

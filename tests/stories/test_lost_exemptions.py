@@ -93,10 +93,11 @@ async def test_one_stale_answer_that_the_state_topic_is_unknown_drops_nothing(de
     assert node.state_warnings() == []
 
 
-async def test_a_daemon_restores_an_exemption_that_only_a_command_on_its_folder_had_seen(desk):
+@pytest.mark.parametrize("sweeps", [1, 2], ids=["it has only made the topic", "it has read the topic"])
+async def test_a_daemon_restores_an_exemption_that_only_a_command_on_its_folder_had_seen(desk, sweeps):
     await desk.kafka.topic(KEPT, 5 * DAY, [4 * DAY])
     daemon = Sweeper(node := desk.node())
-    for _ in range(2):
+    for _ in range(sweeps):
         await sweep(daemon)
         await node.publish_changes()
     await add_exemptions(command := desk.node(), [KEPT], HOUR, "replay")
