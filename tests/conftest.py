@@ -65,7 +65,8 @@ They poll more often than in production, and `elman.timings |= SHORT_SESSION` (t
 their sessions. After `elman.fresh = True`, or with a variable that Python reads as it starts, they are
 `python -m elman` with the real timings.
 
-order.py keeps the tests of a costly rig on one worker. Mark a test `slow` to have it start early.
+order.py keeps the tests of a costly rig on one worker. A test marked `slow` starts early, and `make quick`
+leaves it out.
 
 Import `wait_until` and its async twin `eventually` from tests.rigs.waiting, and `require("promtool")`,
 which skips without the program or fails when CI=true, from tests.rigs.programs.
@@ -98,7 +99,9 @@ _shared_clusters = {}
 
 
 def pytest_addoption(parser):
-    parser.addoption("--quick", action="store_true", help="run only the tests that need no broker")
+    parser.addoption(
+        "--quick", action="store_true", help="run only the tests that need no broker and are not slow"
+    )
 
 
 def pytest_configure(config):
@@ -118,8 +121,8 @@ def pytest_collection():
 
 def pytest_collection_modifyitems(config, items):
     if config.getoption("quick"):
-        config.hook.pytest_deselected(items=[item for item in items if order.needs_broker(item)])
-        items[:] = [item for item in items if not order.needs_broker(item)]
+        config.hook.pytest_deselected(items=[item for item in items if not order.is_quick(item)])
+        items[:] = filter(order.is_quick, list(items))
     order.arrange(items)
 
 

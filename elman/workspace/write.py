@@ -138,6 +138,8 @@ class WriteSession:
 
         changes = {topic: intent.after for topic, intent in intents.items()}
         try:
+            if still_allowed is None:
+                return await self._admin.alter_configs(changes)
             return await self._admin.alter_configs(changes, last_check=check_lease)
         except KafkaError as error:
             return dict.fromkeys(intents, error)

@@ -18,6 +18,7 @@ def crowd(elman):
     assert "Traceback" not in daemon.log
 
 
+@pytest.mark.slow
 def test_ten_thousand_topics_are_all_searched_and_few_are_drawn(crowd, open_tab):
     tab = open_tab(crowd.wait_ready().url)
     elements, names = tab.page.locator("*"), tab.column("Managed topics", "Topic")

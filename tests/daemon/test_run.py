@@ -4,6 +4,8 @@ import socket
 import time
 from pathlib import Path
 
+import pytest
+
 from tests.rigs.brokers.proxy import Api
 from tests.rigs.waiting import wait_until
 from tests.rigs.witness import DAY, HOUR
@@ -84,6 +86,7 @@ def _handles_signals(daemon):
     return (int(status["SigBlk"], 16) | int(status["SigCgt"], 16)) >> (signal.SIGTERM - 1) & 1
 
 
+@pytest.mark.slow
 def test_sigterm_at_any_moment_of_the_start_ends_it_cleanly(elman):
     elman.fresh = True
     dice = random.Random(3)

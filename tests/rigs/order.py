@@ -11,6 +11,10 @@ def needs_broker(item):
     return "jars" in item.fixturenames or any(value == "kafka" for value in parameters or ())
 
 
+def is_quick(item):
+    return not (needs_broker(item) or item.get_closest_marker("slow"))
+
+
 def arrange(items):
     """Put each group's tests together, and the slow before the quick, so that the workers end together."""
     sharing = {item.path.parent for item in items if "package" in _scopes(item)}

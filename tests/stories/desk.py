@@ -1,7 +1,11 @@
 """elman's nodes in this process, on an in-memory cluster that can refuse and be interrupted."""
 
 import json
+import tempfile
 from collections import Counter
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
 
 import pytest
 
@@ -79,6 +83,15 @@ def _errors(codes, topics):
     return {topic: topic_error(codes[topic], topic, "Read") for topic in topics if topic in codes}
 
 
+@cache
+def _load(text):
+    """The random histories start thousands of nodes on a few dozen configs."""
+    with tempfile.NamedTemporaryFile("w", suffix=".conf") as file:
+        file.write(text)
+        file.flush()
+        return load_config([Path(file.name)], environ={})
+
+
 class Desk:
     def __init__(self, folder):
         self.kafka = Cluster()
@@ -86,10 +99,9 @@ class Desk:
 
     def node(self, name="a", config=""):
         """A new process. Those of one name share a state folder."""
-        path = self._folder / "elman.conf"
-        path.write_text(config)
-        environ = {"ELMAN_ELMAN__STATE_DIR": str(self._folder / name)}
-        return Workspace(self.kafka, load_config([path], environ=environ), principal="alice", node=name)
+        loaded = _load(config)
+        loaded = replace(loaded, elman=replace(loaded.elman, state_dir=self._folder / name))
+        return Workspace(self.kafka, loaded, principal="alice", node=name)
 
     async def apply(self, name="a", config="", **request):
         """As `elman apply` does it. Returns the results by topic."""

@@ -6,6 +6,7 @@ import json
 import math
 import os
 import tempfile
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
@@ -37,6 +38,9 @@ from tests.stories.desk import OFFLINE, Cluster, Desk, sweep
 
 TOPICS = ("events.acme.a", "events.acme.b", "events.acme.c")
 STATE = "_elman.state"
+HISTORIES = int(os.environ.get("ELMAN_TEST_HISTORIES", "128"))
+HISTORIES_PER_SEED = 8
+SEEDS = range(1, math.ceil(HISTORIES / HISTORIES_PER_SEED) + 1)
 ERROR = KafkaError("UNREACHABLE", "a broker does not answer", temporary=True)
 
 topics = st.sampled_from(TOPICS)
@@ -61,13 +65,25 @@ class FailingCluster(Cluster):
         return dict.fromkeys(names, ERROR) if "ids" in self.failing else await super().topic_ids(names)
 
 
-@seed(1)
+class InlineExecutor(ThreadPoolExecutor):
+    """Does the disk work at once. Handing it to a thread and back takes longer than the work."""
+
+    def submit(self, work):
+        future = Future()
+        try:
+            future.set_result(work())
+        except Exception as error:
+            future.set_exception(error)
+        return future
+
+
 class World(RuleBasedStateMachine):
     def __init__(self):
         super().__init__()
         self.runner, self.folder = asyncio.Runner(), tempfile.TemporaryDirectory()
         # The runner's own method sets and resets a signal handler, which takes longer than most calls here.
         self.run = self.runner.get_loop().run_until_complete
+        self.runner.get_loop().set_default_executor(InlineExecutor())
         self.desk = Desk(Path(self.folder.name))
         self.desk.kafka = self.kafka = FailingCluster()
         self.policy, self.group = oracle.Policy(DAY, 3 * DAY, 7 * DAY), "elman"
@@ -298,20 +314,27 @@ def _same_histories(monkeypatch):
     monkeypatch.setattr(providers, "CONSTANTS_CACHE", {})
 
 
-def run(histories, **how):
-    limits = {
-        "max_examples": histories,
-        "stateful_step_count": 20,
-        "suppress_health_check": list(HealthCheck),
-    }
-    run_state_machine_as_test(World, settings=settings(**limits, report_multiple_bugs=False, **how))
+def run(seeds):
+    """A long run of Hypothesis mostly varies its earlier histories. Many short runs reach more states."""
+    limits = settings(
+        max_examples=HISTORIES_PER_SEED,
+        stateful_step_count=20,
+        suppress_health_check=list(HealthCheck),
+        report_multiple_bugs=False,
+        phases=[Phase.generate],  # Shrinking a failed history would take minutes.
+    )
+    for number in seeds:
+        run_state_machine_as_test(seed(number)(lambda: World()), settings=limits)
+
+
+@pytest.mark.parametrize(
+    "seeds", [SEEDS[:4], pytest.param(SEEDS[4:], marks=pytest.mark.slow)], ids=["first", "rest"]
+)
+def test_no_record_expires_without_consent_or_plain_drift_and_plain_drift_is_corrected_at_once(seeds):
+    run(seeds)
 
 
 @pytest.mark.slow
-def test_no_record_expires_without_consent_or_plain_drift_and_plain_drift_is_corrected_at_once():
-    run(int(os.environ.get("ELMAN_TEST_HISTORIES", "120")))
-
-
 @pytest.mark.parametrize(
     ("module", "name", "without", "complaint"),
     [
@@ -327,6 +350,7 @@ def test_no_record_expires_without_consent_or_plain_drift_and_plain_drift_is_cor
     ],
 )
 def test_the_oracle_notices_a_condition_that_is_taken_out(monkeypatch, module, name, without, complaint):
+    """It must notice within the very histories that the test above runs."""
     monkeypatch.setattr(module, name, without)
     with pytest.raises(AssertionError, match=complaint):
-        run(2000, phases=[Phase.generate])
+        run(SEEDS)
