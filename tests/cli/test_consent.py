@@ -113,7 +113,7 @@ def exempt_in_a_later_version(witness):
 
 def make_again(witness):
     witness.delete_topics(A)
-    lane(witness, A, 30 * DAY, [900 * DAY, 800 * DAY, 0])
+    lane(witness, A, 30 * DAY, [29 * DAY, 28 * DAY, 0])  # The broker would expire older ones by itself.
 
 
 def backfill(witness):
