@@ -36,7 +36,11 @@ async def test_a_topic_that_has_changed_since_is_left_and_the_others_go_back(des
 
 
 @pytest.mark.parametrize(
-    ("age", "behind", "complaint"), [(DAY, False, "expire about 1 record"), (HOUR, True, "siem")]
+    ("age", "behind", "complaint"),
+    [
+        (DAY, False, "going back, retention.ms would expire about 1 record"),
+        (HOUR, True, "going back is a cut, and consumers are behind: siem"),
+    ],
 )
 async def test_a_revert_that_is_a_cut_is_guarded_like_one(desk, age, behind, complaint):
     await desk.kafka.topic(TOPIC, 12 * HOUR, [age])

@@ -142,12 +142,12 @@ def _earlier_values(original: AuditRecord) -> dict[str, str | None]:
 def _consent_needed(impact: ChangeImpact) -> str | None:
     """Why the revert needs consent, or None. As in a sweep, a cut needs it while consumers are behind."""
     if impact.losses:
-        return f"allowed back, {losses_message(impact.losses)}; --accept-loss goes ahead"
+        return f"going back, {losses_message(impact.losses)}; --accept-loss goes ahead"
     if impact.cut and impact.cut.other_lags:
-        return f"allowed back is a cut of unknown impact ({impact.cut.other_lags}); --accept-loss goes ahead"
+        return f"going back is a cut of unknown impact ({impact.cut.other_lags}); --accept-loss goes ahead"
     if impact.cut and impact.cut.unread_groups:
         groups = some_of([format_lag(lag) for lag in impact.cut.unread_groups])
-        return f"allowed back is a cut, and consumers are behind: {groups}; --accept-loss goes ahead"
+        return f"going back is a cut, and consumers are behind: {groups}; --accept-loss goes ahead"
     return None
 
 
