@@ -119,6 +119,7 @@ def test_three_daemons_write_one_audit_line_for_each_correction_through_every_fa
     in_files = [line for home in fleet.homes.values() for line in home.audit(action="correct")]
     assert Counter((line["topic"], line["node"]) for line in in_files) == Counter(fleet.corrected.items())
     assert {line["outcome"] for line in in_files} == {"applied"}
+    fleet.start(dead)  # It may have been killed before it shipped its last line, and then ships it now.
     wait_until(lambda: corrections(elman, kafka) == sorted(in_files, key=lambda line: line["atMs"]))
 
 
