@@ -16,7 +16,7 @@ test: lint  ## Every check. Pass pytest's arguments as ARGS='-k audit'.
 	@$(BIN)/python -m compileall -q elman
 	$(PYTEST) $(ARGS)
 
-quick: WORKERS = 2
+quick: WORKERS = 3
 quick: $(VENV)/.dev  ## The tests that need no broker, except the few that are marked slow.
 	@$(BIN)/python -m compileall -q elman
 	$(PYTEST) --quick $(ARGS)

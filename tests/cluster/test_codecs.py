@@ -81,6 +81,7 @@ def test_a_reply_decodes_as_aiokafka_decodes_it(generated, ours, theirs, draws):
     assert ours(data) == theirs(data)
 
 
+@pytest.mark.slow
 @each_decoder
 @given(draws=st.data())
 def test_a_reply_that_is_cut_anywhere_or_runs_on_is_an_error(generated, ours, theirs, draws):
@@ -90,6 +91,7 @@ def test_a_reply_that_is_cut_anywhere_or_runs_on_is_an_error(generated, ours, th
             ours(damaged)
 
 
+@pytest.mark.slow
 @each_decoder
 @given(draws=st.data(), byte=st.sampled_from([0, 1, 2, 0x7F, 0x80, 0xFF]))
 def test_a_garbled_reply_is_an_error_unless_it_is_another_valid_reply(generated, ours, theirs, draws, byte):

@@ -136,8 +136,8 @@ class Daemon:
         if self.running and os.environ.get("PYTEST_CURRENT_TEST", "").endswith("(teardown)"):
             self.signal(signal.SIGTERM)
             self.thaw()
-            with suppress(subprocess.TimeoutExpired):
-                self.wait(3)
+            with suppress(AssertionError):  # After its last log line, asab sleeps for a second.
+                wait_until(lambda: not self.running or self.log.endswith("Stopped\n"), 3, "the stop")
         self.process.kill()
         self.process.wait()
 

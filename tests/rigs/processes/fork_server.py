@@ -4,6 +4,7 @@ forks.py starts it and talks to it. It imports nothing of the tests, so that its
 only what elman's own process would.
 """
 
+import atexit
 import contextlib
 import gc
 import importlib
@@ -88,9 +89,28 @@ def obey(orders):
             sys.exit(f"the fork server cannot run {other}")
 
 
+def skip_teardown(codes):
+    """End a process that has called `sys.exit`, before Python frees its modules.
+
+    Freeing them copies every inherited page, which is most of the cost of a short command.
+    """
+    if codes:
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(codes[0])
+
+
 if __name__ == "__main__":
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # Exit handlers run once the threads have ended, and the first to be registered runs last.
+    atexit.register(skip_teardown, exit_codes := [])
     gc.disable()
     import_elman(sys.argv[1])
     gc.freeze()  # Otherwise a child's collector would write to every inherited object, and so copy it.
-    obey(serve(socket.socket(fileno=int(sys.argv[2]))))
+    orders = serve(socket.socket(fileno=int(sys.argv[2])))
+    try:
+        obey(orders)
+    except SystemExit as end:
+        if isinstance(end.code, int):
+            exit_codes.append(end.code)
+        raise
