@@ -105,8 +105,9 @@ class TopicResultJson(Shape):
 
 @dataclass(frozen=True)
 class Report:
-    listing: Listing
-    results: Mapping[str, TopicResult]
+    # `asyncio.run` takes the repr of its result twice, which would be slow with every topic in it.
+    listing: Listing = field(repr=False)
+    results: Mapping[str, TopicResult] = field(repr=False)
     """Every managed topic, in the order of their names."""
     at_ms: int
     warnings: tuple[str, ...] = ()
