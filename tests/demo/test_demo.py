@@ -13,6 +13,7 @@ from tests.rigs.waiting import wait_until
 from tests.rigs.witness import DAY, Witness
 
 
+@pytest.mark.slow
 def test_without_java_the_demo_says_so_and_runs_in_memory(elman):
     result = elman("demo", "--duration", "2s", env={"PATH": Path(sys.executable).parent}, expect=0)
 

@@ -328,7 +328,7 @@ def run(seeds):
 
 
 @pytest.mark.parametrize(
-    "seeds", [SEEDS[:4], pytest.param(SEEDS[4:], marks=pytest.mark.slow)], ids=["first", "rest"]
+    "seeds", [SEEDS[:2], pytest.param(SEEDS[2:], marks=pytest.mark.slow)], ids=["first", "rest"]
 )
 def test_no_record_expires_without_consent_or_plain_drift_and_plain_drift_is_corrected_at_once(seeds):
     run(seeds)

@@ -46,6 +46,7 @@ def serve(admin, tmp_path):
     return serve
 
 
+@pytest.mark.slow
 def test_ten_thousand_topics_come_in_pages_of_which_only_one_is_described_at_a_time(serve, admin):
     topics = sorted(f"events.t{number % 100}.s{number}" for number in range(10_000))
     with (
