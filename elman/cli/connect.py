@@ -22,12 +22,15 @@ _UNSHARED = "elman.unshared"
 def run_reading(work: Callable[[Workspace], Awaitable[T]]) -> T:
     """Run work that changes nothing, on a new workspace and event loop."""
     config = load_config_and_warn()
+    # `asyncio.run` takes the repr of its task's result twice, which is slow for thousands of topics or lines.
+    results: list[T] = []
 
-    async def connected() -> T:
+    async def connected() -> None:
         async with KafkaAdmin(config.connection) as admin:
-            return await work(Workspace(admin, config, principal=os_user()))
+            results.append(await work(Workspace(admin, config, principal=os_user())))
 
-    return asyncio.run(connected())
+    asyncio.run(connected())
+    return results[0]
 
 
 def run_writing(work: Callable[[Workspace], Awaitable[T]]) -> T:

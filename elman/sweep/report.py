@@ -105,9 +105,8 @@ class TopicResultJson(Shape):
 
 @dataclass(frozen=True)
 class Report:
-    # `asyncio.run` takes the repr of its result twice, which would be slow with every topic in it.
-    listing: Listing = field(repr=False)
-    results: Mapping[str, TopicResult] = field(repr=False)
+    listing: Listing
+    results: Mapping[str, TopicResult]
     """Every managed topic, in the order of their names."""
     at_ms: int
     warnings: tuple[str, ...] = ()
