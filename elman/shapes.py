@@ -73,6 +73,15 @@ class ImpactJson(Shape):
     unread_groups: list[str]
     records_within_hour: int
     groups: list[GroupImpact]
+    freed_min_bytes: Annotated[
+        int | None, Field(description="The least that one replica's disk gets back. Null if unknown.")
+    ]
+    freed_max_bytes: Annotated[
+        int | None, Field(description="The most that one replica's disk gets back. Null if unknown.")
+    ]
+    at_most: Annotated[
+        bool, Field(description="The record counts are upper limits, as on a compacted topic.")
+    ]
     undated_records: Annotated[
         int,
         Field(
@@ -91,6 +100,9 @@ class ImpactJson(Shape):
             unread_groups=[lag.group for lag in impact.unread_groups],
             records_within_hour=impact.records_soon,
             groups=[GroupImpact(lag.group, lag.unread, lag.at_risk, lag.vanished) for lag in impact.lags],
+            freed_min_bytes=impact.freed.least if impact.freed else None,
+            freed_max_bytes=impact.freed.most if impact.freed else None,
+            at_most=impact.at_most,
             undated_records=impact.undated,
         )
 

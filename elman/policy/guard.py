@@ -63,6 +63,19 @@ class GroupLag:
 
 
 @dataclass(frozen=True, slots=True)
+class Freed:
+    """The bytes that leave the disk of one replica. It is a range, since only whole segments go."""
+
+    least: int = 0
+    most: int = 0
+    likely: int = 0
+    """What `least` is if no segment is larger than the topic's present `segment.bytes`."""
+
+    def __add__(self, other: "Freed") -> "Freed":
+        return Freed(self.least + other.least, self.most + other.most, self.likely + other.likely)
+
+
+@dataclass(frozen=True, slots=True)
 class Impact:
     """What a target retention would do to a topic. Counts are estimates: segments expire whole."""
 
@@ -77,6 +90,15 @@ class Impact:
     """Records that follow one stamped in the future. Kafka's search by time cannot tell their age."""
     other_lags: Unknown | None = None
     """Set when groups could not be read, so that any group may be missing from `lags`."""
+    freed: Freed | None = None
+    """What the loss of `records` frees, or None if that is not known. The guard never looks at it."""
+    at_most: bool = False
+    """The counts are upper limits, as on a compacted topic, whose offsets have gaps."""
+
+    @property
+    def at_stake(self) -> int:
+        """The records that may be lost within the loss horizon."""
+        return self.records_soon + self.undated
 
     @property
     def lossy(self) -> bool:

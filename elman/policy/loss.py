@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import TypeVar
 
-from elman.policy.guard import GroupLag, Impact
-from elman.policy.measured import Measured, Needs, cut_impact, retention_impact
+from elman.policy.guard import Freed, GroupLag, Impact
+from elman.policy.measured import Measured, Needs, cut_impact, in_whole_segments, retention_impact
 from elman.policy.retention import UNLIMITED, Retention
 from elman.policy.unknown import Unknown
 
@@ -103,12 +103,15 @@ def _loss(cause: Cause, after: RetentionConfig, measured: Measured | Unknown) ->
     if cause is Cause.SIZE:
         return _size_loss(after.size, measured)
     if cause is not Cause.TIME:  # Offsets cannot show which records would go, so all are counted.
-        return Loss(cause, cut_impact(measured, measured.extent.end), at_most=True)
+        everything = cut_impact(measured, measured.extent.end)
+        return _upper_bound(
+            cause, everything if cause is Cause.COMPACTION else replace(everything, freed=None)
+        )
     impact = retention_impact(measured)
     if isinstance(impact, Unknown):
         return unmeasured(cause, impact)
     if isinstance(after.retention, Unknown):
-        return Loss(cause, impact, at_most=True, doubt=after.retention)
+        return _upper_bound(cause, impact, after.retention)
     return Loss(cause, impact)
 
 
@@ -116,16 +119,26 @@ def _size_loss(limit: float | Unknown, measured: Measured) -> Loss:
     extent, sizes, local_start = measured.extent, measured.sizes, measured.local_start
     if isinstance(limit, Unknown) or isinstance(sizes, Unknown) or isinstance(local_start, Unknown):
         doubt = limit if isinstance(limit, Unknown) else None
-        return Loss(Cause.SIZE, cut_impact(measured, extent.end), at_most=True, doubt=doubt)
+        return _upper_bound(Cause.SIZE, cut_impact(measured, extent.end), doubt)
     cut = {partition: local_start[partition] for partition in extent.end}
+    freed = Freed()
     for partition, end in extent.end.items():
         if (size := sizes.get(partition, 0)) > limit:
             records_kept = (end - local_start[partition]) * int(limit) // size
             cut[partition] = end - records_kept
+            takes_all = limit == 0 and not measured.tiered
+            freed += Freed(size, size, size) if takes_all else in_whole_segments(size - int(limit), measured)
+    impact = replace(cut_impact(measured, cut), freed=freed)
     if local_start == extent.start:
-        return Loss(Cause.SIZE, cut_impact(measured, cut))
+        return Loss(Cause.SIZE, impact)
     doubt = Unknown("the limit counts remote storage too, and Kafka does not say how large that is")
-    return Loss(Cause.SIZE, cut_impact(measured, cut), at_most=True, doubt=doubt)
+    return _upper_bound(Cause.SIZE, impact, doubt)
+
+
+def _upper_bound(cause: Cause, impact: Impact, doubt: Unknown | None = None) -> Loss:
+    """A loss of which any part may stay, so that it may also free nothing."""
+    freed = Freed(most=impact.freed.most) if impact.freed else None
+    return Loss(cause, replace(impact, freed=freed, at_most=True), at_most=True, doubt=doubt)
 
 
 def _known_or(value: T | Unknown, worst: T) -> T:

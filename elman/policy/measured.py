@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from elman.policy.guard import Evidence, GroupLag, Impact
+from elman.policy.guard import Evidence, Freed, GroupLag, Impact
 from elman.policy.retention import Retention
 from elman.policy.unknown import NOT_ASKED, Unknown
 
@@ -11,6 +11,11 @@ Offsets = Mapping[int, int]
 """An offset for each partition of one topic."""
 RecordPositions = tuple[tuple[int, int], ...]
 """The partition and the offset of each of some records."""
+
+DEFAULT_SEGMENT_BYTES = 2**30
+"""Kafka's default for `segment.bytes`."""
+MAX_SEGMENT_BYTES = 2**31 - 1
+"""No segment is larger, whatever the topic's config is or was."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -118,6 +123,11 @@ class Measured:
     """The bytes on the disk of one replica, by partition."""
     local_start: Offsets | Unknown = NOT_ASKED
     """The first offsets on that disk. They are past the extent's start only on a tiered topic."""
+    first_dated: Offsets | Unknown = NOT_ASKED
+    """The first record with a timestamp, or the end. It is asked for only where all records seem expired."""
+    segment_bytes: int | None = None
+    compacted: bool = False
+    tiered: bool = False
 
 
 def retention_impact(measured: Measured | Unknown) -> Impact | Unknown:
@@ -140,6 +150,8 @@ def retention_impact(measured: Measured | Unknown) -> Impact | Unknown:
         lags=tuple(lag for lag in lags if lag.unread),
         undated=undated,
         other_lags=measured.other_readers,
+        freed=_freed_before(extent.cut, measured, by_age=True),
+        at_most=measured.compacted,
     )
 
 
@@ -149,7 +161,27 @@ def cut_impact(measured: Measured, cut: Offsets) -> Impact:
     lags = (_lag(group, position, extent, ages) for group, position in measured.readers.items())
     records = extent.records_before(cut)
     losing = tuple(lag for lag in lags if lag.at_risk)
-    return Impact(records, _bytes_before(cut, measured), records, losing, other_lags=measured.other_readers)
+    return Impact(
+        records=records,
+        bytes=_bytes_before(cut, measured),
+        records_soon=records,
+        lags=losing,
+        other_lags=measured.other_readers,
+        freed=_freed_before(cut, measured, by_age=False),
+        at_most=measured.compacted,
+    )
+
+
+def in_whole_segments(size: int, measured: Measured) -> Freed:
+    """What is freed when the first `size` bytes of a partition are given up. The last segment of them stays.
+
+    Lowering `segment.bytes` splits no segment, and Kafka does not show when it was lowered. So the lower
+    bound allows for a segment of Kafka's default size at least.
+    """
+    if measured.tiered:  # A segment leaves the disk only once it has been uploaded.
+        return Freed(most=size)
+    segment = measured.segment_bytes or MAX_SEGMENT_BYTES
+    return Freed(max(0, size - max(segment, DEFAULT_SEGMENT_BYTES)), size, max(0, size - segment))
 
 
 def _lag(group: str, position: CommittedOffsets, extent: Extent, ages: Ages) -> GroupLag:
@@ -181,3 +213,42 @@ def _bytes_before(cut: Offsets, measured: Measured) -> int | None:
             return None
         total += sizes[partition] * (offset - extent.start[partition]) // on_disk
     return total
+
+
+def _freed_before(cut: Offsets, measured: Measured, *, by_age: bool) -> Freed | None:
+    """What the loss of the records before `cut` frees, if they are as large as the average record on disk.
+
+    An expiry `by_age` can take the active segment too. DeleteRecords always leaves that one.
+    """
+    extent, sizes, local_start = measured.extent, measured.sizes, measured.local_start
+    total = Freed()
+    for partition, offset in cut.items():
+        if offset == extent.start[partition]:
+            continue
+        if isinstance(local_start, Unknown):
+            return None
+        first, end = local_start[partition], extent.end[partition]
+        if offset <= first:  # These records are only in remote storage.
+            continue
+        if isinstance(sizes, Unknown) or partition not in sizes:
+            return None
+        size = sizes[partition] * (offset - first) // (end - first)
+        if by_age and offset == end:
+            total += Freed(size, size, size) if _expires_whole(partition, measured) else Freed(most=size)
+        elif measured.compacted and offset < end:  # The oldest offsets may have hardly any records left.
+            total += Freed(most=size)
+        else:
+            total += in_whole_segments(size, measured)
+    return total
+
+
+def _expires_whole(partition: int, measured: Measured) -> bool:
+    """Whether a partition in which Kafka's search found no young record is sure to lose every segment.
+
+    The search also finds nothing if the records have no timestamp, or if it stops in a segment whose young
+    records have been deleted. Such a segment keeps those behind it from expiring too.
+    """
+    dated = measured.first_dated
+    if measured.tiered or measured.extent.start[partition] or isinstance(dated, Unknown):
+        return False
+    return dated[partition] < measured.extent.end[partition]

@@ -75,7 +75,7 @@ class Measurer:
                     self._workspace.admin,
                     needs,
                     await self.survey(),
-                    tiered={scanned.topic for scanned in batch if scanned.limits.tiered},
+                    limits={scanned.topic: scanned.limits for scanned in batch},
                     unread_age_ms=self._workspace.config.guard.unread_age_ms,
                     now_ms=now_ms(),
                 )

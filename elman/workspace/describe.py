@@ -18,7 +18,13 @@ MEASURE_BATCH = 500
 """How many topics are measured, or have their state stored, at a time."""
 SWEEP_KEYS = ("retention.ms", "cleanup.policy")
 """The keys that a decision needs. A sweep between rounds asks for no others of unchanged topics."""
-KEYS_WITH_LIMITS = (*SWEEP_KEYS, "retention.bytes", "local.retention.ms", "remote.storage.enable")
+KEYS_WITH_LIMITS = (
+    *SWEEP_KEYS,
+    "retention.bytes",
+    "local.retention.ms",
+    "remote.storage.enable",
+    "segment.bytes",
+)
 _SAME_AS_RETENTION = -2
 """The default of `local.retention.ms`."""
 
@@ -31,6 +37,9 @@ class StorageLimits:
     local_retention: Retention | None = None
     """Set only on a tiered topic that has its own. The broker refuses a `retention.ms` below it."""
     tiered: bool = False
+    segment_bytes: int | None = None
+    compacted: bool = False
+    """`cleanup.policy` includes `compact`, so the offsets may have gaps."""
 
 
 async def read_ids(admin: Admin, topics: Collection[str]) -> dict[str, str | Unknown]:
@@ -92,8 +101,11 @@ def limits_of(config: TopicConfig | KafkaError) -> StorageLimits:
 
     size, local = number("retention.bytes"), number("local.retention.ms")
     tiered = "remote.storage.enable" in config and config["remote.storage.enable"].value == "true"
+    cleanup = config["cleanup.policy"].value if "cleanup.policy" in config else None
     return StorageLimits(
         size if size is not None and size >= 0 else None,
         Retention.from_kafka(local) if tiered and local is not None and local != _SAME_AS_RETENTION else None,
         tiered,
+        number("segment.bytes"),
+        has_cleanup_policy(cleanup or "", "compact"),
     )

@@ -1,7 +1,7 @@
 """The measure stage: it fetches what the policy needs, in a few requests for any number of topics."""
 
 import asyncio
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from elman.cluster.admin import Admin
@@ -11,8 +11,9 @@ from elman.policy.durations import SECOND
 from elman.policy.guard import LOSS_HORIZON_MS
 from elman.policy.measured import Ages, Extent, Measured, Needs
 from elman.policy.retention import Retention
-from elman.policy.unknown import Unknown
+from elman.policy.unknown import NOT_ASKED, Unknown
 from elman.state.group_offsets import GroupOffsets
+from elman.workspace.describe import StorageLimits
 
 FUTURE_MS = 5 * SECOND
 """A record that is stamped this far ahead of elman's clock is in the future."""
@@ -28,11 +29,14 @@ async def measure(
     needs: Mapping[str, Needs],
     group_offsets: GroupOffsets,
     *,
-    tiered: Container[str],
+    limits: Mapping[str, StorageLimits],
     unread_age_ms: int,
     now_ms: int,
 ) -> dict[str, Measured | Unknown]:
-    """Measure each topic in `needs`. If that fails for one, the cause of its `Unknown` is a KafkaError."""
+    """Measure each topic in `needs`. If that fails for one, the cause of its `Unknown` is a KafkaError.
+
+    `limits` must have each of those topics.
+    """
     results: dict[str, Measured | Unknown] = {}
     non_empty: dict[str, Measured] = {}
     other_readers = Unknown(group_offsets.error) if group_offsets.error else None
@@ -58,19 +62,26 @@ async def measure(
             future_at[topic] = now_ms + FUTURE_MS
         if needs[topic].sizes or extent.cut != extent.start:
             sized.append(topic)
-    by_time, sizes, local_starts = await asyncio.gather(
+    all_expired = [topic for topic in sized if _may_expire_whole(non_empty[topic].extent)]
+    by_time, sizes, local_starts, first_dated = await asyncio.gather(
         _list_several(admin, expiring_at, overdue_at, future_at),
         _sizes(admin, sized),
-        _list_offsets(admin, {topic: Edge.EARLIEST_LOCAL for topic in sized if topic in tiered}),
+        _list_offsets(admin, {topic: Edge.EARLIEST_LOCAL for topic in sized if limits[topic].tiered}),
+        _list_offsets(admin, dict.fromkeys(all_expired, 0)),
     )
     for topic, measured in non_empty.items():
         extent, found = measured.extent, by_time[topic]
         local = local_starts.get(topic, extent.start)
+        dated = first_dated.get(topic)
         results[topic] = replace(
             measured,
             ages=Unknown(found) if isinstance(found, KafkaError) else _ages(extent, *found),
             sizes=sizes.get(topic, _NO_SIZE),
             local_start=Unknown(local) if isinstance(local, KafkaError) else extent.clamp(local),
+            first_dated=extent.clamp(dated) if isinstance(dated, Mapping) else NOT_ASKED,
+            segment_bytes=limits[topic].segment_bytes,
+            compacted=limits[topic].compacted,
+            tiered=limits[topic].tiered,
         )
     return results
 
@@ -99,6 +110,11 @@ async def measure_extents(
         else:
             extents[topic] = replace(non_empty[topic], cut=non_empty[topic].clamp(found[0]))
     return extents
+
+
+def _may_expire_whole(extent: Extent) -> bool:
+    """Whether all records seem expired in a partition that has never lost one."""
+    return any(extent.start[index] == 0 and 0 < end == extent.cut[index] for index, end in extent.end.items())
 
 
 def _ages(extent: Extent, *found: FoundOffsets) -> Ages:

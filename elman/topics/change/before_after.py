@@ -18,7 +18,7 @@ from elman.tasks import batched
 from elman.topics.targets import all_topics
 from elman.topics.values import split_list
 from elman.workspace.defaults import ConfigsByTopic, samples_of
-from elman.workspace.describe import MEASURE_BATCH
+from elman.workspace.describe import MEASURE_BATCH, StorageLimits, limits_of
 from elman.workspace.workspace import Workspace
 
 BROKER_KEYS = ("retention.ms", "retention.bytes", "cleanup.policy")
@@ -26,6 +26,8 @@ BROKER_KEYS = ("retention.ms", "retention.bytes", "cleanup.policy")
 TIERED = "remote.storage.enable"
 LOSS_KEYS = (*BROKER_KEYS, TIERED)
 """The keys whose change can lose records."""
+MEASURE_KEYS = (*LOSS_KEYS, "segment.bytes")
+"""The keys that are needed to measure such a change."""
 
 Values = Mapping[str, str | Unknown]
 Changes = Mapping[str, Mapping[str, str | None]]
@@ -38,12 +40,14 @@ _NO_SAMPLE = Unknown("the broker's default is not known, since no other topic in
 class BeforeAfter:
     before: Values
     after: Values
+    limits: StorageLimits
+    """They are as before the change, since the segments on disk were written under those."""
 
 
 async def read_before_after(
     workspace: Workspace, configs: Mapping[str, TopicConfig], changes: Changes
 ) -> dict[str, BeforeAfter]:
-    """`configs` must include `LOSS_KEYS`. Kafka is asked only about changes to one of those keys."""
+    """`configs` must include `MEASURE_KEYS`. Kafka is asked only about changes to one of `LOSS_KEYS`."""
     inherits = {
         topic: [key for key in BROKER_KEYS if key in config and _uses_default(config, changes[topic], key)]
         for topic, config in configs.items()
@@ -114,7 +118,7 @@ def _before_after(
             before[key] = keeps_least if changes.get(key) is None else keeps_most
         if changes.get(key) is None:
             after[key] = keeps_least
-    return BeforeAfter(before, after)
+    return BeforeAfter(before, after, limits_of(config))
 
 
 def _extremes(

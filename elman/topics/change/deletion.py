@@ -73,8 +73,8 @@ async def preview_deletion(workspace: Workspace, topic: str, before: Mapping[int
             f"POLICY_VIOLATION: {topic} is compacted, and Kafka deletes records only where cleanup.policy "
             "has delete. Setting compact,delete also puts its retention in force"
         )
-    tiered = [topic] if limits_of(config).tiered else []
-    measurements, group_offsets = await measure_now(workspace, {topic: Needs(UNLIMITED, sizes=True)}, tiered)
+    limits = {topic: limits_of(config)}
+    measurements, group_offsets = await measure_now(workspace, {topic: Needs(UNLIMITED, sizes=True)}, limits)
     measured = measurements[topic]
     items = {index: Truncation(index, offset) for index, offset in sorted(before.items())}
     for index in items.keys() - range(partitions):

@@ -1,6 +1,6 @@
 """The records that a change would lose: measuring them as `policy.loss` asks, and describing the result."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
@@ -18,6 +18,7 @@ from elman.state.group_offsets import GroupOffsets, unseen_readers
 from elman.sweep.notes import format_impact, format_lag
 from elman.text import count, some_of
 from elman.topics.change.before_after import BeforeAfter, retention_config
+from elman.workspace.describe import StorageLimits
 from elman.workspace.measure import measure
 from elman.workspace.workspace import Workspace
 
@@ -81,8 +82,8 @@ async def measure_changes(
     impacts = dict.fromkeys(changes, ChangeImpact())
     if not needs:
         return impacts
-    tiered = {topic for topic, config in before.items() if config.tiered}
-    measurements, group_offsets = await measure_now(workspace, needs, tiered)
+    limits = {topic: change.limits for topic, change in changes.items()}
+    measurements, group_offsets = await measure_now(workspace, needs, limits)
     for topic, measured in measurements.items():
         found = policy.loss(before[topic], after[topic], measured)
         losses = tuple(with_unseen_groups(loss, group_offsets) for loss in found)
@@ -93,7 +94,7 @@ async def measure_changes(
 
 
 async def measure_now(
-    workspace: Workspace, needs: Mapping[str, Needs], tiered: Collection[str]
+    workspace: Workspace, needs: Mapping[str, Needs], limits: Mapping[str, StorageLimits]
 ) -> tuple[dict[str, Measured | Unknown], GroupOffsets]:
     """Read the groups' commits, and then measure the topics. Unlike a sweep, this stores no commit."""
     guard = workspace.config.guard
@@ -102,7 +103,7 @@ async def measure_now(
         workspace.admin,
         needs,
         group_offsets,
-        tiered=tiered,
+        limits=limits,
         unread_age_ms=guard.unread_age_ms,
         now_ms=now_ms(),
     )

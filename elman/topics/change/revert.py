@@ -16,7 +16,7 @@ from elman.shapes import impact_json
 from elman.sweep.notes import format_lag
 from elman.tasks import batched
 from elman.text import some_of
-from elman.topics.change.before_after import LOSS_KEYS, read_before_after
+from elman.topics.change.before_after import MEASURE_KEYS, read_before_after
 from elman.topics.change.exempt import Exempted, add_exemptions, exemption_stays, take_back
 from elman.topics.change.loss import ChangeImpact, losses_message, measure_changes
 from elman.topics.errors import Conflict, Invalid, NotFound
@@ -54,7 +54,7 @@ async def _revert_batch(
 ) -> list[Reverted]:
     workspace = session.workspace
     by_topic = {original.topic or "": original for original in originals}
-    keys = sorted({key for original in originals for key in original.after}.union(LOSS_KEYS))
+    keys = sorted({key for original in originals for key in original.after}.union(MEASURE_KEYS))
     answers = await workspace.admin.describe_configs(list(by_topic), keys)
     errors = {topic: _changed_since(original, answers[topic]) for topic, original in by_topic.items()}
     configs = {

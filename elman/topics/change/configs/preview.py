@@ -11,7 +11,7 @@ from elman.config.names import nearest
 from elman.policy.rules import OWN_PREFIX, is_pattern
 from elman.policy.unknown import Unknown
 from elman.topics.change.before_after import (
-    LOSS_KEYS,
+    MEASURE_KEYS,
     BeforeAfter,
     Changes,
     Values,
@@ -75,7 +75,7 @@ async def preview_changes(
     """Find the keys that differ, have the broker validate them, check the policy, and measure the loss."""
     if not wanted:
         return {}
-    keys = sorted({key for changes in wanted.values() for key in changes}.union(LOSS_KEYS))
+    keys = sorted({key for changes in wanted.values() for key in changes}.union(MEASURE_KEYS))
     answers = await with_suggestions(workspace, await workspace.admin.describe_configs(list(wanted), keys))
     items: dict[str, ConfigChange] = {}
     configs: dict[str, TopicConfig] = {}
