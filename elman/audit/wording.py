@@ -3,7 +3,7 @@
 from elman.audit.record import Action, AuditRecord, Outcome
 from elman.policy.durations import format_duration
 from elman.policy.retention import Retention
-from elman.text import count
+from elman.text import count, some_of
 
 MAX_DURATION_DIGITS = 15
 """A longer number, such as the largest long, means "never" and is shown as it is."""
@@ -32,16 +32,27 @@ def format_change(record: AuditRecord) -> str:
     return ", ".join(parts)
 
 
+def expired_records(record: AuditRecord) -> str | None:
+    """Gives `about 7 records` or `up to 7 records`, or None if the line's impact expires none now."""
+    impact = record.impact or {}
+    records = impact.get("records")
+    if not isinstance(records, int) or not records:
+        return None
+    return f"{'up to' if impact.get('atMost') else 'about'} {count(records, 'record')}"
+
+
 def log_line(record: AuditRecord) -> str:
     line = " ".join(filter(None, (record.action, record.topic)))
     if change := format_change(record):
         line += f": {change}"
-    details = [word for word in (record.hold, record.reason) if word]
+    if record.action == Action.HOLD:
+        return f"{line} ({record.hold}, audit id {record.id}). {_at_stake(record)}See elman explain"
+    details = [record.reason] if record.reason else []
     if record.rule:
         details.append(f"rule {record.rule}")
-    if record.impact and record.impact.get("records") and record.action != Action.HOLD:
-        details.append(f"expires about {count(record.impact['records'], 'record')}")
-    if record.principal and record.action not in (Action.CORRECT, Action.HOLD):
+    if expired := expired_records(record):
+        details.append(f"expires {expired}")
+    if record.principal and record.action != Action.CORRECT:
         details.append(f"by {record.principal}")
     details.append(f"audit id {record.id}")
     sentences = [f"{line} ({', '.join(details)})"]
@@ -52,3 +63,13 @@ def log_line(record: AuditRecord) -> str:
     if (record.action, record.reason, record.outcome) == (Action.CORRECT, "above_max", Outcome.APPLIED):
         sentences.append(f"If it must keep more: elman exempt add {record.topic} --for 48h --reason TEXT")
     return ". ".join(sentence.removesuffix(".") for sentence in sentences)
+
+
+def _at_stake(hold: AuditRecord) -> str:
+    """A hold's loss and who is behind, in short sentences. The audit line's note has the whole story."""
+    facts = []
+    if expired := expired_records(hold):
+        facts.append(f"It would expire {expired}. ")
+    if groups := (hold.impact or {}).get("unreadGroups"):
+        facts.append(f"Behind: {some_of(groups, 1)}. ")
+    return "".join(facts)

@@ -2,10 +2,9 @@
 
 from elman.cli import output
 from elman.cli.output import Cell
-from elman.config.sizes import format_size
 from elman.policy.decide import State
 from elman.policy.guard import Hold, Impact
-from elman.sweep.notes import hold_remedies
+from elman.sweep import notes
 from elman.sweep.report import Report, TopicResult
 from elman.text import count, some_of
 
@@ -20,12 +19,13 @@ STYLES = {
 """The style of each state. The table lists the states in this order."""
 MAX_QUIET_ROWS = 20
 """Topics that are ok or skipped are listed only if there are at most this many."""
-_HEADERS = ("STATE", "TOPIC", "RETENTION", "TARGET", "REASON", "HOLD", "RULE", "EXPIRES")
+_HEADERS = ("STATE", "TOPIC", "RETENTION", "TARGET", "REASON", "HOLD", "RULE", "EXPIRES", "FREES", "WHY")
+_MAX_GROUPS_NAMED = 2
 
 
 def show_report(report: Report, *, show_all: bool) -> None:
     rank = {state: number for number, state in enumerate(STYLES)}
-    results = sorted(report.results.values(), key=lambda result: rank[result.state])
+    results = sorted(report.results.values(), key=lambda result: (rank[result.state], *_by_loss(result)))
     quiet = report.summary[State.OK] + report.summary[State.SKIPPED]
     hide = quiet > MAX_QUIET_ROWS and not show_all
     rows = results[: len(results) - quiet] if hide else results
@@ -34,6 +34,7 @@ def show_report(report: Report, *, show_all: bool) -> None:
         output.table(_HEADERS, (_row(result, named_rules) for result in rows))
         output.line()
     _show_notes(results)
+    _show_total(results)
     counts: list[Cell] = []
     for state, style in STYLES.items():
         if number := report.summary[state]:
@@ -43,7 +44,7 @@ def show_report(report: Report, *, show_all: bool) -> None:
 
 
 def show_remedies(topic: str, hold: Hold) -> None:
-    for remedy in hold_remedies(topic, hold):
+    for remedy in notes.hold_remedies(topic, hold):
         output.line(remedy)
 
 
@@ -59,32 +60,92 @@ def _row(result: TopicResult, named_rules: bool) -> list[Cell]:
         result.reason or "",
         result.hold or "",
         result.rule.name if named_rules else "",
-        _loss(result.impact) if result.impact and result.shortens else "",
+        *(_loss(result.impact) if _is_guarded_cut(result) else ("", "")),
+        _why_held(result),
     ]
 
 
-def _loss(impact: Impact) -> str:
-    if impact.undated:
-        return f"up to {count(impact.records_soon + impact.undated, 'record')}"
+def _is_guarded_cut(result: TopicResult) -> bool:
+    """Whether the guard has looked at a cut of this topic, so that a missing impact means an unknown one."""
+    return result.shortens and bool(result.impact or result.hold or (result.plan and result.plan.accepted))
+
+
+def _by_loss(result: TopicResult) -> tuple[int, int]:
+    """Holds that would lose unread records come first, then those that may, each with the largest first."""
+    if not result.hold:
+        return 0, 0
+    if result.impact is None:
+        return 1, 0
+    return 0 if result.impact.losing_groups else 2, -result.impact.at_stake
+
+
+def _loss(impact: Impact | None) -> tuple[str, str]:
+    """The cells of the columns EXPIRES and FREES."""
+    if impact is None:
+        return "?", "?"
+    frees = ""
     if impact.records:
-        return count(impact.records, "record") + (f", {format_size(impact.bytes)}" if impact.bytes else "")
-    return f"{count(impact.records_soon, 'record')} within 1h" if impact.records_soon else "nothing"
+        frees = notes.format_freed(impact.freed) if impact.freed else "?"
+    up_to = "up to " if impact.at_most else ""
+    if impact.undated:
+        return f"up to {count(impact.at_stake, 'record')}", frees
+    if impact.records:
+        return up_to + count(impact.records, "record"), frees
+    return (
+        f"{up_to}{count(impact.records_soon, 'record')} within 1h" if impact.records_soon else "nothing",
+        "",
+    )
+
+
+def _why_held(result: TopicResult) -> str:
+    if result.hold is Hold.UNCONFIRMED and result.plan:
+        return notes.short_doubt(result.plan)
+    if result.hold is Hold.UNREAD and (impact := result.impact):
+        lags = sorted(impact.unread_groups, key=lambda lag: -lag.unread)
+        behind = [f"{lag.group} has {notes.format_unread(lag, at_most=impact.at_most)}" for lag in lags]
+        return some_of(behind, _MAX_GROUPS_NAMED)
+    return ""
+
+
+def _footnotes(result: TopicResult) -> list[str]:
+    """What the topic's row does not say. The row stands for the first note of a hold."""
+    found = [str(result.error)] if result.error else []
+    if not result.hold:
+        return [*found, *result.notes]
+    if result.plan and result.plan.unknown:
+        found.append(f"The impact is unknown: {str(result.plan.unknown).removesuffix('.')}.")
+    if impact := result.impact:
+        if impact.undated or any(lag.undated for lag in impact.unread_groups):
+            found.append("A record stamped in the future hides the age of those behind it.")
+        found += [note for lag in impact.unread_groups for note in notes.on_group(lag)]
+    return [*found, *result.notes[1:]]
 
 
 def _show_notes(results: list[TopicResult]) -> None:
-    """Print each set of notes once, under the topics that share it."""
-    topics_by_notes: dict[tuple[str, ...], list[str]] = {}
+    """Print each note once, under the topics that share it."""
+    topics_by_note: dict[str, list[str]] = {}
     for result in results:
-        notes = (str(result.error), *result.notes) if result.error else result.notes
-        if notes:
-            topics_by_notes.setdefault(notes, []).append(result.topic)
-    for notes, topics in topics_by_notes.items():
-        output.line((some_of(topics), "bold"))
-        for note in notes:
+        for note in _footnotes(result):
+            topics_by_note.setdefault(note, []).append(result.topic)
+    notes_by_topics: dict[tuple[str, ...], list[str]] = {}
+    for note, topics in topics_by_note.items():
+        notes_by_topics.setdefault(tuple(topics), []).append(note)
+    for sharing, shared in notes_by_topics.items():
+        output.line((some_of(list(sharing)), "bold"))
+        for note in shared:
             output.paragraph(note, indent="  ")
+    if notes_by_topics:
+        output.line()
     if held := [result for result in results if result.hold]:
         hold = Hold.UNREAD if any(result.hold is Hold.UNREAD for result in held) else Hold.UNCONFIRMED
+        topic = held[0].topic if len(held) == 1 else "TOPIC"
+        output.line(f"To see a hold in full: elman explain {topic}")
+        show_remedies(topic, hold)
         output.line()
-        show_remedies(held[0].topic if len(held) == 1 else "TOPIC", hold)
-    if topics_by_notes:
-        output.line()
+
+
+def _show_total(results: list[TopicResult]) -> None:
+    """Sum up the cuts that lose records or may. One that has failed loses none."""
+    cuts = (result for result in results if _is_guarded_cut(result) and result.state is not State.FAILED)
+    if impacts := [cut.impact for cut in cuts if cut.impact is None or cut.impact.lossy]:
+        output.paragraph(notes.format_total(impacts))

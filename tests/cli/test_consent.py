@@ -24,7 +24,7 @@ def test_accepting_without_names_lists_the_losses_and_no_changes_nothing(witness
         terminal.answer("n")
         terminal.end(1)
     assert f"{A}: 30d -> 3d would expire about 2 records" in listed
-    assert "In all about 4 records of 2 topics." in listed
+    assert "In all about 4 records of 2 topics may be lost" in listed
     assert (set(witness.retentions(TOPICS).values()), elman.audit()) == ({30 * DAY}, [])
 
 

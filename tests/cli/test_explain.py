@@ -15,7 +15,7 @@ def test_a_hold_is_explained_with_its_rule_its_loss_and_who_is_behind(kafka, elm
     for words in (
         "30d (elman.conf:4)",
         "held (unread)",
-        "about 1 record (",
+        "about 1 record now, which frees",
         "3 unread, 1 of them would be lost",
         "40d old",
         "segment.ms (60d) is above the retention (30d)",

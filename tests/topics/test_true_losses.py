@@ -78,6 +78,7 @@ def test_remote_records_count_towards_a_loss(tiered_kafka, elman):
     impact = by_topic(elman("plan", "--json"))[topic]["impact"]
     assert impact["records"] == 10
     assert 100_000 <= impact["bytes"] <= 102_000
+    assert (impact["freedMinBytes"], impact["freedMaxBytes"]) == (0, 0)
     refused = elman("topic", "config", "set", topic, "--config", "retention.bytes=20000", expect=2)
     assert "retention.bytes would expire up to 10 records" in refused.stderr
     assert "retention.bytes" not in witness.overrides(topic)

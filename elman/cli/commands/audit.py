@@ -6,7 +6,7 @@ import click
 
 from elman.audit.history import AuditFilter, History
 from elman.audit.record import Action, AuditRecord, Outcome
-from elman.audit.wording import format_change
+from elman.audit.wording import expired_records, format_change
 from elman.cli import output
 from elman.cli.connect import exit_if_unshared, run_reading, run_writing, warn_if_unshared
 from elman.cli.options import Group, duration_with_unit, json_option, moment
@@ -17,6 +17,7 @@ from elman.policy.guard import Hold
 from elman.state.exemptions import ExemptionJson
 from elman.text import count
 from elman.topics.change import revert as reverting
+from elman.topics.change.loss import losses_message
 from elman.workspace.workspace import Workspace
 
 _REASONS = [reason.value for reason in (*CORRECTION_REASONS, *Hold)]
@@ -109,10 +110,8 @@ def _detail(record: AuditRecord) -> str:
     # The notes that a sweep writes are too long for a table.
     if record.note and record.action not in (Action.HOLD, Action.OBSERVED, Action.CORRECT):
         return record.note
-    expired = record.impact.get("records") if record.impact else None
-    if isinstance(expired, int) and expired:
-        verb = "would expire" if record.action == Action.HOLD else "expires"
-        return f"{verb} about {count(expired, 'record')}"
+    if expired := expired_records(record):
+        return f"{'would expire' if record.action == Action.HOLD else 'expires'} {expired}"
     return ""
 
 
@@ -155,6 +154,8 @@ def revert(ids: tuple[str, ...], for_ms: int, accept_loss: bool, as_json: bool) 
             exemption = result.exemption
             until = f", exempt until {format_time(exemption.expires_at_ms)}" if exemption else ""
             output.line(f"Reverted {result.record.topic}: {format_change(result.record)}{until}.")
+            if result.losses:
+                output.warn(f"{result.record.topic}: {losses_message(result.losses)}")
     if not all(result.error for result in results):
         output.say("Records that have already expired do not come back.")
     if any(result.error for result in results):

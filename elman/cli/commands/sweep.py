@@ -15,11 +15,11 @@ from elman.cluster.codes import no_such_topic
 from elman.policy.consent import ReviewedCut
 from elman.policy.decide import State
 from elman.policy.rules import first_match, is_pattern
-from elman.sweep.notes import format_impact, format_lag
+from elman.sweep.notes import format_impact, format_lag, format_total
 from elman.sweep.report import Report, TopicResult
 from elman.sweep.request import Permit, SweepRequest
 from elman.sweep.sweeper import Sweeper
-from elman.text import count, some_of
+from elman.text import some_of
 from elman.workspace.workspace import Workspace
 
 _MAX_GROUPS_SHOWN = 5
@@ -107,11 +107,7 @@ def _show_losses(held: Sequence[TopicResult]) -> None:
     for cut in held:
         output.warn(f"{cut.topic}: {cut.retention} -> {cut.target} would expire {_format_loss(cut)}")
     if len(held) > 1:
-        impacts = [cut.impact for cut in held if cut.impact]
-        records = count(sum(impact.records_soon + impact.undated for impact in impacts), "record")
-        unknown = len(held) - len(impacts)
-        rest = f", and an unknown number of {unknown:,} more" if unknown else ""
-        output.say(f"In all about {records} of {count(len(impacts), 'topic')}{rest}.")
+        output.say(format_total([cut.impact for cut in held]))
 
 
 def _format_loss(cut: TopicResult) -> str:
@@ -119,7 +115,8 @@ def _format_loss(cut: TopicResult) -> str:
     if cut.impact is None:
         return f"an unknown number of records ({unknown})"
     text = format_impact(cut.impact)
-    if lags := [format_lag(lag) for lag in cut.impact.lags if lag.overdue or lag.at_risk]:
+    behind = [lag for lag in cut.impact.lags if lag.overdue or lag.at_risk]
+    if lags := [format_lag(lag, at_most=cut.impact.at_most) for lag in behind]:
         text += f"; not yet read by {some_of(lags, _MAX_GROUPS_SHOWN)}"
     return f"{text}; {unknown}" if unknown else text
 

@@ -14,10 +14,10 @@ from elman.cli.connect import exit_if_unshared, run_reading, run_writing
 from elman.cli.options import duration
 from elman.cli.output import CHANGED_MEANWHILE, GO_AHEAD, Exit, confirm, has_terminal
 from elman.cluster.errors import KafkaError
-from elman.config.sizes import format_size
 from elman.policy.durations import format_duration, is_bare
 from elman.policy.loss import Loss, largest
-from elman.text import count, some_of
+from elman.sweep.notes import format_total
+from elman.text import some_of
 from elman.topics.change.configs.model import ConfigChange
 from elman.topics.change.exempt import DEFAULT_REASON, ExemptionRequest
 from elman.topics.change.loss import loss_message
@@ -114,7 +114,11 @@ class Operation:
         output.say(CHANGED_MEANWHILE)
         for change in changes:
             output.say(f"{change.topic}: {', '.join(map(str, change.edits))}")
-        _show_losses({change.topic: change.losses for change in changes})
+        return self.consent_to_more({change.topic: change.losses for change in changes})
+
+    def consent_to_more(self, losses: Mapping[str, Sequence[Loss]]) -> bool:
+        """Show the losses and ask, without ending the command on a refusal."""
+        _show_losses(losses)
         return self._confirm(abort=False)
 
     def _confirm(self, *, abort: bool) -> bool:
@@ -143,21 +147,27 @@ class TopicOutcome(Protocol):
     def error(self) -> Exception | None: ...
 
 
-def conclude(items: Iterable[TopicOutcome], unmatched: Sequence[str] = ()) -> None:
-    """Print each distinct note with its topics, and then each error. Exits with 1 if there was an error."""
+def warn_of_notes(items: Iterable[TopicOutcome]) -> None:
+    """Print each distinct note with its topics, unless that has been done before the question."""
     notes: dict[str, list[str]] = defaultdict(list)
+    for item in items:
+        for note in () if item.error else item.notes:
+            notes[note].append(item.topic)
+    output.warn_once(f"{some_of(topics)}: {note}" for note, topics in notes.items())
+
+
+def conclude(
+    items: Sequence[TopicOutcome], unmatched: Sequence[str] = (), other_errors: Sequence[str] = ()
+) -> None:
+    """Print the notes, and then each error. Exits with 1 if there was an error."""
+    warn_of_notes(items)
     errors = [f"no topic matches {pattern}" for pattern in unmatched]
     for item in items:
         if isinstance(item.error, KafkaError) and item.error.topic != item.topic:
             errors.append(f"{item.topic}: {item.error}")
         elif item.error:
             errors.append(str(item.error))
-        else:
-            for note in item.notes:
-                notes[note].append(item.topic)
-    for note, topics in notes.items():
-        output.warn(f"{some_of(topics)}: {note}")
-    fail_on(errors)
+    fail_on([*errors, *other_errors])
     exit_if_unshared()
 
 
@@ -185,7 +195,4 @@ def _show_losses(by_topic: Mapping[str, Sequence[Loss]]) -> None:
         for loss in losses:
             output.warn(f"{topic}: {loss_message(loss)}")
     if len(lossy) > 1:
-        impacts = [impact for impact in map(largest, lossy.values()) if impact]
-        records = sum(impact.records_soon + impact.undated for impact in impacts)
-        size = sum(impact.bytes or 0 for impact in impacts)
-        output.say(f"In all about {count(records, 'record')} ({format_size(size)}) of {len(lossy):,} topics.")
+        output.say(format_total([largest(losses) for losses in lossy.values()]))

@@ -7,7 +7,6 @@ from typing import Annotated, Any
 from pydantic import GetPydanticSchema, PlainSerializer
 
 from elman.clock import now_ms
-from elman.config.sizes import format_size
 from elman.policy import loss as policy
 from elman.policy.guard import Impact
 from elman.policy.loss import Cause, Loss
@@ -15,7 +14,7 @@ from elman.policy.measured import Measured, Needs, retention_impact
 from elman.policy.unknown import Unknown
 from elman.shapes import ImpactJson, Shape, json_property
 from elman.state.group_offsets import GroupOffsets, unseen_readers
-from elman.sweep.notes import format_impact, format_lag
+from elman.sweep.notes import format_impact, format_lag, lost_size, which_frees
 from elman.text import count, some_of
 from elman.topics.change.before_after import BeforeAfter, retention_config
 from elman.workspace.describe import StorageLimits
@@ -119,9 +118,9 @@ def with_unseen_groups(loss: Loss, group_offsets: GroupOffsets) -> Loss:
 
 def loss_message(loss: Loss) -> str:
     message = _SENTENCES[loss.cause].format(_amount(loss))
-    if loss.unread_groups:
-        groups = some_of([format_lag(lag) for lag in loss.unread_groups], _MAX_GROUPS_NAMED)
-        message += f"; not yet read by {groups}"
+    if loss.impact and loss.unread_groups:
+        lags = [format_lag(lag, at_most=loss.impact.at_most) for lag in loss.unread_groups]
+        message += f"; not yet read by {some_of(lags, _MAX_GROUPS_NAMED)}"
     return f"{message}; {loss.doubt}" if loss.doubt else message
 
 
@@ -135,7 +134,5 @@ def _amount(loss: Loss) -> str:
         return "an unknown number of records"
     if not loss.at_most and loss.cause is not Cause.DELETION:
         return format_impact(impact)
-    amount = count(impact.records_soon + impact.undated, "record")
-    if impact.bytes:
-        amount += f" (about {format_size(impact.bytes)})"
-    return f"up to {amount}" if loss.at_most else amount
+    amount = count(impact.at_stake, "record") + lost_size(impact) + which_frees(impact)
+    return f"up to {amount}" if impact.at_most else amount

@@ -11,7 +11,7 @@ from elman.clock import now_ms
 from elman.cluster.errors import KafkaError
 from elman.cluster.model import TopicConfig
 from elman.policy.exemptions import Exemption, covering
-from elman.policy.loss import largest
+from elman.policy.loss import Loss, largest
 from elman.shapes import impact_json
 from elman.sweep.notes import format_lag
 from elman.tasks import batched
@@ -35,6 +35,8 @@ class Reverted:
     """The revert's own audit line, if it was sent."""
     error: str | None = None
     exemption: Exemption | None = None
+    losses: tuple[Loss, ...] = ()
+    """The losses that were accepted."""
 
 
 async def revert(
@@ -79,7 +81,8 @@ async def _revert_batch(
         elif error and granted[topic].added:
             error = exemption_stays(error)
         exemption = covering(workspace.exemptions.active(now_ms()), topic)
-        results[topic] = Reverted(by_topic[topic], write.record, str(error) if error else None, exemption)
+        message = str(error) if error else None
+        results[topic] = Reverted(by_topic[topic], write.record, message, exemption, impacts[topic].losses)
     return list(results.values())
 
 
@@ -146,7 +149,7 @@ def _consent_needed(impact: ChangeImpact) -> str | None:
     if impact.cut and impact.cut.other_lags:
         return f"going back is a cut of unknown impact ({impact.cut.other_lags}); --accept-loss goes ahead"
     if impact.cut and impact.cut.unread_groups:
-        groups = some_of([format_lag(lag) for lag in impact.cut.unread_groups])
+        groups = some_of([format_lag(lag, at_most=impact.cut.at_most) for lag in impact.cut.unread_groups])
         return f"going back is a cut, and consumers are behind: {groups}; --accept-loss goes ahead"
     return None
 
