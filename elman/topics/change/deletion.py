@@ -2,17 +2,20 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 from elman.audit.record import Action, AuditRecord
 from elman.cluster.errors import KafkaError
+from elman.cluster.model import TopicConfig
 from elman.policy.consent import covered_by
 from elman.policy.decide import Setting
 from elman.policy.guard import Impact
 from elman.policy.loss import Cause, Loss, unmeasured
-from elman.policy.measured import Needs, cut_impact
+from elman.policy.measured import Measured, Needs, cut_impact
 from elman.policy.retention import UNLIMITED
 from elman.policy.unknown import NOT_ASKED, Unknown
 from elman.shapes import AsText, NotInJson, Shape, impact_json, json_property
+from elman.state.group_offsets import GroupOffsets
 from elman.topics.change.loss import Lossy, loss_message, measure_now, with_unseen_groups
 from elman.topics.errors import Conflict, Invalid, NeedsConsent, NotAsShown, Remedy
 from elman.topics.targets import layout_of, no_such_partition, off_limits, out_of_range, writable
@@ -53,6 +56,9 @@ class Deletion(Lossy):
     topic_id: NotInJson[str | Unknown] = NOT_ASKED
 
 
+D = TypeVar("D", bound=Deletion)
+
+
 async def preview_deletion(workspace: Workspace, topic: str, before: Mapping[int, int]) -> Deletion:
     """`before` maps a partition to the first offset to keep. A partition that is refused gets an error."""
     if not before:
@@ -67,22 +73,33 @@ async def preview_deletion(workspace: Workspace, topic: str, before: Mapping[int
     admin = workspace.admin
     topic_id = (await read_ids(admin, [topic]))[topic]
     config = (await admin.describe_configs([topic], KEYS_WITH_LIMITS))[topic]
-    setting = setting_of(config)
-    if isinstance(setting, Setting) and not setting.deletes:
-        raise Conflict(
-            f"POLICY_VIOLATION: {topic} is compacted, and Kafka deletes records only where cleanup.policy "
-            "has delete. Setting compact,delete also puts its retention in force"
-        )
+    if refusal := only_compacts(topic, config):
+        raise refusal
     limits = {topic: limits_of(config)}
     measurements, group_offsets = await measure_now(workspace, {topic: Needs(UNLIMITED, sizes=True)}, limits)
-    measured = measurements[topic]
     items = {index: Truncation(index, offset) for index, offset in sorted(before.items())}
     for index in items.keys() - range(partitions):
         items[index] = replace(items[index], error=no_such_partition(topic, index, partitions))
+    return with_losses(Deletion(topic, tuple(items.values()), topic_id), measurements[topic], group_offsets)
+
+
+def only_compacts(topic: str, config: TopicConfig | KafkaError) -> Conflict | None:
+    """The refusal to delete records of a topic whose `cleanup.policy` has no `delete`, or else None."""
+    setting = setting_of(config)
+    if not isinstance(setting, Setting) or setting.deletes:
+        return None
+    return Conflict(
+        f"POLICY_VIOLATION: {topic} is compacted, and Kafka deletes records only where cleanup.policy "
+        "has delete. Setting compact,delete also puts its retention in force"
+    )
+
+
+def with_losses(wanted: D, measured: Measured | Unknown, group_offsets: GroupOffsets) -> D:
+    """Add what each partition would lose, and what the topic would. An offset past the end is an error."""
+    topic, items = wanted.topic, {item.partition: item for item in wanted.items}
     if isinstance(measured, Unknown):
         is_due = any(item.due for item in items.values())
-        losses = (unmeasured(Cause.DELETION, measured),) if is_due else ()
-        return Deletion(topic, tuple(items.values()), topic_id, losses=losses)
+        return replace(wanted, losses=(unmeasured(Cause.DELETION, measured),) if is_due else ())
     extent = measured.extent
 
     def impact(offsets: Mapping[int, int]) -> Impact:
@@ -90,15 +107,15 @@ async def preview_deletion(workspace: Workspace, topic: str, before: Mapping[int
         return cut_impact(measured, new_starts)
 
     for index in items.keys() & extent.end.keys():
-        offset, start, end = before[index], extent.start[index], extent.end[index]
-        if offset > end:
-            error = out_of_range(topic, index, offset, start, end)
+        offset, start, end = items[index].before_offset, extent.start[index], extent.end[index]
+        if items[index].error or offset > end:
+            error = items[index].error or out_of_range(topic, index, offset, start, end)
             items[index] = Truncation(index, offset, start, end, error=error)
         else:
             items[index] = Truncation(index, offset, start, end, lost=impact({index: offset}))
     due = {index: item.before_offset for index, item in items.items() if item.due}
     loss = with_unseen_groups(Loss(Cause.DELETION, impact(due)), group_offsets)
-    return Deletion(topic, tuple(items.values()), topic_id, losses=(loss,) if due else ())
+    return replace(wanted, items=tuple(items.values()), losses=(loss,) if due else ())
 
 
 async def delete_records(
@@ -123,7 +140,7 @@ async def delete_records(
             if not covered_by(fresh.losses, shown.losses):
                 raise NotAsShown(message)
             items |= {item.partition: item for item in fresh.items}
-            items |= await _delete(session, topic, [item for item in fresh.items if item.due], principal)
+            items |= await truncate(session, topic, [item for item in fresh.items if item.due], principal)
     for index, item in items.items():
         if not item.due and not item.error:
             items[index] = replace(item, low_watermark=item.earliest)
@@ -134,18 +151,24 @@ def _was_recreated(fresh: Deletion, shown: Deletion) -> bool:
     """Whether the topic was deleted and created again. Without topic ids, an offset that fell shows that."""
     if isinstance(fresh.topic_id, str) and isinstance(shown.topic_id, str):
         return fresh.topic_id != shown.topic_id
+    return offsets_fell(fresh, shown)
+
+
+def offsets_fell(fresh: Deletion, shown: Deletion) -> bool:
+    """Whether a partition now starts or ends earlier than it did, so that it is no longer the same log."""
     earlier = {item.partition: item for item in shown.items}
-    return any(_offsets_fell(item, earlier[item.partition]) for item in fresh.items)
+    return any(_fell(item, earlier[item.partition]) for item in fresh.items)
 
 
-def _offsets_fell(fresh: Truncation, shown: Truncation) -> bool:
+def _fell(fresh: Truncation, shown: Truncation) -> bool:
     pairs = (fresh.earliest, shown.earliest), (fresh.latest, shown.latest)
     return any(new is not None and old is not None and new < old for new, old in pairs)
 
 
-async def _delete(
-    session: WriteSession, topic: str, items: list[Truncation], principal: str | None
+async def truncate(
+    session: WriteSession, topic: str, items: list[Truncation], principal: str | None, note: str | None = None
 ) -> dict[int, Truncation]:
+    """Send the request, with an audit line for each partition. The caller has checked the consent."""
     workspace = session.workspace
     offsets = {item.partition: item.before_offset for item in items}
     watermarks: dict[int, int] = {}
@@ -164,6 +187,7 @@ async def _delete(
             before={} if item.earliest is None else {key: str(item.earliest)},
             after={key: str(item.before_offset)},
             impact=impact_json(item.lost),
+            note=note,
         )
 
     written = await session.perform([intent(item) for item in items], send) if items else []
