@@ -14,11 +14,13 @@ from elman.cluster.model import (
     Edge,
     GroupSurvey,
     Listing,
+    LogDir,
     NewPartitions,
     NewTopic,
     Partition,
     Record,
     RecordPage,
+    Stamped,
     TopicConfig,
 )
 
@@ -67,6 +69,24 @@ class Admin(Protocol):
 
     async def partition_sizes(self, topics: Collection[str]) -> dict[str, dict[int, int]]:
         """The bytes in one replica of each partition. Topics whose size cannot be read are left out."""
+
+    async def search_by_time(
+        self, at: Mapping[str, Mapping[int, int]]
+    ) -> dict[str, dict[int, Stamped | None] | KafkaError]:
+        """For each named partition, the first record at or after its own time, or None if none is found."""
+
+    async def newest_records(
+        self, partitions: Mapping[str, Collection[int]]
+    ) -> dict[str, dict[int, Stamped | None] | KafkaError]:
+        """The record with the latest timestamp. It may be a deleted one, while its segment is there."""
+
+    async def find_markers(
+        self, at: Mapping[str, Mapping[int, int]]
+    ) -> dict[str, dict[int, bool] | KafkaError]:
+        """For each named partition, whether its offset is that of a transaction marker. This needs Read."""
+
+    async def log_dirs(self) -> dict[int, tuple[LogDir, ...] | KafkaError]:
+        """The log directories of each live broker. It costs one request to each."""
 
     async def live_groups(self) -> set[str]:
         """The names of the consumer groups that have members. It costs one request to each broker."""

@@ -12,17 +12,19 @@ from elman.cluster.model import (
     Edge,
     GroupSurvey,
     Listing,
+    LogDir,
     NewPartitions,
     NewTopic,
     Partition,
     Record,
     RecordPage,
+    Stamped,
     TopicConfig,
 )
-from elman.cluster.requests import configs, metadata, offsets
+from elman.cluster.requests import configs, log_dirs, metadata, offsets
 from elman.cluster.requests.groups import GroupSurveyor
 from elman.cluster.requests.leaders import Leaders
-from elman.cluster.requests.records import append_records, delete_records, read_records
+from elman.cluster.requests.records import append_records, delete_records, find_markers, read_records
 from elman.cluster.requests.topics import create_partitions, create_topics
 from elman.config.connection import Connection
 
@@ -62,6 +64,12 @@ class KafkaAdmin:
 
     async def __aexit__(self, *_: object) -> None:
         await self.close()
+
+    def with_own_connections(self, *, request_timeout: float) -> "KafkaAdmin":
+        """Another admin of this cluster, whose slow requests keep none of this one's waiting."""
+        other = KafkaAdmin(self.connection, request_timeout=request_timeout)
+        other.pool.pacer = self.pool.pacer
+        return other
 
     @property
     def requests(self) -> Counter[str]:
@@ -112,7 +120,25 @@ class KafkaAdmin:
         return await offsets.list_offsets(self._leaders, at)
 
     async def partition_sizes(self, topics: Collection[str]) -> dict[str, dict[int, int]]:
-        return await offsets.partition_sizes(self._leaders, topics)
+        return await log_dirs.partition_sizes(self._leaders, topics)
+
+    async def search_by_time(
+        self, at: Mapping[str, Mapping[int, int]]
+    ) -> dict[str, dict[int, Stamped | None] | KafkaError]:
+        return await offsets.search_by_time(self._leaders, at)
+
+    async def newest_records(
+        self, partitions: Mapping[str, Collection[int]]
+    ) -> dict[str, dict[int, Stamped | None] | KafkaError]:
+        return await offsets.newest_records(self._leaders, partitions)
+
+    async def find_markers(
+        self, at: Mapping[str, Mapping[int, int]]
+    ) -> dict[str, dict[int, bool] | KafkaError]:
+        return await find_markers(self._leaders, at)
+
+    async def log_dirs(self) -> dict[int, tuple[LogDir, ...] | KafkaError]:
+        return await log_dirs.describe_log_dirs(self.pool)
 
     async def live_groups(self) -> set[str]:
         return await self._groups.live()

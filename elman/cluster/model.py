@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
+from typing import NamedTuple
 
 from elman.cluster.errors import KafkaError
 
@@ -60,6 +61,27 @@ class Edge(Enum):
     """Where the broker's own disk begins. On a tiered topic, the records before it are only remote."""
 
 
+class Stamped(NamedTuple):
+    """A record that a search by time has found."""
+
+    offset: int
+    at_ms: int
+
+
+@dataclass(frozen=True, slots=True)
+class LogDir:
+    """One of a broker's log directories."""
+
+    path: str
+    total_bytes: int | None
+    """This and `usable_bytes` are of the directory's volume. Brokers before Kafka 3.3 do not give them."""
+    usable_bytes: int | None
+    sizes: Mapping[str, tuple[tuple[int, int], ...]]
+    """The partition and the bytes of each replica, by topic. It includes the topics that ACLs hide."""
+    error: KafkaError | None = None
+    """Set if the directory is offline."""
+
+
 class Subscriptions(Enum):
     """Whether Kafka has said which topics a group's members read."""
 
@@ -79,6 +101,8 @@ class Group:
     is present, with no partitions."""
     live: bool = False
     subscriptions: Subscriptions = Subscriptions.KNOWN
+    subscribed: frozenset[str] | None = None
+    """The topics that the members read now. It is None if there are no members, or Kafka does not say."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,7 +6,7 @@ five minutes. Their unread records then matter most, so elman stores each group'
 
 import asyncio
 from collections.abc import Collection, Container, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from elman.clock import now_ms
 from elman.cluster.admin import Admin
@@ -38,12 +38,18 @@ class GroupOffsets:
     by_topic: Mapping[str, Mapping[str, CommittedOffsets]]
     error: KafkaError | None = None
     """Some groups could not be read, so any topic may have a reader that is missing here."""
-    blind_spots: tuple[str, ...] = ()
+    blind_spots: tuple[WarningText, ...] = ()
     """Warnings about what ACLs hide."""
     rebalancing: tuple[str, ...] = ()
     """Groups whose topics are unknown, because they are rebalancing and elman has stored nothing of them."""
     denied: tuple[str, ...] = ()
     """Groups that exist, and that ACLs keep elman from reading."""
+    subscribed: Mapping[str, frozenset[str]] = field(default_factory=dict)
+    """The topics that each group's members read now, for the groups of which Kafka says so."""
+
+    def has_left(self, group: str, topic: str) -> bool:
+        """Whether the group has members, and none of them reads the topic any more."""
+        return group in self.subscribed and topic not in self.subscribed[group]
 
     def of(self, topic: str) -> Mapping[str, CommittedOffsets]:
         """The groups that read the topic, or may."""
@@ -118,7 +124,14 @@ class GroupOffsetTracker:
                 name for name, group in groups.items() if _is_live(group) and name not in rebalancing
             }
         denied = tuple(name for name, group in groups.items() if isinstance(group, Denied))
-        return GroupOffsets(by_topic, failure, blind_spots(survey, ignore), tuple(rebalancing), denied)
+        subscribed = {
+            name: group.subscribed
+            for name, group in groups.items()
+            if isinstance(group, Group) and group.subscribed
+        }
+        return GroupOffsets(
+            by_topic, failure, blind_spots(survey, ignore), tuple(rebalancing), denied, subscribed
+        )
 
     def stored_groups(self) -> list[str]:
         return sorted({key.partition(":")[2] for key in self._store.names(READER)})
@@ -186,7 +199,7 @@ class GroupOffsetTracker:
         return decode_offsets(self._store.get(READER, f"{topic}:{name}") or {})
 
 
-def blind_spots(survey: GroupSurvey, ignore: Collection[str]) -> tuple[str, ...]:
+def blind_spots(survey: GroupSurvey, ignore: Collection[str]) -> tuple[WarningText, ...]:
     """Warnings about the groups that ACLs hide, in whole or in part."""
     groups = {name: group for name, group in survey.groups.items() if not first_match(ignore, name)}
     denied = [name for name, group in groups.items() if isinstance(group, Denied)]

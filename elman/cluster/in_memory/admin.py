@@ -16,16 +16,20 @@ from elman.cluster.model import (
     Group,
     GroupSurvey,
     Listing,
+    LogDir,
     NewPartitions,
     NewTopic,
     Partition,
     Record,
     RecordPage,
+    Stamped,
     TopicConfig,
 )
 
 Key = TypeVar("Key")
 Value = TypeVar("Value")
+
+_LOG_DIR = "/in-memory"
 
 
 class InMemoryAdmin:
@@ -42,6 +46,7 @@ class InMemoryAdmin:
         self._defaults = dict(DEFAULTS)
         self._topics: dict[str, Topic] = {}
         self._groups: dict[str, dict[str, dict[int, int]]] = {}
+        self._disk_bytes, self._other_bytes = 2**40, 0
 
     async def __aenter__(self) -> Self:
         return self
@@ -71,6 +76,10 @@ class InMemoryAdmin:
     def set_default(self, key: str, value: str) -> None:
         """Change the broker's default for a topic config key, such as `retention.ms`."""
         self._defaults |= apply_changes("(any)", {}, {key: value})
+
+    def set_disk(self, total_bytes: int, *, other_bytes: int = 0) -> None:
+        """Size the disk, which has 1 TiB at first, and the other files on it. It never refuses a write."""
+        self._disk_bytes, self._other_bytes = total_bytes, other_bytes
 
     def expire(self) -> None:
         """Drop the records that are past `retention.ms` or `retention.bytes`."""
@@ -126,6 +135,39 @@ class InMemoryAdmin:
     async def partition_sizes(self, topics: Collection[str]) -> dict[str, dict[int, int]]:
         found = [self._topics[name] for name in topics if name in self._topics]
         return {topic.name: {index: log.size for index, log in enumerate(topic.logs)} for topic in found}
+
+    async def search_by_time(
+        self, at: Mapping[str, Mapping[int, int]]
+    ) -> dict[str, dict[int, Stamped | None] | KafkaError]:
+        def search(name: str) -> dict[int, Stamped | None]:
+            return {index: self._topic(name).log(index).first_since(ms) for index, ms in at[name].items()}
+
+        return _each([name for name in at if at[name]], search)
+
+    async def newest_records(
+        self, partitions: Mapping[str, Collection[int]]
+    ) -> dict[str, dict[int, Stamped | None] | KafkaError]:
+        def newest(name: str) -> dict[int, Stamped | None]:
+            return {index: self._topic(name).log(index).newest for index in partitions[name]}
+
+        return _each([name for name in partitions if partitions[name]], newest)
+
+    async def find_markers(
+        self, at: Mapping[str, Mapping[int, int]]
+    ) -> dict[str, dict[int, bool] | KafkaError]:
+        def find(name: str) -> dict[int, bool]:
+            for index in at[name]:
+                self._topic(name).log(index)
+            return dict.fromkeys(at[name], False)  # There are no transactions here.
+
+        return _each([name for name in at if at[name]], find)
+
+    async def log_dirs(self) -> dict[int, tuple[LogDir, ...] | KafkaError]:
+        sizes = {
+            name: tuple(enumerate(log.size for log in topic.logs)) for name, topic in self._topics.items()
+        }
+        used = self._other_bytes + sum(size for replicas in sizes.values() for _, size in replicas)
+        return {BROKER_ID: (LogDir(_LOG_DIR, self._disk_bytes, max(0, self._disk_bytes - used), sizes),)}
 
     async def live_groups(self) -> set[str]:
         return set()  # Groups here have commits, but never members.

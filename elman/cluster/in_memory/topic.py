@@ -7,7 +7,16 @@ from dataclasses import dataclass, field, replace
 
 from elman.cluster.codes import ErrorCode, topic_error
 from elman.cluster.in_memory.configs import apply_changes
-from elman.cluster.model import ConfigValue, Edge, NewPartitions, NewTopic, Record, RecordPage, TopicConfig
+from elman.cluster.model import (
+    ConfigValue,
+    Edge,
+    NewPartitions,
+    NewTopic,
+    Record,
+    RecordPage,
+    Stamped,
+    TopicConfig,
+)
 
 BROKER_ID = 0
 
@@ -30,10 +39,18 @@ class Log:
     def size(self) -> int:
         return sum(map(_size, self.records))
 
+    @property
+    def newest(self) -> Stamped | None:
+        return self.first_since(max((record.timestamp_ms or 0 for record in self.records), default=0))
+
     def offset_at(self, at: Edge | int) -> int | None:
         if isinstance(at, Edge):
             return self.start if at in (Edge.EARLIEST, Edge.EARLIEST_LOCAL) else self.end
-        return next((record.offset for record in self.records if (record.timestamp_ms or 0) >= at), None)
+        return found.offset if (found := self.first_since(at)) else None
+
+    def first_since(self, at_ms: int) -> Stamped | None:
+        young = (record for record in self.records if (record.timestamp_ms or 0) >= at_ms)
+        return next((Stamped(record.offset, record.timestamp_ms or 0) for record in young), None)
 
     def drop_before(self, offset: int) -> None:
         if offset > self.start:

@@ -1,5 +1,6 @@
 """Turns records into Kafka's record batches and back. aiokafka does the packing and the compression."""
 
+import struct
 import time
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -12,6 +13,8 @@ from elman.cluster.protocol.wire import MAX_INT32
 
 _GZIP = 1
 _ABORT_MARKER = b"\0\0"  # the type in a control record's key, after two bytes of version
+_BATCH_HEAD = struct.Struct(">q8xb4xh")  # base offset, magic, attributes
+_CONTROL_BATCH = 0x20
 _RECORD_OVERHEAD = 32
 _HEADER_OVERHEAD = 8
 
@@ -39,6 +42,14 @@ def build(records: Sequence[Record]) -> bytes:
         stamp = now if record.timestamp_ms is None else record.timestamp_ms
         builder.append(number, stamp, record.key, record.value, list(record.headers))
     return bytes(builder.build())
+
+
+def starts_with_marker(data: bytes, offset: int) -> bool:
+    """Whether the fetched bytes begin with a transaction marker at the offset. No record is unpacked."""
+    if len(data) < _BATCH_HEAD.size:
+        return False
+    base_offset, magic, attributes = _BATCH_HEAD.unpack_from(data)
+    return bool(base_offset == offset and magic == 2 and attributes & _CONTROL_BATCH)
 
 
 def committed(

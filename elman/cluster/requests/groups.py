@@ -197,6 +197,7 @@ class GroupSurveyor:
         """Joins what the three requests say about a group. Returns None for a group that reads nothing."""
         name, live, subscriptions = listed.name, listed.live, Subscriptions.KNOWN
         topics = description.topics if description else frozenset()
+        subscribed = None
         if description and description.code == ErrorCode.TOPIC_AUTHORIZATION_FAILED:
             # One topic that may not be described hides all the members, but not the other topics' offsets.
             subscriptions = Subscriptions.HIDDEN
@@ -209,9 +210,11 @@ class GroupSurveyor:
             elif description.pending:
                 topics = self._last_topics.get(name, frozenset())
                 subscriptions = Subscriptions.KNOWN if topics else Subscriptions.PENDING
+            subscribed = topics if live and topics else None
         if not (offsets or topics or (live and listed.protocol in _READING_PROTOCOLS)):
             return None
-        return Group(offsets | {topic: {} for topic in sorted(topics - offsets.keys())}, live, subscriptions)
+        offsets = offsets | {topic: {} for topic in sorted(topics - offsets.keys())}
+        return Group(offsets, live, subscriptions, subscribed)
 
     async def _list_on(self, broker: int) -> list[ListedGroup]:
         return await (await self._coordinator(broker)).list_groups()

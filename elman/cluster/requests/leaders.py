@@ -86,6 +86,26 @@ class Leaders:
                 break
         return results
 
+    async def ask_partitions(
+        self,
+        wanted: Mapping[str, Collection[int]],
+        ask: Callable[[int, LedPartitions], Awaitable[ByPartition[T]]],
+        batch_size: int,
+    ) -> ByPartition[T]:
+        """Like `gather` under `follow`, but for some of each topic's partitions."""
+
+        async def attempt(layouts: dict[str, Layout]) -> ByPartition[T]:
+            chosen: dict[str, Layout] = {}
+            missing: ByPartition[T] = {}
+            for topic, layout in layouts.items():
+                if absent := [index for index in wanted[topic] if not 0 <= index < len(layout)]:
+                    missing[topic] = _no_such_partition(topic, layout, absent[0])
+                else:
+                    chosen[topic] = tuple(layout[index] for index in wanted[topic])
+            return missing | await self.gather(chosen, ask, batch_size)
+
+        return await self.follow([topic for topic in wanted if wanted[topic]], attempt)
+
     async def on_partition(self, topic: str, index: int, work: Callable[[int], Awaitable[T]]) -> T:
         """Runs `work` with the partition's leader id, and again if it has moved. Raises on failure."""
         key = (topic, index)
@@ -166,12 +186,16 @@ class Leaders:
 
 def leader_of(topic: str, layout: Layout, index: int) -> int:
     if not 0 <= index < len(layout):
-        error = partition_error(ErrorCode.UNKNOWN_TOPIC_OR_PARTITION, topic, index)
-        message = f"{error.name} for topic {topic}, partition {index}: it has only 0 to {len(layout) - 1}"
-        raise NoSuchPartition(error.name, message, code=error.code)
+        raise _no_such_partition(topic, layout, index)
     if (leader := layout[index].leader) is None:
         raise partition_error(ErrorCode.LEADER_NOT_AVAILABLE, topic, index)
     return leader
+
+
+def _no_such_partition(topic: str, layout: Layout, index: int) -> NoSuchPartition:
+    error = partition_error(ErrorCode.UNKNOWN_TOPIC_OR_PARTITION, topic, index)
+    message = f"{error.name} for topic {topic}, partition {index}: it has only 0 to {len(layout) - 1}"
+    return NoSuchPartition(error.name, message, code=error.code)
 
 
 def _merge(results: ByPartition[T], answer: ByPartition[T]) -> None:

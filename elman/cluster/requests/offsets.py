@@ -1,26 +1,27 @@
-"""Reads partitions' offsets and sizes, for many topics at once. The codecs are hand-written, for speed."""
+"""Reads partitions' offsets, for many topics at once. The codecs are hand-written, for speed."""
 
 import struct
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from functools import partial
 
-from elman.cluster.codes import ErrorCode, broker_error, partition_error, topic_error
+from elman.cluster.codes import partition_error
 from elman.cluster.connection.pool import Pool
 from elman.cluster.errors import KafkaError
-from elman.cluster.model import Edge
+from elman.cluster.model import Edge, Stamped
 from elman.cluster.protocol import wire
 from elman.cluster.protocol.metadata_codec import Layout
 from elman.cluster.requests.leaders import ByPartition, Leaders, LedPartitions
 from elman.tasks import DEFAULT_BATCH
 
 Offsets = ByPartition[int | None]
-Sizes = ByPartition[int]
+Stamps = ByPartition[Stamped | None]
+Row = tuple[int, ...]
+"""The fields of `_OFFSET`."""
 
 _EDGE_TIMESTAMPS = {Edge.EARLIEST: -2, Edge.LATEST: -1, Edge.LAST_STABLE: -1, Edge.EARLIEST_LOCAL: -4}
+_NEWEST = -3
 _TIMESTAMP_QUERY = struct.Struct(">iq")  # partition, timestamp
 _OFFSET = struct.Struct(">ihqq")  # partition, error, timestamp, offset
-_REPLICA = struct.Struct(">iqq?")  # partition, size, lag, whether it is a copy on its way to this disk
-_SIZES_BATCH = 2000  # A broker walks all its logs for each request, however few the request names.
 _READ_UNCOMMITTED = b"\0"
 
 
@@ -38,13 +39,46 @@ async def list_offsets(leaders: Leaders, at: Mapping[str, Edge | int]) -> Offset
     return await leaders.follow(at, attempt)
 
 
+async def search_by_time(leaders: Leaders, at: Mapping[str, Mapping[int, int]]) -> Stamps:
+    return await leaders.ask_partitions(at, partial(_ask_stamps, leaders.pool, at), DEFAULT_BATCH)
+
+
+async def _ask_stamps(
+    pool: Pool, at: Mapping[str, Mapping[int, int]], leader: int, led: LedPartitions
+) -> Stamps:
+    def encode(topic: str, indexes: list[int]) -> bytes:
+        times = at[topic]
+        queries = [_TIMESTAMP_QUERY.pack(index, _as_time(times[index])) for index in indexes]
+        return wire.string(topic) + wire.array(queries)
+
+    def read(reader: wire.Reader) -> tuple[str, dict[int, Stamped | None] | KafkaError]:
+        topic = reader.string()
+        found = _stamps(topic, _OFFSET.iter_unpack(reader.take(len(reader.items()) * _OFFSET.size)))
+        if isinstance(found, dict):
+            wire.expect(found, asked[topic])
+        return topic, found
+
+    await pool.pacer.checkpoint()
+    asked = dict(led)
+    body = wire.INT32.pack(wire.NOT_A_BROKER) + _READ_UNCOMMITTED + wire.array(encode(*item) for item in led)
+    with wire.decoding(await pool.ask(leader, wire.LIST_OFFSETS, body)) as reader:
+        stamps = dict(await pool.pacer.collect(read(reader) for _ in reader.items()))
+        reader.end()
+        wire.expect(stamps, asked)
+    return stamps
+
+
+def _as_time(at_ms: int) -> int:
+    """Kafka reads a negative timestamp as an edge, so a time before 1970 is sent as 0."""
+    return min(max(at_ms, 0), wire.MAX_INT64)
+
+
 async def _ask_offsets(
     pool: Pool, at: Mapping[str, Edge | int], leader: int, led: LedPartitions, *, committed: bool
 ) -> Offsets:
     def encode(topic: str, indexes: list[int]) -> bytes:
         place = at[topic]
-        # Kafka reads a negative timestamp as an edge, so a time before 1970 is sent as 0.
-        time = _EDGE_TIMESTAMPS[place] if isinstance(place, Edge) else min(max(place, 0), wire.MAX_INT64)
+        time = _EDGE_TIMESTAMPS[place] if isinstance(place, Edge) else _as_time(place)
         return wire.string(topic) + wire.array([_TIMESTAMP_QUERY.pack(index, time) for index in indexes])
 
     await pool.pacer.checkpoint()
@@ -57,30 +91,53 @@ async def _ask_offsets(
     return offsets
 
 
+async def newest_records(leaders: Leaders, partitions: Mapping[str, Collection[int]]) -> Stamps:
+    async def ask(leader: int, led: LedPartitions) -> Stamps:
+        rows = await _ask_flexibly(leaders.pool, leader, led, _NEWEST)
+        return {topic: _stamps(topic, rows[topic]) for topic in rows}
+
+    return await leaders.ask_partitions(partitions, ask, DEFAULT_BATCH)
+
+
 async def _ask_local_starts(pool: Pool, leader: int, led: LedPartitions) -> Offsets:
-    """Asks for `Edge.EARLIEST_LOCAL`, which needs a later version of the request with another layout."""
+    rows = await _ask_flexibly(pool, leader, led, _EDGE_TIMESTAMPS[Edge.EARLIEST_LOCAL])
+    return {topic: _by_partition(topic, rows[topic], indexes) for topic, indexes in led}
+
+
+async def _ask_flexibly(pool: Pool, leader: int, led: LedPartitions, edge: int) -> dict[str, list[Row]]:
+    """Asks for an edge that only a later version of the request knows, which has another layout."""
 
     def encode(topic: str, indexes: list[int]) -> bytes:
-        edge = _EDGE_TIMESTAMPS[Edge.EARLIEST_LOCAL]
         queries = (wire.pack("iiq", index, wire.ANY_LEADER_EPOCH, edge) + wire.NO_TAGS for index in indexes)
         return wire.compact_string(topic) + wire.compact_array(queries) + wire.NO_TAGS
 
     topics = wire.compact_array(encode(*item) for item in led)
     body = wire.INT32.pack(wire.NOT_A_BROKER) + _READ_UNCOMMITTED + topics + wire.NO_TAGS
-    offsets: Offsets = {}
+    by_topic: dict[str, list[Row]] = {}
     with wire.decoding(await pool.ask(leader, wire.LIST_TIERED_OFFSETS, body)) as reader:
         asked = dict(led)
         for _ in reader.items():
-            topic, rows = reader.string(), []
+            await pool.pacer.checkpoint()
+            topic = reader.string()
+            rows = by_topic[topic] = []
             for _ in reader.items():
                 rows.append(reader.fields(_OFFSET))
                 reader.int32()  # the leader's epoch
                 reader.skip_tags()
             reader.skip_tags()
-            offsets[topic] = _by_partition(topic, rows, asked[topic])
+            wire.expect((row[0] for row in rows), asked[topic])
         reader.end()
-        wire.expect(offsets, asked)
-    return offsets
+        wire.expect(by_topic, asked)
+    return by_topic
+
+
+def _stamps(topic: str, rows: Iterable[Row]) -> dict[int, Stamped | None] | KafkaError:
+    found = {}
+    for index, code, at_ms, offset in rows:
+        if code:
+            return partition_error(code, topic, index, "Describe")
+        found[index] = None if offset < 0 else Stamped(offset, at_ms)
+    return found
 
 
 def _read_offsets(
@@ -91,9 +148,7 @@ def _read_offsets(
     return topic, _by_partition(topic, rows, asked[topic])
 
 
-def _by_partition(
-    topic: str, rows: Iterable[tuple[int, ...]], asked: list[int]
-) -> dict[int, int | None] | KafkaError:
+def _by_partition(topic: str, rows: Iterable[Row], asked: list[int]) -> dict[int, int | None] | KafkaError:
     offsets = {}
     for index, code, _, offset in sorted(rows):
         if code:
@@ -101,43 +156,3 @@ def _by_partition(
         offsets[index] = None if offset < 0 else offset
     wire.expect(offsets, asked)
     return offsets
-
-
-async def partition_sizes(leaders: Leaders, topics: Collection[str]) -> dict[str, dict[int, int]]:
-    async def attempt(layouts: dict[str, Layout]) -> Sizes:
-        return await leaders.gather(layouts, partial(_ask_sizes, leaders.pool), _SIZES_BATCH)
-
-    results: Sizes = await leaders.follow(topics, attempt)
-    return {topic: sizes for topic, sizes in results.items() if isinstance(sizes, dict)}
-
-
-async def _ask_sizes(pool: Pool, leader: int, led: LedPartitions) -> Sizes:
-    wanted = (wire.string(topic) + wire.array(map(wire.INT32.pack, indexes)) for topic, indexes in led)
-    body = wire.array(await pool.pacer.collect(wanted))
-    found: dict[str, dict[int, int]] = {}
-    with wire.decoding(await pool.ask(leader, wire.DESCRIBE_LOG_DIRS, body)) as reader:
-        log_dirs = reader.items()
-        if not log_dirs:  # In these versions of the request, that is how a broker denies it.
-            raise broker_error(ErrorCode.CLUSTER_AUTHORIZATION_FAILED, "the cluster", "Describe")
-        await pool.pacer.collect(_read_sizes(reader, log_dirs, found))
-
-    def pick(topic: str, indexes: list[int]) -> tuple[str, dict[int, int] | KafkaError]:
-        try:
-            return topic, {index: found[topic][index] for index in indexes}
-        except KeyError:
-            return topic, topic_error(ErrorCode.NOT_LEADER_OR_FOLLOWER, topic)
-
-    return dict(await pool.pacer.collect(pick(*item) for item in led))
-
-
-def _read_sizes(reader: wire.Reader, log_dirs: range, into: dict[str, dict[int, int]]) -> Iterator[None]:
-    """Yields after each topic, so that the caller can let other tasks run."""
-    for _ in log_dirs:
-        reader.int16()  # the error code; a directory that has failed lists no partitions
-        reader.string()  # its path
-        for _ in reader.items():
-            sizes = into.setdefault(reader.string(), {})
-            rows = _REPLICA.iter_unpack(reader.take(len(reader.items()) * _REPLICA.size))
-            sizes.update({index: size for index, size, _, future in rows if not future})
-            yield
-    reader.end()

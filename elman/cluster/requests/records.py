@@ -6,12 +6,12 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from elman.cluster.codes import ErrorCode, has_code, partition_error
+from elman.cluster.codes import ErrorCode, broker_error, has_code, partition_error
 from elman.cluster.connection.pool import Pool
 from elman.cluster.errors import KafkaError, answered, restated
 from elman.cluster.model import Record, RecordPage
 from elman.cluster.protocol import record_batches, schemas, wire
-from elman.cluster.requests.leaders import Leaders, leader_of
+from elman.cluster.requests.leaders import ByPartition, Leaders, LedPartitions, leader_of
 from elman.cluster.requests.retries import brief_retries
 from elman.tasks import batched_by_weight, pipelined
 
@@ -21,6 +21,8 @@ _MAX_PAGE_FETCHES = 64  # A page may take several, because one fetch never reads
 _MAX_BATCH_BYTES = 512 * 1024
 _MAX_BATCH_RECORDS = 5000
 _MAX_PARALLEL_LEADERS = 16
+_MARKER_BYTES = 100  # A marker's batch takes 78.
+_MARKERS_BATCH = 200
 _ALL_REPLICAS = -1
 _TOO_LARGE = (ErrorCode.MESSAGE_TOO_LARGE, ErrorCode.RECORD_LIST_TOO_LARGE)
 
@@ -95,15 +97,57 @@ async def delete_records(leaders: Leaders, topic: str, before: Mapping[int, int]
     return dict(sorted(results.items()))
 
 
+async def find_markers(leaders: Leaders, at: Mapping[str, Mapping[int, int]]) -> ByPartition[bool]:
+    return await leaders.ask_partitions(at, partial(_ask_markers, leaders.pool, at), _MARKERS_BATCH)
+
+
+async def _ask_markers(
+    pool: Pool, at: Mapping[str, Mapping[int, int]], leader: int, led: LedPartitions
+) -> ByPartition[bool]:
+    """Fetches so little of each partition that a marker fits, and hardly any batch of records does."""
+    offsets = {topic: {index: at[topic][index] for index in indexes} for topic, indexes in led}
+    body = _fetch_request(offsets, _MARKER_BYTES, _FETCH_BYTES, committed_only=False)
+    found: ByPartition[bool] = {}
+    with schemas.decoded(await pool.ask(leader, wire.FETCH, body)) as answer:
+        if answer.error_code or not answer.topics:  # A broker that throttles a client answers with no topics.
+            raise broker_error(answer.error_code or ErrorCode.THROTTLING_QUOTA_EXCEEDED, "a fetch", "Read")
+        for fetched in answer.topics:
+            topic, markers = fetched.topics, {}
+            for partition in fetched.partitions:
+                index, code = partition.partition, partition.error_code
+                markers[index] = record_batches.starts_with_marker(partition.message_set, at[topic][index])
+                if code and code != ErrorCode.OFFSET_OUT_OF_RANGE:
+                    found[topic] = partition_error(code, topic, index, "Read")
+            # A broker lists the partitions that it refuses apart, so a topic may come twice.
+            if isinstance(earlier := found.setdefault(topic, {}), dict):
+                earlier.update(markers)
+        wire.expect(found, offsets)
+    return found
+
+
 def fetch_request(topic: str, index: int, offset: int, *, max_bytes: int, committed_only: bool) -> bytes:
-    """A Fetch of one partition, which does not wait for records and opens no fetch session."""
-    partition = {
-        "partition": index,
-        "current_leader_epoch": wire.ANY_LEADER_EPOCH,
-        "fetch_offset": min(max(offset, -1), wire.MAX_INT64),
-        "log_start_offset": -1,
-        "max_bytes": max_bytes,
-    }
+    """A Fetch of one partition."""
+    return _fetch_request({topic: {index: offset}}, max_bytes, max_bytes, committed_only=committed_only)
+
+
+def _fetch_request(
+    offsets: Mapping[str, Mapping[int, int]], partition_bytes: int, max_bytes: int, *, committed_only: bool
+) -> bytes:
+    """A Fetch that does not wait for records and opens no fetch session."""
+
+    def partition(index: int, offset: int) -> dict[str, int]:
+        return {
+            "partition": index,
+            "current_leader_epoch": wire.ANY_LEADER_EPOCH,
+            "fetch_offset": min(max(offset, -1), wire.MAX_INT64),
+            "log_start_offset": -1,
+            "max_bytes": partition_bytes,
+        }
+
+    topics = [
+        {"topic": topic, "partitions": [partition(*place) for place in places.items()]}
+        for topic, places in offsets.items()
+    ]
     return schemas.encode(
         wire.FETCH.request_schema,
         replica_id=wire.NOT_A_BROKER,
@@ -113,7 +157,7 @@ def fetch_request(topic: str, index: int, offset: int, *, max_bytes: int, commit
         isolation_level=1 if committed_only else 0,
         session_id=0,
         session_epoch=-1,
-        topics=[{"topic": topic, "partitions": [partition]}],
+        topics=topics,
         forgotten_topics_data=[],
     )
 
