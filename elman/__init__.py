@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from elman.config.problems import ConfigError
     from elman.storage.folder import StateError
     from elman.sweep.report import Report
-    from elman.topics.audited import AuditedAdmin, apply, plan
+    from elman.topics.audited import AuditedAdmin, apply, lag, plan, risks, usage
     from elman.topics.errors import Conflict
 
 __all__ = [
@@ -32,7 +32,10 @@ __all__ = [
     "Report",
     "StateError",
     "apply",
+    "lag",
     "plan",
+    "risks",
+    "usage",
 ]
 
 _NAMES_BY_MODULE = {
@@ -44,7 +47,7 @@ _NAMES_BY_MODULE = {
     "config.connection": ("Connection",),
     "config.problems": ("ConfigError",),
     "sweep.report": ("Report",),
-    "topics.audited": ("AuditedAdmin", "apply", "plan"),
+    "topics.audited": ("AuditedAdmin", "apply", "lag", "plan", "risks", "usage"),
     "topics.errors": ("Conflict",),
 }
 

@@ -16,6 +16,7 @@ from elman.audit.wording import log_line
 from elman.tasks import off_loop
 
 JOURNAL = "journal.jsonl"
+_WARNINGS = (Action.HOLD, Action.RISK, Action.LOST)
 
 log = logging.getLogger("elman.changes")
 
@@ -69,7 +70,7 @@ class AuditLog:
             async with self.locked():
                 await off_loop(lambda: self._append(records))
         for record in records:
-            level = logging.WARNING if record.error or record.action == Action.HOLD else logging.INFO
+            level = logging.WARNING if record.error or record.action in _WARNINGS else logging.INFO
             if log.isEnabledFor(level):
                 log.log(level, "%s", log_line(record), extra={"fields": record.to_json()})
             for listener in self.listeners:

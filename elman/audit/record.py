@@ -6,14 +6,18 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from enum import StrEnum
 from operator import attrgetter
-from typing import Any, Final, Literal
+from typing import Annotated, Any, Final, Literal
 
+from pydantic import Field
 from pydantic.alias_generators import to_camel
 
 from elman.clock import now_ms
 from elman.shapes import Shape
 
 FORMAT_VERSION: Final = 1
+
+_ONLY_IF_SET = Field(description="Only lines about risks have it.", exclude_if=lambda value: value is None)
+_RISK_KEYS = ("group", "broker", "records", "dueAtMs")
 
 
 class Action(StrEnum):
@@ -30,6 +34,9 @@ class Action(StrEnum):
     TOPIC_CREATE = "topic_create"
     PARTITIONS_CREATE = "partitions_create"
     RECORDS_DELETE = "records_delete"
+    RISK = "risk"
+    RISK_END = "risk_end"
+    LOST = "lost"
 
 
 CONFIG_ACTIONS = frozenset({Action.CORRECT, Action.REVERT, Action.CONFIG_SET, Action.CONFIG_RESET})
@@ -75,6 +82,10 @@ class AuditRecord(Shape):
     """It is None in an intent, and in a line that records no write of elman's, such as a hold."""
     error: str | None = None
     note: str | None = None
+    group: Annotated[str | None, _ONLY_IF_SET] = None
+    broker: Annotated[int | None, _ONLY_IF_SET] = None
+    records: Annotated[int | None, _ONLY_IF_SET] = None
+    due_at_ms: Annotated[int | None, _ONLY_IF_SET] = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "inherited", bool(self.inherited_keys))
@@ -88,6 +99,9 @@ class AuditRecord(Shape):
         document["before"] = dict(self.before)
         document["after"] = dict(self.after)
         document["inheritedKeys"] = list(self.inherited_keys)
+        for key in _RISK_KEYS:
+            if document[key] is None:
+                del document[key]
         return document
 
     def to_line(self) -> bytes:
@@ -109,6 +123,10 @@ class AuditRecord(Shape):
                 after=_settings(stored.get("after")),
                 inherited_keys=tuple(map(str, inherited_keys)),
                 impact=None if stored.get("impact") is None else dict(stored["impact"]),
+                group=optional_text(stored.get("group")),
+                broker=_optional_number(stored.get("broker")),
+                records=_optional_number(stored.get("records")),
+                due_at_ms=_optional_number(stored.get("dueAtMs")),
                 **{name: optional_text(stored.get(key)) for name, key in _OPTIONAL_TEXT_KEYS.items()},
             )
         except (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError):
@@ -124,6 +142,10 @@ _field_values = attrgetter(*_JSON_KEYS)
 
 def optional_text(value: object) -> str | None:
     return None if value is None else str(value)
+
+
+def _optional_number(value: object) -> int | None:
+    return value if type(value) is int else None
 
 
 def _settings(values: Mapping[str, object] | None) -> dict[str, str | None]:

@@ -47,6 +47,8 @@ def log_line(record: AuditRecord) -> str:
         line += f": {change}"
     if record.action == Action.HOLD:
         return f"{line} ({record.hold}, audit id {record.id}). {_at_stake(record)}See elman explain"
+    if record.action in (Action.RISK, Action.RISK_END, Action.LOST):  # The note names the topic or the disk.
+        return f"{record.action} ({record.reason}, audit id {record.id}): {record.note}"
     details = [record.reason] if record.reason else []
     if record.rule:
         details.append(f"rule {record.rule}")

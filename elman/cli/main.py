@@ -22,6 +22,9 @@ COMMANDS = {
     "plan": "commands.sweep",
     "apply": "commands.sweep",
     "explain": "commands.explain",
+    "risks": "commands.risks",
+    "lag": "commands.lag",
+    "usage": "commands.usage",
     "exempt": "commands.exempt",
     "audit": "commands.audit",
     "topic": "topic.group",
@@ -55,11 +58,12 @@ def elman(context: click.Context) -> None:
     \b
     Example:
       elman -b kafka-1:9092 plan     what a sweep would do; changes nothing
+      elman -b kafka-1:9092 risks    what is about to go wrong; changes nothing
       elman -c elman.conf run        the daemon
 
     \b
     Exit codes: 0 done; 1 Kafka or I/O failed; 2 bad usage or config;
-    3 `plan --check` found drift or a hold, or `apply` left a hold.
+    3 `plan --check` found drift or a hold, `apply` left a hold, or `risks` has a warning.
     """
     # The entry point has blocked signals. The daemon unblocks them itself, once it can handle them.
     if context.invoked_subcommand != "run":

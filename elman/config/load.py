@@ -21,6 +21,7 @@ from elman.config.model import (
     LogFile,
     LoggingSettings,
     Syslog,
+    WatchSection,
 )
 from elman.config.problems import ConfigError, Origin, Problems, Unreadable, in_order
 from elman.config.sources.environment import read_environment, read_flags
@@ -29,6 +30,7 @@ from elman.config.sources.merge import Merged, merge
 from elman.config.sources.text import read_text
 from elman.config.watch import Watched
 from elman.policy.guard import GuardSettings
+from elman.policy.watch.settings import WatchSettings
 
 DEFAULT_FILE = Path("/etc/elman/elman.conf")
 _STATE_DIR_LINE = re.compile(r"""(?im)^[ \t]*state_dir[ \t]*[:=][ \t]*["']?([^\s"'\0]+)""")
@@ -56,6 +58,7 @@ def load_config(
         Config(**declared),
         policy=build_policy(validated, merged),
         guard=GuardSettings(**asdict(validated.one(GuardSection))),
+        watch=WatchSettings(**asdict(validated.one(WatchSection))),
         connection=build_connection(validated.one(ConnectionSection), locator),
         admin=build_admin(validated, locator),
         logging=_build_logging(validated, locator),

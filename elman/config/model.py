@@ -27,6 +27,7 @@ from elman.policy.durations import DAY, HOUR, SECOND, format_duration
 from elman.policy.guard import GuardSettings
 from elman.policy.retention import Retention
 from elman.policy.rules import DEFAULT_BOUNDS, DEFAULT_RULE, LANES, Mode, Policy, ResetTo
+from elman.policy.watch.settings import RiskKind, WatchSettings
 
 T = TypeVar("T")
 TokenRole = Literal["read", "write"]
@@ -39,6 +40,7 @@ KEY_GROUPS: dict[type, KeyGroup] = {}
 
 _CONNECTION = Connection()
 _GUARD = GuardSettings()
+_WATCH = WatchSettings()
 
 
 @dataclass_transform(frozen_default=True)
@@ -124,7 +126,7 @@ GLOBAL_BOUNDS = {Mode.RESET: KEY_GROUPS[ResetBoundsSection], Mode.CLAMP: KEY_GRO
 @_section("elman", held_as="policy")
 class PolicySection:
     mode: Mode | None = key(values.choice(*Mode), None, optional=True)
-    lanes: tuple[str, ...] = key(values.lanes, LANES, show=values.show_lanes, distinctive=True)
+    lanes: tuple[str, ...] = key(values.lanes, LANES, show=values.show_or_none, distinctive=True)
     exclude: tuple[str, ...] = key(values.topic_patterns, (), distinctive=True)
     reset_to: ResetTo = key(values.choice(*ResetTo), ResetTo.OPTIMAL, optional=True, distinctive=True)
 
@@ -169,6 +171,18 @@ class GuardSection:
         show=values.show_moment,
         optional=True,
         distinctive=True,
+    )
+
+
+@_section("watch", held_as="watch")
+class WatchSection:
+    """The keys for the fields of `WatchSettings`."""
+
+    enabled: bool = key(values.boolean, _WATCH.enabled)
+    unread_at: float = key(values.percentage, _WATCH.unread_at, show=values.show_percentage, distinctive=True)
+    disk_at: float = key(values.percentage, _WATCH.disk_at, show=values.show_percentage, distinctive=True)
+    warn_of: tuple[RiskKind, ...] = key(
+        values.risks, _WATCH.warn_of, show=values.show_or_none, distinctive=True
     )
 
 
@@ -263,6 +277,7 @@ class GeneralSection:
 class Config:
     policy: Policy = field(default_factory=Policy)
     guard: GuardSettings = field(default_factory=GuardSettings)
+    watch: WatchSettings = field(default_factory=WatchSettings)
     connection: Connection = field(default_factory=Connection)
     elman: ElmanSettings = field(default_factory=ElmanSettings)
     audit: AuditSettings = field(default_factory=AuditSettings)

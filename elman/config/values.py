@@ -11,6 +11,7 @@ from elman.config.sizes import format_size, parse_size
 from elman.policy.durations import format_duration, is_bare, parse_duration
 from elman.policy.retention import Retention
 from elman.policy.rules import LANES
+from elman.policy.watch.settings import RiskKind
 
 Option = TypeVar("Option", bound=str)
 
@@ -88,6 +89,18 @@ def size(min_bytes: int) -> Callable[[str], int]:
     return parse
 
 
+def percentage(text: str) -> float:
+    """A share from 1% to 100%. A bare number is refused, since `1` could mean either of those."""
+    found = re.fullmatch(r"([0-9]{1,3}(?:[.,][0-9]{1,3})?)\s*%%?", word(text))
+    if not found or not 1 <= (percent := float(found[1].replace(",", "."))) <= 100:
+        raise ValueError(f"{text!r} is not a percentage from 1% to 100%; write it like 80%")
+    return percent / 100
+
+
+def show_percentage(share: float) -> str:
+    return f"{share * 100:g}%"
+
+
 def duration(min_ms: int, max_ms: int) -> Callable[[str], int]:
     def parse(text: str) -> int:
         ms = parse_duration(word(text))
@@ -150,7 +163,14 @@ def lanes(text: str) -> tuple[str, ...]:
     return tuple(lane for lane in LANES if lane in chosen)
 
 
-def show_lanes(chosen: tuple[str, ...]) -> str:
+def risks(text: str) -> tuple[RiskKind, ...]:
+    chosen = {choice(*RiskKind, "none")(item) for item in items(text)}
+    if not chosen or ("none" in chosen and len(chosen) > 1):
+        raise ValueError(f"name some of {', '.join(RiskKind)}; or write none alone, to make all notices")
+    return tuple(kind for kind in RiskKind if kind in chosen)
+
+
+def show_or_none(chosen: tuple[str, ...]) -> str:
     return ", ".join(chosen) or "none"
 
 

@@ -61,6 +61,7 @@ SAMPLES = (
     Sample("events.globex.windows", 14 * DAY, 8 * DAY, read=0.5),
     Sample("others.globex", 3 * DAY, 2 * DAY),
     Sample("received.initech.vpn", None),
+    Sample("received.initech.proxy", 3 * DAY, 3 * DAY - 5 * HOUR, read=0, records=9000),
     Sample("events.initech.vpn", None),
     Sample("received.initech.mail", 21 * DAY, 20 * DAY, records=1300),
     Sample("others.initech", DAY),

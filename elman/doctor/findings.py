@@ -14,6 +14,7 @@ UNKNOWN_PRINCIPAL = "PRINCIPAL"
 
 class Level(StrEnum):
     OK = "ok"
+    NOTICE = "notice"
     WARNING = "warning"
     ERROR = "error"
 
@@ -42,11 +43,11 @@ def principal_of(connection: Connection) -> str:
 
 
 def grant_command(connection: Connection, kind: str, name: str, operations: Iterable[str]) -> str:
-    """`kind` is "topic" or "group". A name that ends in `*` is a prefix, and `*` alone matches all."""
+    """`kind` is "topic", "group" or "cluster". A name that ends in `*` is a prefix, and `*` matches all."""
     arguments = ["--add", "--allow-principal", f"User:{principal_of(connection)}"]
     for operation in operations:
         arguments += ["--operation", operation]
     if name != "*" and name.endswith("*"):
         arguments += ["--resource-pattern-type", "prefixed"]
         name = name.removesuffix("*")
-    return kafka_command(connection, "kafka-acls", *arguments, f"--{kind}", name)
+    return kafka_command(connection, "kafka-acls", *arguments, f"--{kind}", *([name] if name else []))

@@ -24,6 +24,23 @@ class LastSweep(Shape):
     """The number of topics in each state."""
 
 
+@dataclass(frozen=True, slots=True)
+class LastWatch(Shape):
+    """What the node's last round found when it looked for risks."""
+
+    at_ms: int
+    warnings: int
+    notices: int
+    blind_spots: int
+    most_urgent: tuple[str, ...]
+    """The headlines of the first few warnings."""
+
+    @classmethod
+    def from_entry(cls, entry: Entry) -> "LastWatch":
+        at_ms, warnings, notices = int(entry["atMs"]), int(entry["warnings"]), int(entry["notices"])
+        return cls(at_ms, warnings, notices, int(entry["blindSpots"]), tuple(map(str, entry["mostUrgent"])))
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class NodeSummary(Shape):
     schema_name = "Node"
@@ -43,6 +60,8 @@ class NodeSummary(Shape):
     """It has the same form, and is None when the node has no second listener."""
     last_sweep: LastSweep | None
     """It is None on a node that does not sweep."""
+    last_watch: LastWatch | None = None
+    """It is None on a node that does not sweep or does not watch, and on one of a release that cannot."""
     started_at_ms: int
     seen_at_ms: int
     """When the node published this."""
@@ -85,6 +104,7 @@ class NodeFacts(NodeSummary):
                 metrics_address=str(metrics) if metrics else None,
                 settings={key: str(value) for key, value in entry["settings"].items()},
                 last_sweep=last_sweep,
+                last_watch=LastWatch.from_entry(entry["lastWatch"]) if entry.get("lastWatch") else None,
                 grant=Grant.from_json(entry["grant"]) if entry["grant"] else None,
                 started_at_ms=int(entry["startedAtMs"]),
                 seen_at_ms=int(entry["seenAtMs"]),

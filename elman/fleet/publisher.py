@@ -114,7 +114,8 @@ class NodePublisher:
 def _without_times(facts: NodeFacts) -> NodeFacts:
     """A change in the timestamps alone is no reason to publish."""
     last_sweep = replace(facts.last_sweep, at_ms=0) if facts.last_sweep else None
-    return replace(facts, seen_at_ms=0, last_sweep=last_sweep)
+    last_watch = replace(facts.last_watch, at_ms=0, most_urgent=()) if facts.last_watch else None
+    return replace(facts, seen_at_ms=0, last_sweep=last_sweep, last_watch=last_watch)
 
 
 def _is_wildcard(address: Address | None) -> bool:

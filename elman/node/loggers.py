@@ -1,17 +1,20 @@
-"""The daemon's log lines about its sweeps and its role. A condition is logged when it begins."""
+"""The daemon's log lines about its sweeps, risks and role. A condition is logged when it begins."""
 
 import logging
 import time
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 from elman import timings
 from elman.cluster.errors import KafkaError
 from elman.fleet.lease import Grant, Role
 from elman.policy.decide import State
 from elman.policy.durations import format_roughly
+from elman.policy.watch.risks import RiskKey
 from elman.state.warnings import WarningText
 from elman.sweep.report import Report
 from elman.text import count, format_counts, some_of
+from elman.watch.risks import Level, RiskReport
+from elman.watch.wording import subject_of
 
 REMIND_S = 600.0
 """A failure that lasts is logged again this often."""
@@ -54,6 +57,40 @@ class SweepLogger:
         if report.summary[State.CORRECTED] or open_counts != self._open_counts:
             log.info("Swept %s", format_summary(report))
         self._open_counts = open_counts
+
+
+class WatchLogger:
+    """Remembers what the last look could not see, to log only what is new. Warnings are audit lines.
+
+    A dry run writes no audit line, so there this logs the warnings too.
+    """
+
+    def __init__(self) -> None:
+        self._blind_spots: set[str] = set()
+        self._warnings: set[RiskKey] = set()
+        self._failure: str | None = None
+
+    def failed(self, error: Exception) -> None:
+        kind = error.name if isinstance(error, KafkaError) else "state"
+        if kind != self._failure:
+            log.warning("Risks cannot be checked or recorded; trying again in each round. %s", error)
+        self._failure = kind
+
+    def looked(self, report: RiskReport, already_logged: Container[str], *, dry_run: bool) -> None:
+        spots = {spot.subject if isinstance(spot, WarningText) else spot: spot for spot in report.warnings}
+        for subject, spot in spots.items():
+            if subject not in self._blind_spots and spot not in already_logged:
+                log.warning("%s", spot)
+        warnings = {risk.key: risk for risk in report.items if dry_run and risk.level is Level.WARNING}
+        for key, risk in warnings.items():
+            if key not in self._warnings:
+                log.warning("Dry run: %s", risk.message)
+        for key in self._warnings - warnings.keys() if dry_run else ():
+            log.info("Dry run: this warning has ended: %s", subject_of(key))
+        self._blind_spots, self._warnings = set(spots), set(warnings)
+
+    def recovered(self) -> None:
+        self._failure = None
 
 
 class RoleLogger:

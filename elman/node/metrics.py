@@ -19,6 +19,7 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from elman.audit.record import CONFIG_ACTIONS, Action, AuditRecord, Outcome
+from elman.node.risk_gauges import RiskGauges
 from elman.policy.decide import CORRECTION_REASONS, State
 from elman.policy.guard import Hold
 from elman.policy.rules import LANES, parse_lane_topic
@@ -38,6 +39,8 @@ class Metrics:
         self.registry = registry = CollectorRegistry()
         self.topics = _TopicGauges()
         registry.register(self.topics)
+        self.risks = RiskGauges()
+        registry.register(self.risks)
         ProcessCollector(registry=registry)
         Info("elman_build", "The version of elman.", registry=registry).info({"version": VERSION})
 
@@ -51,6 +54,7 @@ class Metrics:
         self._failures = counter("correction_failures", "Tries to correct a topic that failed.", "error")
         self._sweeps = counter("sweeps", "Sweeps: ok, partial if some topics failed, or failed.", "outcome")
         self._config_changes = counter("admin_config_changes", "Topic config keys changed through the API.")
+        self.records_lost = counter("unread_records_lost", "Records that expired before a group read them.")
         self._duration = Histogram(
             "elman_sweep_duration_seconds", "How long sweeps took.", buckets=_BUCKETS_S, registry=registry
         )

@@ -11,7 +11,7 @@ from elman.config.address import Address
 from elman.config.model import Config
 from elman.fleet.election import MemberIdStore
 from elman.fleet.lease import Role
-from elman.fleet.nodes import LastSweep, LeaseFacts, NodeFacts, leases_of
+from elman.fleet.nodes import LastSweep, LastWatch, LeaseFacts, NodeFacts, leases_of
 from elman.node.membership import Membership
 from elman.node.metrics import Metrics
 from elman.node.reload.config_files import ConfigFiles, Loader
@@ -21,7 +21,11 @@ from elman.node.sweep_loop import SweepLoop
 from elman.storage.folder import StateError
 from elman.sweep.request import Permit
 from elman.version import VERSION
+from elman.watch.risks import Level, RiskReport
 from elman.workspace.workspace import Workspace
+
+MAX_PUBLISHED_WARNINGS = 5
+MAX_PUBLISHED_CHARS = 500
 
 
 class Node:
@@ -41,6 +45,7 @@ class Node:
         self.started_at_ms = now_ms()
         self._membership = Membership(workspace, self.facts, self._on_role_change, member_ids)
         self.sweep_loop = SweepLoop(workspace, metrics, self._membership)
+        self.watcher = self.sweep_loop.watcher
         self._membership_task: asyncio.Task[None] | None = None
         files = ConfigFiles(loader or (lambda: self.config), workspace.config)
         self.reloader = Reloader(workspace, files, self.sweep_loop.sweeping, self._on_config_change)
@@ -90,6 +95,7 @@ class Node:
             metrics_address=str(metrics) if metrics else None,
             settings=display.by_key(config),
             last_sweep=LastSweep(report.at_ms, report.summary) if report else None,
+            last_watch=_last_watch(risks) if (risks := self.watcher.of_last_round) else None,
             grant=self._membership.grant,
             started_at_ms=self.started_at_ms,
             seen_at_ms=now_ms(),
@@ -142,3 +148,16 @@ class Node:
         self._membership.refresh()
         if self._membership_task:
             self.sweep_loop.trigger()
+
+
+def _last_watch(risks: RiskReport) -> LastWatch:
+    first = risks.items[:MAX_PUBLISHED_WARNINGS]
+    return LastWatch(
+        at_ms=risks.measured_at_ms,
+        warnings=risks.summary.warning,
+        notices=risks.summary.notice,
+        blind_spots=len(risks.warnings),
+        most_urgent=tuple(
+            risk.headline[:MAX_PUBLISHED_CHARS] for risk in first if risk.level is Level.WARNING
+        ),
+    )

@@ -13,6 +13,7 @@ from elman.fleet.lease import Role
 from elman.node.loggers import SweepLogger
 from elman.node.membership import Membership
 from elman.node.metrics import Metrics
+from elman.node.watcher import Watcher
 from elman.storage.folder import StateError
 from elman.sweep.report import Report
 from elman.sweep.request import Permit, SweepRequest
@@ -43,6 +44,7 @@ class SweepLoop:
         self.sweeping = asyncio.Lock()
         """Every kind of sweep holds this lock, and so does a reload while it swaps the configuration."""
         self._workspace, self._metrics, self._membership = workspace, metrics, membership
+        self.watcher = Watcher(workspace, metrics, leads=lambda: self.permit() is Permit.EVERYTHING)
         self._sweeper = Sweeper(workspace)
         self._logger = SweepLogger()
         self._running: asyncio.Task[object] | None = None
@@ -101,11 +103,13 @@ class SweepLoop:
         self.invalidate()
         if (role := self._membership.role) in _NOT_SWEEPING:
             self._metrics.topics.report = None
+            self.watcher.stand_down()
         if role is not Role.CANDIDATE:
             self.trigger()
 
     def invalidate(self) -> None:
         self._report_is_current, self._plan = False, None
+        self.watcher.invalidate()
 
     async def plan(self) -> Report:
         """The last sweep's report if it is current, or else that of a read-only sweep.
@@ -145,6 +149,7 @@ class SweepLoop:
         if running := self._running:
             running.cancel()
             await asyncio.wait([running])
+        await self.watcher.close()
 
     def _recent_report(self) -> Report | None:
         if self._report_is_current:
@@ -204,6 +209,8 @@ class SweepLoop:
         if self._membership.role not in _NOT_SWEEPING:
             self._metrics.topics.report = report
             self._metrics.topics.max_topics = config.metrics.max_topics
+            if sweeper.has_finished_round and not self.stopping:
+                self.watcher.start_round(report.warnings)
         self._succeed()
         self._logger.swept(report, dry_run=config.elman.dry_run)
         return report

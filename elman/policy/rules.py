@@ -1,6 +1,6 @@
 """Which topics elman manages, by their lane or by a rule, and within which bounds."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from fnmatch import fnmatchcase
@@ -113,3 +113,13 @@ def first_match(patterns: Iterable[str], name: str) -> str | None:
 
 def is_pattern(text: str) -> bool:
     return any(character in text for character in "*?[")
+
+
+class Selection:
+    """The topics that are asked about: all, or those that names and patterns stand for."""
+
+    def __init__(self, patterns: Sequence[str]) -> None:
+        self._names, self._globs = set(patterns), list(filter(is_pattern, patterns))
+
+    def __contains__(self, topic: str) -> bool:
+        return not self._names or topic in self._names or first_match(self._globs, topic) is not None

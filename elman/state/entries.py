@@ -20,7 +20,7 @@ READER = "reader"
 """Named `<topic>:<group>`. One entry for a whole group would be too large at a few thousand topics."""
 KINDS = (TOPIC, EXEMPTION, READER)
 
-_BAD_SHAPE = (ValueError, KeyError, TypeError, AttributeError, OverflowError)
+BAD_SHAPE = (ValueError, KeyError, TypeError, AttributeError, OverflowError)
 
 
 def decode_exemption(name: str, entry: Entry) -> Exemption | UnreadableExemption:
@@ -38,7 +38,7 @@ def decode_exemption(name: str, entry: Entry) -> Exemption | UnreadableExemption
 
 def decode_offsets(entry: Entry) -> CommittedOffsets:
     """An entry that cannot be understood still shows that the group reads the topic, perhaps all of it."""
-    with suppress(*_BAD_SHAPE):
+    with suppress(*BAD_SHAPE):
         if is_known_version(entry):
             offsets = {int(partition): int(offset) for partition, offset in entry["offsets"].items()}
             if entry["vanishedAtMs"]:
@@ -75,7 +75,7 @@ def decode_topic_state(entry: Entry) -> TopicState:
             unaccepted_until_ms=int(entry.get("unacceptedUntilMs", 0)) or None,
             future=tuple((int(partition), int(offset)) for partition, offset in entry.get("future", ())),
         )
-    except _BAD_SHAPE:
+    except BAD_SHAPE:
         return EMPTY_STATE
 
 

@@ -1,15 +1,13 @@
 """Gathers what `elman explain` shows of one topic: its rule, its plan, and what else affects its records."""
 
-from contextlib import suppress
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from elman.clock import now_ms
 from elman.cluster.admin import Admin
 from elman.cluster.codes import no_such_topic
 from elman.cluster.errors import KafkaError
-from elman.cluster.model import Edge
-from elman.policy.durations import MINUTE, format_duration, format_roughly
+from elman.policy.durations import format_duration
 from elman.policy.events import TopicSeen, next_state
 from elman.policy.retention import Retention
 from elman.policy.rules import Policy, first_match, is_internal, parse_lane_topic
@@ -17,12 +15,11 @@ from elman.shapes import BoundsJson
 from elman.sweep.report import TopicResult
 from elman.sweep.request import SweepRequest
 from elman.sweep.sweeper import Sweeper
+from elman.watch.lag import GroupLag, LagReport
+from elman.watch.observe import Observer
+from elman.watch.risks import Risk, find_risks
 from elman.workspace.describe import read_ids
 from elman.workspace.workspace import Workspace
-
-MAX_PARTITIONS = 64
-"""The oldest record is looked for in at most this many partitions, since each costs a fetch."""
-_CLOCK_SKEW_MS = MINUTE
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +32,9 @@ class Explanation:
     last_good: Retention | None = None
     oldest_record_at_ms: int | None = None
     warnings: tuple[str, ...] = ()
+    risks: Sequence[Risk] = ()
+    lags: Sequence[GroupLag] = ()
+    """The groups that are behind."""
 
     def to_json(self) -> dict[str, Any]:
         document = {"topic": self.topic, "managed": self.result is not None, "why": self.why}
@@ -48,6 +48,8 @@ class Explanation:
             "lastGoodMs": self.last_good.to_kafka() if self.last_good else None,
             "oldestRecordAtMs": self.oldest_record_at_ms,
             "warnings": list(self.warnings),
+            "risks": [risk.to_json() for risk in self.risks],
+            "lag": [lag.to_json() for lag in self.lags],
         }
 
 
@@ -60,16 +62,15 @@ async def explain(workspace: Workspace, topic: str) -> Explanation:
     why = why_managed(config.policy, topic)
     if (result := report.results.get(topic)) is None:
         return Explanation(topic, why)
-    oldest = await _oldest_record_at_ms(workspace.admin, topic)
-    notes = await _segment_notes(workspace.admin, result)
-    if oldest is not None and oldest > now_ms() + _CLOCK_SKEW_MS:
-        ahead = format_roughly(oldest - now_ms())
-        notes += (f"The oldest record is stamped {ahead} in the future; nothing behind it can expire.",)
-    result = replace(result, notes=result.notes + notes)
+    look = await Observer(workspace).observe([topic])
+    risks = find_risks(workspace, look)
+    result = replace(result, notes=result.notes + await _segment_notes(workspace.admin, result))
     seen = TopicSeen((await read_ids(workspace.admin, [topic]))[topic], config.elman.group)
     last_good = next_state(workspace.topic_states.get(topic), seen).last_good
     origins = config.rule_origins(result.rule.name)
-    return Explanation(topic, why, result, origins, last_good, oldest, report.warnings)
+    oldest, warnings = look.oldest_at_ms.get(topic), tuple(dict.fromkeys([*report.warnings, *risks.warnings]))
+    lags = LagReport.of(look).items
+    return Explanation(topic, why, result, origins, last_good, oldest, warnings, risks.items, lags)
 
 
 def why_managed(policy: Policy, topic: str) -> str:
@@ -100,15 +101,3 @@ async def _segment_notes(admin: Admin, result: TopicResult) -> tuple[str, ...]:
         f"segment.ms ({format_duration(segment_ms)}) is above the retention ({retention}). Segments expire "
         f"whole, so a record can stay for up to {format_duration(segment_ms + int(retention.ms))}.",
     )
-
-
-async def _oldest_record_at_ms(admin: Admin, topic: str) -> int | None:
-    starts = (await admin.list_offsets({topic: Edge.EARLIEST}))[topic]
-    if isinstance(starts, KafkaError):
-        return None
-    times: list[int] = []
-    for partition, start in list(starts.items())[:MAX_PARTITIONS]:
-        with suppress(KafkaError):
-            page = await admin.read_records(topic, partition, start or 0, 1)
-            times += [at for record in page.records if (at := record.timestamp_ms) and at > 0]
-    return min(times, default=None)

@@ -20,13 +20,12 @@ from elman.policy.events import (
     starts_hold,
 )
 from elman.policy.plain_drift import is_recreated
-from elman.policy.rules import first_match
+from elman.policy.rules import Selection, first_match
 from elman.policy.topic_state import TopicState
 from elman.policy.unknown import NOT_ASKED, Unknown
 from elman.state.group_offsets import FORGET_GROUP_AFTER_MS, GroupOffsets
 from elman.sweep.correct import audit_fields
 from elman.sweep.report import TopicResult
-from elman.sweep.scan import Selection
 from elman.tasks import batched
 from elman.workspace.describe import MEASURE_BATCH, read_settings
 from elman.workspace.workspace import Workspace

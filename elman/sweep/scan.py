@@ -1,13 +1,13 @@
 """The read stage of a sweep: which topics are managed, and what their settings are."""
 
 import asyncio
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 
 from elman.cluster.admin import Admin
 from elman.cluster.errors import KafkaError, UnknownTopic
 from elman.cluster.model import Cluster, Listing
 from elman.policy.decide import Setting
-from elman.policy.rules import Policy, Rule, first_match, is_pattern
+from elman.policy.rules import Policy, Rule, Selection
 from elman.policy.unknown import Unknown
 from elman.tasks import batched
 from elman.workspace.defaults import BrokerDefaults
@@ -15,16 +15,6 @@ from elman.workspace.describe import KEYS_WITH_LIMITS, SWEEP_KEYS, StorageLimits
 
 _TOPICS_PER_TURN = 2000
 """The names that are matched against the rules before other tasks get a turn on the event loop."""
-
-
-class Selection:
-    """The topics that a sweep is asked about: all, or those that names and patterns stand for."""
-
-    def __init__(self, patterns: Sequence[str]) -> None:
-        self._names, self._globs = set(patterns), list(filter(is_pattern, patterns))
-
-    def __contains__(self, topic: str) -> bool:
-        return not self._names or topic in self._names or first_match(self._globs, topic) is not None
 
 
 class Scanner:

@@ -18,6 +18,7 @@ from elman.clock import now_ms
 from elman.cluster.errors import UnknownTopic
 from elman.cluster.model import Cluster, Listing
 from elman.policy.decide import Reason, Setting, State
+from elman.policy.rules import Selection
 from elman.policy.unknown import NOT_ASKED, Unknown
 from elman.sweep import record
 from elman.sweep.correct import Corrector, Reading
@@ -26,7 +27,7 @@ from elman.sweep.measurer import Measurements, Measurer
 from elman.sweep.priority import Priority, is_repeat, priority_of
 from elman.sweep.report import Report, TopicResult
 from elman.sweep.request import Permit, SweepRequest
-from elman.sweep.scan import Scanner, Selection
+from elman.sweep.scan import Scanner
 from elman.tasks import batched, pipelined
 from elman.workspace.describe import MEASURE_BATCH, read_settings
 from elman.workspace.workspace import Workspace
@@ -74,6 +75,9 @@ class Sweeper:
     """
 
     def __init__(self, workspace: Workspace) -> None:
+        self.has_finished_round = False
+        """Whether the last sweep was a round, or did the last of the work that one had left."""
+        self._round_under_way = False
         self._workspace = workspace
         self._scanner = Scanner(workspace.admin, workspace.defaults)
         self._results: dict[str, TopicResult] = {}
@@ -112,6 +116,9 @@ class Sweeper:
                     results |= await self._write_and_verify(sweep, batch, measured, results)
                 done += map(self._keep, results.values())
         await self._record(sweep, done, permit)
+        is_in_round = self._round_under_way or sweep.is_round
+        self._round_under_way = is_in_round and self._unfinished
+        self.has_finished_round = is_in_round and not self._unfinished
         warnings = (*self._workspace.state_warnings(), *self._blind_spots)
         failures = tuple(sweep.corrector.failures)
         return Report(sweep.listing, dict(self._results), now_ms(), warnings, failures, self._unfinished)

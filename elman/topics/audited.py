@@ -1,4 +1,4 @@
-"""The public Python API: sweeps and audited operations, each as one call."""
+"""The public Python API: sweeps, watching and audited operations, each as one call."""
 
 import logging
 import tempfile
@@ -24,6 +24,10 @@ from elman.topics.change.configs import preview, write
 from elman.topics.change.exempt import ExemptionRequest
 from elman.topics.errors import Invalid
 from elman.topics.targets import checked_name, writable
+from elman.watch.lag import LagReport
+from elman.watch.reports import report_lag, report_risks, report_usage
+from elman.watch.risks import RiskReport
+from elman.watch.usage import By, UsageReport
 from elman.workspace.workspace import Workspace, os_user
 from elman.workspace.write import finishing
 
@@ -122,8 +126,7 @@ async def plan(
     state_dir: str | Path | None = None,
 ) -> Report:
     """What a sweep would do to the named or matching topics, or without any to all. It changes nothing."""
-    workspace = Workspace(admin, _config(admin, config, state_dir), principal=os_user())
-    return await Sweeper(workspace).sweep(SweepRequest(topics))
+    return await Sweeper(_workspace(admin, config, state_dir)).sweep(SweepRequest(topics))
 
 
 async def apply(
@@ -135,9 +138,47 @@ async def apply(
 ) -> Report:
     """Run one audited sweep. `accept_loss` also cuts the topics that the guard would hold."""
     request = SweepRequest(topics, permit=lambda: Permit.EVERYTHING, accept_loss=accept_loss)
-    workspace = Workspace(admin, _config(admin, config, state_dir), principal=os_user())
-    async with _changing(workspace):
+    async with _changing(_workspace(admin, config, state_dir)) as workspace:
         return await Sweeper(workspace).sweep(request)
+
+
+async def risks(
+    admin: KafkaAdmin | InMemoryAdmin,
+    *,
+    config: str | Path | None = None,
+    state_dir: str | Path | None = None,
+) -> RiskReport:
+    """What is about to go wrong, the most urgent first. It changes nothing."""
+    return await report_risks(_workspace(admin, config, state_dir))
+
+
+async def lag(
+    admin: KafkaAdmin | InMemoryAdmin,
+    *topics: str,
+    config: str | Path | None = None,
+    state_dir: str | Path | None = None,
+) -> LagReport:
+    """Each group's lag in the named or matching topics, or without any in the managed ones."""
+    return await report_lag(_workspace(admin, config, state_dir), topics)
+
+
+async def usage(
+    admin: KafkaAdmin | InMemoryAdmin,
+    *,
+    by: str = "tenant",
+    config: str | Path | None = None,
+    state_dir: str | Path | None = None,
+) -> UsageReport:
+    """The disks, and their bytes by `tenant`, `topic` or `broker`."""
+    if by not in set(By):
+        raise Invalid(f"by: {by!r} is not one of {', '.join(By)}")
+    return await report_usage(_workspace(admin, config, state_dir), By(by))
+
+
+def _workspace(
+    admin: KafkaAdmin | InMemoryAdmin, config: str | Path | None, state_dir: str | Path | None
+) -> Workspace:
+    return Workspace(admin, _config(admin, config, state_dir), principal=os_user())
 
 
 @asynccontextmanager

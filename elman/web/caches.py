@@ -9,18 +9,19 @@ from dataclasses import replace
 from elman.clock import now_ms
 from elman.cluster.errors import KafkaError
 from elman.node.node import Node
-from elman.node.overview import OverviewCache
 from elman.sweep.report import Report
 from elman.sweep.request import SweepRequest
 from elman.sweep.sweeper import Sweeper
 from elman.tasks import SingleFlight
 from elman.topics.targets import all_topics
+from elman.watch.observe import Observation
 from elman.web.http.errors import HttpError
 from elman.workspace.workspace import Workspace
 
 PLAN_WAIT_S = 20.0
 OPTIONAL_PLAN_WAIT_S = 3.0
 NAMES_FRESH_S = 10.0
+LAG_KEPT_S = 10.0
 MAX_STALE_PATTERNS = 8
 """With more patterns than this, matching them costs more than planning every topic again."""
 
@@ -106,17 +107,45 @@ class TopicNameCache:
         return self._names
 
 
+class LagCache:
+    """Measures one selection of topics at a time, and holds the last for the pages after the first."""
+
+    def __init__(self, node: Node) -> None:
+        self._observer = node.watcher.observer
+        self._measuring = asyncio.Lock()
+        self._last: tuple[str | None, Observation] | None = None
+        self._expiry: asyncio.TimerHandle | None = None
+
+    async def current(self, pattern: str | None, *, fresh: bool) -> Observation:
+        """With `fresh`, the groups were read after this call began. Callers who wait together share that."""
+        asked_at_ms = now_ms()
+        async with self._measuring:
+            if self._last and self._last[0] == pattern and not (fresh and self._last[1].at_ms <= asked_at_ms):
+                return self._last[1]
+            self._last = None
+            seen = await self._observer.observe([pattern] if pattern else [], only_lag=True)
+            self._last = pattern, seen
+            if self._expiry:
+                self._expiry.cancel()
+            self._expiry = asyncio.get_running_loop().call_later(LAG_KEPT_S, self._forget)
+            return seen
+
+    def _forget(self) -> None:
+        self._last = None
+
+
 class Caches:
     def __init__(self, node: Node) -> None:
         self.plan = PlanCache(node)
         self.names = TopicNameCache(node.workspace)
-        self.overview = OverviewCache(node)
+        self.lag = LagCache(node)
+        self._watcher = node.watcher
 
     def invalidate(self, *patterns: str) -> None:
         """Call this when the topics that match these patterns have just been changed."""
         self.plan.invalidate(patterns)
         self.names.invalidate()
+        self._watcher.invalidate()
 
     async def close(self) -> None:
         await self.plan.close()
-        await self.overview.close()

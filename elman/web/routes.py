@@ -6,7 +6,18 @@ from functools import cache
 from elman.web.context import RequestContext
 from elman.web.http.route import Route
 from elman.web.openapi import Document, document_of
-from elman.web.resources import audit, cluster, exemptions, lanes, nodes, partitions, plan, records, topics
+from elman.web.resources import (
+    audit,
+    cluster,
+    exemptions,
+    lanes,
+    nodes,
+    partitions,
+    plan,
+    records,
+    topics,
+    watch,
+)
 
 
 @cache
@@ -27,6 +38,7 @@ ROUTES = (
     *records.ROUTES,
     *lanes.ROUTES,
     *plan.ROUTES,
+    *watch.ROUTES,
     *audit.ROUTES,
     *exemptions.ROUTES,
 )

@@ -21,6 +21,7 @@ from elman.policy.events import TopicSeen
 from elman.policy.unknown import Unknown
 from elman.state.exemptions import ExemptionStore
 from elman.state.group_offsets import GroupOffsetTracker
+from elman.state.risks import RiskStore
 from elman.state.store import SharedStore
 from elman.state.topics import TopicStateStore
 from elman.state.warnings import WarningText
@@ -66,6 +67,7 @@ class Workspace:
         self.topic_states = TopicStateStore(self.store)
         self.exemptions = ExemptionStore(self.store)
         self.offset_tracker = GroupOffsetTracker(admin, self.store)
+        self.risks = RiskStore(self.store, config.elman.group)
         self.defaults = BrokerDefaults(admin)
         self.own_intents: dict[str, KafkaError | None] = {}
         """This process's intents that have no audit line yet, by id, each with its request's error."""

@@ -7,7 +7,7 @@ from elman.cli.options import Group, json_option, load_config_and_warn
 from elman.config import display
 from elman.config.model import DEFAULT, Config
 from elman.config.problems import ConfigError
-from elman.config.values import show_lanes
+from elman.config.values import show_or_none
 from elman.text import count
 
 
@@ -47,7 +47,7 @@ def check(as_json: bool) -> None:
         ("Files", ", ".join(files) or "none"),
         ("Kafka", ", ".join(loaded.connection.bootstrap_servers)),
         ("Policy", f"{policy.mode} mode, {policy.default.bounds}"),
-        ("Lanes", show_lanes(policy.lanes)),
+        ("Lanes", show_or_none(policy.lanes)),
     ]
     facts += [
         (f"Rule {rule.name}", f"{rule.bounds}, for {', '.join(rule.patterns)}") for rule in policy.rules

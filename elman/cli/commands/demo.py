@@ -14,6 +14,7 @@ from elman.cli import output
 from elman.cli.options import duration, sources
 from elman.cli.output import Exit
 from elman.cli.plan_table import show_report
+from elman.cli.risk_list import show_risks
 from elman.config.address import Address
 from elman.config.load import load_config
 from elman.demo.environment import DemoEnvironment, demo_environment
@@ -22,6 +23,7 @@ from elman.demo.process import LaunchError
 from elman.node.node import Node
 from elman.sweep.request import SweepRequest
 from elman.sweep.sweeper import Sweeper
+from elman.watch.reports import report_risks
 from elman.workspace.workspace import Workspace
 
 
@@ -59,8 +61,11 @@ async def _prepare(env: DemoEnvironment) -> None:
         workspace = Workspace(admin, env.config, principal="demo")
         await exempt_sample(workspace)
         report = await Sweeper(workspace).sweep(SweepRequest())
+        risks = await report_risks(workspace)
     _heading(f"The policy is {env.config.policy.default.bounds}. This is what `elman plan` finds:")
     show_report(report, show_all=False)
+    _heading("A setting within bounds can still go wrong. This is what `elman risks` finds:")
+    show_risks(risks.items)
     _heading("Now the daemon starts:")
 
 
@@ -90,6 +95,7 @@ def _show_things_to_try(env: DemoEnvironment, address: Address, *, endless: bool
         lines += [
             ("Broker", env.config.connection.bootstrap_servers[0]),
             ("Cause drift", drift),
+            ("See risks", f"{elman} risks"),
             ("See a hold", f"{elman} explain events.globex.windows"),
             ("Accept one", f"{elman} apply --accept-loss events.acme.archive"),
             ("Look back", f"{elman} audit list"),

@@ -17,13 +17,13 @@ from elman.doctor.findings import Finding, Level
 from elman.storage import internal_topic
 from elman.text import count
 
-_STYLES = {Level.OK: "green", Level.WARNING: "yellow", Level.ERROR: "bold red"}
+_STYLES = {Level.OK: "green", Level.NOTICE: "cyan", Level.WARNING: "yellow", Level.ERROR: "bold red"}
 
 
 @click.command(cls=Command)
 @json_option
 def doctor(as_json: bool) -> None:
-    """Check the connection, permissions, matches and state folder, and say how to mend them.
+    """Check the connection, permissions, matches, risks and state folder, and say how to mend them.
 
     It changes nothing. It exits 1 if something is broken, and 0 for warnings alone.
 
@@ -36,10 +36,13 @@ def doctor(as_json: bool) -> None:
     tally = Counter(finding.level for finding in findings)
     if as_json:
         items = [finding.to_json() for finding in findings]
-        output.print_json({"items": items, "summary": {level: tally[level] for level in Level}})
+        summary = {level: tally[level] for level in Level if tally[level] or level is not Level.NOTICE}
+        output.print_json({"items": items, "summary": summary})
     else:
         _show(findings)
-        totals = [count(tally[level], level) for level in (Level.ERROR, Level.WARNING) if tally[level]]
+        totals = [
+            count(tally[level], level) for level in reversed(Level) if tally[level] and level != Level.OK
+        ]
         output.line()
         output.line(f"{' and '.join(totals) or 'All is well'}.")
     if tally[Level.ERROR]:

@@ -10,6 +10,7 @@ from elman.cli.connect import run_reading
 from elman.cli.options import Command, json_option
 from elman.cli.output import Cell, Exit
 from elman.cli.plan_table import STYLES, show_remedies
+from elman.cli.risk_list import show_risks
 from elman.clock import format_time, now_ms
 from elman.config.model import DEFAULT
 from elman.policy.decide import Reason, State
@@ -32,7 +33,7 @@ _REASONS = {
 @click.argument("topic")
 @json_option
 def explain(topic: str, as_json: bool) -> None:
-    """Say which rule applies to a topic, from which file and line, and why.
+    """Say which rule applies to a topic, from which file and line, why, and what is at risk.
 
     \b
     Example:
@@ -52,6 +53,9 @@ def explain(topic: str, as_json: bool) -> None:
         if result.hold:
             output.line()
             show_remedies(topic, result.hold)
+        if explanation.risks:
+            output.line()
+            show_risks(explanation.risks)
     output.warn_once(explanation.warnings)
     if result and result.state is State.FAILED:
         sys.exit(Exit.FAILED)
@@ -84,4 +88,9 @@ def _facts(explanation: explaining.Explanation, result: TopicResult) -> Iterator
     if result.impact:
         yield "Would expire", format_impact(result.impact)
         for lag in result.impact.lags:
-            yield "Behind", format_lag(lag)
+            yield "Behind", format_lag(lag, at_most=result.impact.at_most)
+    counted = {lag.group for lag in result.impact.lags} if result.impact else set()
+    for item in explanation.lags:
+        if item.group not in counted or item.lost:
+            facts = [f"{item.unread:,} unread", *([f"{item.lost:,} lost"] if item.lost else []), *item.notes]
+            yield "Behind", f"{item.group} ({', '.join(facts)})"

@@ -10,7 +10,7 @@ from elman.clock import format_time, now_ms
 from elman.fleet.lease import Role
 from elman.fleet.nodes import LeaseFacts, NodeFacts, NodeRegistry, disagreement, leases_of
 from elman.policy.durations import SECOND, format_roughly
-from elman.text import format_counts
+from elman.text import count, format_counts
 from elman.workspace.workspace import Workspace
 
 _HEADERS = ("NODE", "GROUP", "ROLE", "READY", "VERSION", "LANES", "POLICY", "ADMIN", "METRICS", "UP", "SEEN")
@@ -20,7 +20,7 @@ _ROLE_STYLES: dict[str, str] = {Role.LEADER: "green", Role.CANDIDATE: "yellow", 
 @click.command(cls=Command)
 @json_option
 def status(as_json: bool) -> None:
-    """Show the running daemons, each group's leader and its last sweep. Changes nothing.
+    """Show the running daemons, each group's leader, its last sweep and its risks. Changes nothing.
 
     \b
     Example:
@@ -83,7 +83,23 @@ def _group_facts(group: str, nodes: list[NodeFacts], lease: LeaseFacts | None) -
     if last := max(sweeps, key=lambda sweep: sweep.at_ms, default=None):
         counts = format_counts(last.summary)
         swept = f"{format_time(last.at_ms)} ({_age(last.at_ms)} ago): {counts or 'no topic is managed'}"
-    return [("Group", group), ("Leader", leader), ("Last sweep", swept)]
+    return [("Group", group), ("Leader", leader), ("Last sweep", swept), *_risk_facts(nodes)]
+
+
+def _risk_facts(nodes: list[NodeFacts]) -> list[tuple[str, Cell]]:
+    watches = [node.last_watch for node in nodes if node.last_watch]
+    if not (last := max(watches, key=lambda watch: watch.at_ms, default=None)):
+        return [("Risks", ("not known, since no node has looked; `elman risks` looks now", "yellow"))]
+    counts = [
+        count(number, noun)
+        for number, noun in ((last.warnings, "warning"), (last.notices, "notice"))
+        if number
+    ]
+    found = " and ".join(counts) or "none"
+    found += " in what elman can see" if last.blind_spots else ""
+    found += f", {_age(last.at_ms)} ago" + ("; `elman risks` says more" if counts or last.blind_spots else "")
+    risks: Cell = (found, "bold yellow") if last.warnings else found
+    return [("Risks", risks), *(("", headline) for headline in last.most_urgent)]
 
 
 def _age(at_ms: int) -> str:

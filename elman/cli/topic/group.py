@@ -16,6 +16,7 @@ from elman.cli.topic.partitions import partitions
 from elman.cli.topic.records import records
 from elman.config.sizes import format_size
 from elman.policy.rules import Bounds
+from elman.policy.watch.lag import COMMIT_LABELS, Commit
 from elman.text import some_of
 from elman.topics.read.catalog import (
     TopicDetail,
@@ -70,7 +71,7 @@ def list_(prefix: str, internal: bool, largest: int | None, as_json: bool) -> No
         output.print_json(page.to_json())
     elif page.items:
         headers = ("TOPIC", "PARTITIONS", "REPLICAS", "SIZE", "RETENTION", "CLEANUP", "RULE")
-        output.table(headers, map(_topic_row, page.items), right=headers[1:4])
+        output.table(headers, map(_topic_row, page.items), right=headers[1:5])
     else:
         output.say(f"No topic starts with {prefix}." if prefix else "There is no topic.")
     fail_on(errors)
@@ -143,10 +144,13 @@ def _show_groups(partitions: tuple[PartitionState, ...]) -> None:
     for partition in partitions:
         for reader in partition.groups:
             numbers = str(partition.index), _number(reader.committed, "none"), _number(reader.lag)
-            rows.append((reader.group, *numbers, "gone" if reader.vanished else ""))
+            notes = ["gone"] if reader.vanished else []
+            if reader.commit in (Commit.BEFORE_START, Commit.PAST_END):
+                notes.append(COMMIT_LABELS[reader.commit])
+            rows.append((reader.group, *numbers, str(reader.lost or ""), "; ".join(notes)))
     if rows:
         output.line()
-        headers = ("GROUP", "PARTITION", "COMMITTED", "LAG", "NOTE")
+        headers = ("GROUP", "PARTITION", "COMMITTED", "LAG", "LOST", "NOTE")
         output.table(headers, sorted(rows, key=lambda row: row[0]), right=headers[1:4])
 
 

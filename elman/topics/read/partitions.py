@@ -1,12 +1,13 @@
 """A topic's partitions: where they are, what they hold, and how far behind each consumer group is."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass
 
 from elman.cluster.errors import KafkaError
 from elman.cluster.model import Edge
 from elman.policy.measured import CommittedOffsets
+from elman.policy.watch.lag import Commit, Position
 from elman.shapes import Shape
 from elman.state.group_offsets import unseen_readers
 from elman.topics.targets import layout_of
@@ -19,6 +20,9 @@ class GroupProgress(Shape):
     committed: int | None
     lag: int | None
     """It is counted from the log's start if the group has no commit, or has one outside the log."""
+    lost: int | None
+    """The records between the commit and the log's start. They are gone, and are not part of `lag`."""
+    commit: Commit | None
     vanished: bool
     """True if Kafka has forgotten the group. `committed` is then the last offset that elman saw."""
 
@@ -49,10 +53,7 @@ class Partitions:
 async def describe_partitions(workspace: Workspace, topic: str) -> Partitions:
     await workspace.connect()
     layout = await layout_of(workspace, topic)
-    # The commits are read before the end offsets, so that no commit seems to be past the end.
-    group_offsets = await workspace.offset_tracker.survey((), persist=False)
-    readers = group_offsets.by_topic.get(topic, {})
-    warnings = [doubt] if (doubt := unseen_readers(group_offsets)) else []
+    warnings = []
 
     async def offsets(edge: Edge) -> Mapping[int, int | None]:
         found = (await workspace.admin.list_offsets({topic: edge}))[topic]
@@ -61,10 +62,15 @@ async def describe_partitions(workspace: Workspace, topic: str) -> Partitions:
             return {}
         return found
 
-    starts, stable, sizes = await asyncio.gather(
-        offsets(Edge.EARLIEST), offsets(Edge.LAST_STABLE), workspace.admin.partition_sizes([topic])
-    )
+    starts, sizes = await asyncio.gather(offsets(Edge.EARLIEST), workspace.admin.partition_sizes([topic]))
+    # The commits are read between the start and the end offsets, so that none only seems outside the log.
+    group_offsets = await workspace.offset_tracker.survey((), persist=False)
+    readers = group_offsets.by_topic.get(topic, {})
+    if doubt := unseen_readers(group_offsets):
+        warnings.append(doubt)
+    stable = await offsets(Edge.LAST_STABLE)
     ends = await offsets(Edge.LATEST) if starts else {}
+    markers = await _markers(workspace, topic, readers, ends)
     items = []
     for partition in layout:
         index = partition.index
@@ -78,14 +84,35 @@ async def describe_partitions(workspace: Workspace, topic: str) -> Partitions:
             latest_offset=end,
             last_stable_offset=stable.get(index),
             bytes=sizes.get(topic, {}).get(index),
-            groups=tuple(_progress(group, commits, index, start, end) for group, commits in readers.items()),
+            groups=tuple(
+                _progress(group, commits, index, (start, end), markers) for group, commits in readers.items()
+            ),
         )
         items.append(state)
     return Partitions(tuple(items), tuple(dict.fromkeys(warnings)))
 
 
+async def _markers(
+    workspace: Workspace, topic: str, readers: Mapping[str, CommittedOffsets], ends: Mapping[int, int | None]
+) -> set[tuple[int, int]]:
+    """The transaction markers at which groups have stopped: known ones, and last offsets that can be read."""
+    commits = {place for reader in readers.values() for place in reader.offsets.items()}
+    last = {index: offset for index, offset in commits if offset + 1 == ends.get(index)}
+    found = (await workspace.admin.find_markers({topic: last}))[topic] if last else {}
+    fresh = {(index, last[index]) for index in found if found[index]} if isinstance(found, dict) else set()
+    return fresh.union(workspace.risks.markers().get(topic, ()))
+
+
 def _progress(
-    group: str, commits: CommittedOffsets, index: int, start: int | None, end: int | None
+    group: str,
+    commits: CommittedOffsets,
+    index: int,
+    edges: tuple[int | None, int | None],
+    markers: Container[tuple[int, int | None]],
 ) -> GroupProgress:
-    lag = None if start is None or end is None else end - commits.next_to_read(index, start, end)
-    return GroupProgress(group, commits.offsets.get(index), lag, commits.vanished_at_ms is not None)
+    (start, end), committed = edges, commits.offsets.get(index)
+    is_vanished = commits.vanished_at_ms is not None
+    if start is None or end is None:
+        return GroupProgress(group, committed, None, None, None, is_vanished)
+    at = Position(index, start, end, committed, (index, committed) in markers)
+    return GroupProgress(group, committed, at.unread, at.lost, at.commit, is_vanished)

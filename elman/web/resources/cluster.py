@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass
 
 from elman.cluster.model import Broker
-from elman.node.overview import Overview
+from elman.node.overview import Overview, overview_of
 from elman.shapes import Shape
 from elman.version import VERSION
 from elman.web.context import RequestContext
@@ -45,7 +45,7 @@ async def get_cluster(context: RequestContext) -> ClusterJson:
 
 
 async def get_overview(context: RequestContext) -> Overview:
-    return await context.caches.overview.current()
+    return await overview_of(context.node)
 
 
 ROUTES = (

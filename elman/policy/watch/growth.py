@@ -1,0 +1,123 @@
+"""How fast a partition is written, and how much it will grow before Kafka's expiry keeps pace."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from elman.policy.durations import DAY, HOUR, MINUTE
+from elman.policy.watch.timeline import FUTURE_MS
+from elman.policy.watch.topic_log import LogConfig, TopicLog
+
+RATE_WINDOWS_MS = (DAY, HOUR)
+"""A write rate is the highest over these spans of the past."""
+
+
+class Ramp(NamedTuple):
+    """Growth at a steady rate, from now until some time has passed."""
+
+    for_ms: float
+    bytes_per_ms: float
+
+
+@dataclass(frozen=True, slots=True)
+class Growth:
+    """The figures are of one replica of one partition."""
+
+    bytes_per_ms: float = 0.0
+    bytes_today: int = 0
+    """What it holds of the last 24 hours."""
+    ramps: tuple[Ramp, ...] = ()
+
+
+_IDLE = Growth()
+
+
+def growth_of(log: TopicLog, partition: int, now: int) -> Growth | None:
+    """Returns None if the rate cannot be known, as behind a record that is stamped in the future."""
+    timeline, config = log.partitions[partition], log.config
+    if timeline.start == timeline.end:
+        return _IDLE
+    if config is None or timeline.undated or (oldest_at_ms := timeline.oldest_at_ms) is None:
+        return None
+    written, rates = [], []
+    for window_ms in RATE_WINDOWS_MS:
+        first = timeline.since(now - window_ms)
+        if first is None or now + FUTURE_MS <= first.at_ms < math.inf:
+            break  # The search has stopped at a future stamp, and so will any over a shorter span.
+        span_ms = _span_ms(window_ms, now - oldest_at_ms, timeline.start > 0, config)
+        written.append(timeline.end - first.offset)
+        rates.append(written[-1] / span_ms)
+    if not rates:
+        return None
+    if not any(rates):
+        return _IDLE
+    if partition not in log.sizes:
+        return None
+    record_bytes = log.record_bytes(partition) or 0.0
+    rate, today = max(rates) * record_bytes, min(log.sizes[partition], round(max(written) * record_bytes))
+    if not (rate and config.deletes):  # Only the cleaner limits a compacted topic, and not by any rate.
+        return Growth(rate, today)
+    local_start = log.local_start.get(partition, timeline.start)
+    age_ms = math.inf if local_start > timeline.start else max(1, now - oldest_at_ms)
+    ramps = _ramps(config, rate, log.sizes[partition], age_ms, has_expired=local_start > 0)
+    if timeline.future(now):  # Nothing behind that record expires by time.
+        ramps = _within_size_limit((Ramp(math.inf, rate),), config, log.sizes[partition], 1.0)
+    return Growth(rate, today, ramps)
+
+
+def grown_after(ramps: Iterable[Ramp], ms: float) -> float:
+    """The bytes that are added within this time."""
+    return sum(ramp.bytes_per_ms * min(ms, ramp.for_ms) for ramp in ramps)
+
+
+def time_to_grow(ramps: Iterable[Ramp], amount: float) -> float:
+    """The milliseconds until `amount` bytes are added, or infinity if the growth levels off before."""
+    ordered = sorted(ramps)
+    rate, elapsed_ms = math.fsum(ramp.bytes_per_ms for ramp in ordered), 0.0
+    for ramp in ordered:
+        if rate <= 0:
+            break
+        if amount <= (step := rate * (ramp.for_ms - elapsed_ms)):
+            return elapsed_ms + max(0.0, amount) / rate
+        amount, rate, elapsed_ms = amount - step, rate - ramp.bytes_per_ms, ramp.for_ms
+    return math.inf if amount > 0 else 0.0
+
+
+def _span_ms(window_ms: int, age_ms: int, has_expired: bool, config: LogConfig) -> float:
+    """The time over which the window's records were written. It is shorter if Kafka keeps less than that."""
+    if not has_expired:
+        return window_ms
+    kept_ms = MINUTE if config.is_size_limited else config.lifetime_ms
+    return min(window_ms, max(age_ms, kept_ms, 1))
+
+
+def _ramps(
+    config: LogConfig, rate: float, size: int, age_ms: float, *, has_expired: bool
+) -> tuple[Ramp, ...]:
+    """A partition grows at its full rate until its oldest record expires.
+
+    From then on it grows by what is written less what expires, until all of today's records are gone. Kafka
+    expires whole segments, so a log outgrows its retention by one segment before it first expires any, and
+    by half of one on average afterwards.
+    """
+    segments = 0.5 if has_expired else 1.0
+    segment_ms = min(config.segment_ms, config.segment_bytes / rate)
+    kept_ms = (config.local_retention or config.longest).ms + segments * segment_ms
+    if kept_ms == math.inf:
+        return _within_size_limit((Ramp(math.inf, rate),), config, size, segments)
+    age_ms = min(age_ms, kept_ms)
+    expiring = min(rate, size / age_ms)
+    ramps = Ramp(kept_ms - age_ms, expiring), Ramp(kept_ms, rate - expiring)
+    return _within_size_limit(ramps, config, size, segments)
+
+
+def _within_size_limit(
+    ramps: tuple[Ramp, ...], config: LogConfig, size: int, segments: float
+) -> tuple[Ramp, ...]:
+    limit = config.size_limit if config.local_size_limit is None else config.local_size_limit
+    until_ms = math.inf
+    if limit < math.inf:
+        until_ms = time_to_grow(ramps, limit + segments * config.segment_bytes - size)
+    limited = (Ramp(min(ramp.for_ms, until_ms), ramp.bytes_per_ms) for ramp in ramps)
+    return tuple(ramp for ramp in limited if ramp.for_ms > 0 and ramp.bytes_per_ms > 0)

@@ -1,0 +1,59 @@
+"""Reads the config keys that decide what a topic's partitions keep."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+from elman.cluster.admin import Admin
+from elman.cluster.errors import KafkaError
+from elman.cluster.model import Cluster, TopicConfig
+from elman.policy.decide import Setting, has_cleanup_policy
+from elman.policy.watch.topic_log import LogConfig
+from elman.workspace.defaults import BrokerDefaults
+from elman.workspace.describe import KEYS_WITH_LIMITS, limits_of
+
+_KEYS = tuple(dict.fromkeys((*KEYS_WITH_LIMITS, "segment.ms", "segment.bytes", "local.retention.bytes")))
+
+
+async def read_log_configs(
+    admin: Admin, defaults: BrokerDefaults, cluster: Cluster, topics: Sequence[str]
+) -> dict[str, LogConfig | KafkaError]:
+    """Topics with equal configs share one object."""
+    if not topics:
+        return {}
+    described = await admin.describe_configs(topics, _KEYS)
+    settings = await defaults.settings(cluster, described)
+    found: dict[str, LogConfig | KafkaError] = {}
+    shared: dict[tuple[int, Setting], LogConfig] = {}
+    for topic, config in described.items():
+        if isinstance(config, KafkaError):
+            found[topic] = config
+        elif isinstance(setting := settings[topic], KafkaError):
+            found[topic] = setting
+        else:
+            key = id(config), setting
+            found[topic] = shared.get(key) or shared.setdefault(key, _log_config(config, setting))
+    return found
+
+
+def _log_config(config: TopicConfig, setting: Setting) -> LogConfig:
+    def number(key: str) -> int | None:
+        value = config[key].value if key in config else None
+        return int(value) if value and value.isdecimal() else None
+
+    limits = limits_of(config)
+    found = LogConfig(
+        retention=setting.shortest or setting.retention,
+        longest=setting.retention,
+        deletes=setting.deletes,
+        compacts=has_cleanup_policy(config["cleanup.policy"].value or "", "compact"),
+        size_limit=math.inf if limits.retention_bytes is None else limits.retention_bytes,
+        segment_ms=number("segment.ms") or math.inf,
+        segment_bytes=number("segment.bytes") or math.inf,
+    )
+    if not limits.tiered:
+        return found
+    local_size_limit = number("local.retention.bytes")
+    return replace(
+        found, tiered=True, local_retention=limits.local_retention, local_size_limit=local_size_limit
+    )

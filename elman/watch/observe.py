@@ -1,0 +1,228 @@
+"""Takes one look at the cluster: the groups' lag, the ages and write rates of topics, and the disks.
+
+It needs no history, so a command sees what the daemon sees. Topics are measured in batches, and only what is
+made of each batch is kept.
+"""
+
+import asyncio
+import math
+import time
+from bisect import bisect_left
+from collections.abc import Collection, Container, Sequence
+from dataclasses import dataclass, field
+
+from elman.clock import now_ms
+from elman.cluster.admin import Admin
+from elman.cluster.errors import KafkaError, UnknownTopic, WrongCluster
+from elman.cluster.model import Edge, Listing
+from elman.policy.guard import Evidence
+from elman.policy.rules import Selection, is_internal
+from elman.policy.watch.disks import Disk, forecast
+from elman.policy.watch.lag import Lag, lag_of
+from elman.policy.watch.risks import Overdue, RiskKey, SizeLimit, overdue_of, size_limit_of
+from elman.policy.watch.searches import Search
+from elman.policy.watch.settings import RiskKind
+from elman.policy.watch.topic_log import TopicLog
+from elman.state.group_offsets import GroupOffsets
+from elman.state.risks import Markers
+from elman.state.warnings import WarningText
+from elman.tasks import batched, pipelined
+from elman.watch.disks import DiskTally
+from elman.watch.measure import LogMeasurer
+from elman.workspace.describe import MEASURE_BATCH
+from elman.workspace.workspace import Workspace
+
+TRY_READING_EVERY_S = 3600.0
+"""How often a topic is tried again that ACLs have kept elman from reading. Each try is in a broker's log."""
+_BATCHES_AT_ONCE = 2
+
+
+@dataclass(slots=True)
+class Observation:
+    """What one look has found. The sets of topics name only those that the look answers for.
+
+    Those are the topics that were asked for by a name or a pattern, and otherwise the managed ones.
+    """
+
+    listing: Listing
+    selection: Selection
+    search: Search
+    watched: int = 0
+    """How many topics it answers for."""
+    lags: list[Lag] = field(default_factory=list)
+    """Unless only lag was asked for, the groups that have caught up are left out."""
+    size_limits: dict[str, SizeLimit] = field(default_factory=dict)
+    overdue: dict[str, Overdue] = field(default_factory=dict)
+    oldest_at_ms: dict[str, int] = field(default_factory=dict)
+    """The stamp of the first record of each topic that was asked for by a name or a pattern."""
+    markers: dict[str, Markers] = field(default_factory=dict)
+    records: int = 0
+    """In all topics that were measured."""
+    tally: DiskTally | None = None
+    """None if the disks were not looked at."""
+    disks: list[Disk] = field(default_factory=list)
+
+    errors: dict[str, KafkaError] = field(default_factory=dict)
+    """The topics that could not be measured."""
+    undated: set[str] = field(default_factory=set)
+    """The topics with records whose age Kafka does not give."""
+    unsized: set[str] = field(default_factory=set)
+    """The topics with a `retention.bytes` whose size Kafka does not give."""
+    groups_error: KafkaError | None = None
+    hidden_groups: set[str] = field(default_factory=set)
+    """The groups that are known to exist, and that ACLs hide."""
+    group_warnings: tuple[WarningText, ...] = ()
+
+    @property
+    def at_ms(self) -> int:
+        return self.search.now
+
+    def covers(self, topic: str) -> bool:
+        """Whether Kafka lists the topic, and it is among those that were asked for."""
+        index = bisect_left(self.listing.topics, topic)
+        return self.listing.topics[index : index + 1] == (topic,) and topic in self.selection
+
+
+class Observer:
+    """Holds the topics that it may not read, so that it does not ask for them in every round.
+
+    Pass another `admin` to keep slow searches off the connections that sweeps use.
+    """
+
+    def __init__(self, workspace: Workspace, admin: Admin | None = None) -> None:
+        self._workspace = workspace
+        self._admin = admin or workspace.admin
+        self._unreadable: set[str] = set()
+        self._unreadable_until = -math.inf
+
+    async def observe(
+        self, patterns: Sequence[str] = (), *, only_lag: bool = False, open_risks: Collection[RiskKey] = ()
+    ) -> Observation:
+        """With neither `patterns` nor `only_lag`, it measures the disks, and so every topic that it may see.
+
+        `open_risks` adds to the warnings in the shared state. Raises KafkaError if Kafka cannot be asked.
+        """
+        workspace, config = self._workspace, self._workspace.config
+        listing = await self._list_topics()
+        selection, with_disks = Selection(patterns), not (patterns or only_lag)
+        topics = [topic for topic in listing.topics if not is_internal(topic) and topic in selection]
+        watched = set(topics if patterns else await self._managed(topics))
+        if not with_disks:
+            topics = [topic for topic in topics if topic in watched]
+        errors: dict[str, KafkaError] = {}
+        starts, _ = await asyncio.gather(
+            self._read_starts(topics, errors), workspace.store.refresh(listing.cluster.id)
+        )
+        # Ages are counted up to the time before the commits were read, so that none is overstated.
+        search = Search(now_ms(), config.watch.unread_at, config.guard.unread_age_ms, only_lag)
+        groups = await workspace.offset_tracker.survey(config.guard.ignore_groups, persist=False)
+        seen = _new_observation(listing, selection, search, len(watched), groups)
+        tally = seen.tally = DiskTally(await self._admin.log_dirs()) if with_disks else None
+        markers, is_open = workspace.risks.markers(), {*workspace.risks.warnings(), *open_risks}
+        measurer = LogMeasurer(
+            workspace, self._admin, listing.cluster, search, starts, groups, markers, self._unreadable, errors
+        )
+
+        async def observe_batch(batch: list[str]) -> None:
+            sizes = {topic: tally.largest_replicas(topic) for topic in batch} if tally else None
+            logs = await measurer.measure([topic for topic in batch if topic not in errors], sizes)
+
+            def add(topic: str) -> None:
+                log, error = logs.get(topic), errors.get(topic)
+                if log:
+                    _add_log(seen, log, is_open, is_watched=topic in watched, is_named=bool(patterns))
+                if tally:
+                    tally.add(topic, log, search.now, is_in_doubt=bool(error and error.temporary))
+
+            await measurer.pacer.collect(map(add, batch))
+            if tally:
+                tally.note_layouts((await self._admin.describe_topics(batch)).values())
+
+        if only_lag:
+            topics = [topic for topic in topics if topic in groups.by_topic]
+        await pipelined(batched(topics, MEASURE_BATCH), observe_batch, _BATCHES_AT_ONCE)
+        if tally:
+            tally.add_the_rest(search.now)
+            seen.disks = forecast(tally.directories)
+        seen.errors = {
+            topic: errors[topic]
+            for topic in sorted(watched.intersection(errors, topics))
+            if errors[topic].temporary or not isinstance(errors[topic], UnknownTopic)  # It was not deleted.
+        }
+        return seen
+
+    async def _list_topics(self) -> Listing:
+        if time.monotonic() >= self._unreadable_until:
+            self._unreadable.clear()
+            self._unreadable_until = time.monotonic() + TRY_READING_EVERY_S
+        listing = await self._workspace.list_topics()
+        if self._admin is not self._workspace.admin:
+            cluster_id = (await self._admin.describe_cluster()).id
+            if cluster_id != listing.cluster.id:
+                message = f"the brokers answer for two clusters, {listing.cluster.id} and {cluster_id}"
+                raise WrongCluster("WRONG_CLUSTER", message)
+        return listing
+
+    async def _managed(self, topics: Sequence[str]) -> list[str]:
+        managed: list[str] = []
+        for batch in batched(topics, MEASURE_BATCH):
+            managed += filter(self._workspace.config.policy.rule_for, batch)
+            await asyncio.sleep(0)
+        return managed
+
+    async def _read_starts(
+        self, topics: Sequence[str], errors: dict[str, KafkaError]
+    ) -> dict[str, dict[int, int]]:
+        starts = {}
+
+        async def read(batch: list[str]) -> None:
+            for topic, found in (await self._admin.list_offsets(dict.fromkeys(batch, Edge.EARLIEST))).items():
+                if isinstance(found, KafkaError):
+                    errors[topic] = found
+                elif any(found.values()):
+                    starts[topic] = {index: offset for index, offset in found.items() if offset}
+
+        await pipelined(batched(topics, MEASURE_BATCH), read, _BATCHES_AT_ONCE)
+        return starts
+
+
+def _new_observation(
+    listing: Listing, selection: Selection, search: Search, watched: int, groups: GroupOffsets
+) -> Observation:
+    readers = (reader for by_group in groups.by_topic.values() for reader in by_group.items())
+    hidden = {group for group, commits in readers if commits.evidence is Evidence.HIDDEN}
+    return Observation(
+        listing,
+        selection,
+        search,
+        watched,
+        groups_error=groups.error,
+        hidden_groups=hidden.union(groups.denied),
+        group_warnings=groups.blind_spots,
+    )
+
+
+def _add_log(
+    seen: Observation, log: TopicLog, is_open: Container[RiskKey], *, is_watched: bool, is_named: bool
+) -> None:
+    topic, now, only_lag = log.topic, seen.at_ms, seen.search.only_lag
+    lags = [lag_of(log, reader, now) for reader in log.readers]
+    seen.lags += [lag for lag in lags if only_lag or lag.unread or lag.lost]
+    seen.records += sum(timeline.end - timeline.start for timeline in log.partitions.values())
+    if log.markers:
+        seen.markers[topic] = log.markers
+    if log.config is None or not is_watched:
+        return
+    if any(lag.undated for lag in lags) if only_lag else any(t.undated for t in log.partitions.values()):
+        seen.undated.add(topic)
+    if log.config.is_size_limited and log.partitions.keys() - log.sizes.keys():
+        seen.unsized.add(topic)
+    if only_lag:
+        return
+    if limit := size_limit_of(log, now, is_open=RiskKey(RiskKind.SIZE_LIMIT, topic) in is_open):
+        seen.size_limits[topic] = limit
+    if overdue := overdue_of(log, now, is_open=RiskKey(RiskKind.OVERDUE, topic) in is_open):
+        seen.overdue[topic] = overdue
+    stamps = [at_ms for timeline in log.partitions.values() if (at_ms := timeline.oldest_at_ms) is not None]
+    if is_named and stamps:
+        seen.oldest_at_ms[topic] = min(stamps)

@@ -1,0 +1,228 @@
+"""The sentences about risks: a headline that says what is wrong, and advice that says what to do next.
+
+None ends with a full stop, so that a command at its end can be copied.
+"""
+
+import math
+import shlex
+from typing import NamedTuple
+
+from elman.clock import format_time
+from elman.config.sizes import format_size
+from elman.policy.durations import DAY, HOUR, MAX_DURATION_MS, SECOND, format_duration, format_roughly
+from elman.policy.exemptions import Exemption
+from elman.policy.guard import Evidence
+from elman.policy.retention import Retention
+from elman.policy.watch.disks import Disk
+from elman.policy.watch.lag import COMMIT_LABELS, Commit, Lag
+from elman.policy.watch.risks import Overdue, RiskKey, SizeLimit
+from elman.policy.watch.settings import RiskKind
+from elman.text import count, some_of
+
+FORECAST_MS = 30 * DAY
+"""A disk that will be full later than this is said to grow, with no time."""
+_MOSTLY = 0.5
+_HEADROOM = 1.25
+_EVIDENCE = {
+    Evidence.VANISHED: "gone from Kafka, counted at the last offsets that elman saw",
+    Evidence.DEPARTED: "left before it ever committed",
+}
+
+
+class Words(NamedTuple):
+    headline: str
+    advice: str
+
+
+def percent(share: float) -> str:
+    """Only a whole is 100%."""
+    return f"{min(round(share * 100), 100 if share >= 1 else 99)}%"
+
+
+def lag_notes(lag: Lag) -> list[str]:
+    """What a reader of the counts must know. Each is a phrase."""
+    notes = ["its members have left this topic"] if lag.has_left else []
+    if lag.evidence in _EVIDENCE:
+        notes.append(_EVIDENCE[lag.evidence])
+    for commit, label in COMMIT_LABELS.items():
+        partitions = [str(at.partition) for at in lag.positions if at.commit is commit and at.end]
+        if partitions and not (commit is Commit.MISSING and lag.evidence is Evidence.DEPARTED):
+            plural = "s" if len(partitions) > 1 else ""
+            notes.append(
+                f"{label} in partition{plural} {some_of(partitions)}" if lag.positions[1:] else label
+            )
+    if lag.may_be_markers:
+        notes.append("it may be only a transaction marker")
+    if lag.undated:
+        notes.append("Kafka gives no age for some records")
+    return notes
+
+
+def amount(records: int, lag: Lag) -> str:
+    return f"up to {records:,}" if lag.is_upper_limit and records else f"{records:,}"
+
+
+def unread_expiring(lag: Lag, now: int) -> Words:
+    assert lag.expires_at_ms is not None
+    left_ms, by_size = lag.expires_at_ms - now, lag.expires_at_ms == lag.size_due_at_ms
+    when = f"expires in {format_roughly(left_ms)}" if left_ms >= SECOND else "may expire at any moment"
+    when += ", by retention.bytes" if by_size else ""
+    headline = f"{lag.group} has {amount(lag.unread, lag)} unread in {lag.topic}; the first {when}"
+    command = f"elman topic config set {lag.topic} --config {_to_keep_more(lag, by_size=by_size)}"
+    return Words(headline + _caveats(lag), f"{_restart(lag)}. To gain time: {command}")
+
+
+def unread_lost(lag: Lag) -> Words:
+    headline = lost_records(lag.topic, lag.group, lag.lost, is_upper_limit=lag.is_upper_limit)
+    advice = _restart(lag)
+    if lag.unread:
+        headline += f", and has {amount(lag.unread, lag)} more unread"
+        advice += ". With auto.offset.reset=latest it would skip those too"
+    return Words(headline + _caveats(lag), f"{advice}. To see which offsets are gone: elman lag {lag.topic}")
+
+
+def lost_records(topic: str, group: str, records: int, *, is_upper_limit: bool = False) -> str:
+    return f"{group} lost {'up to ' if is_upper_limit else ''}{count(records, 'unread record')} in {topic}"
+
+
+def disk_name(broker: int | None, path: str | None, *, is_only_disk: bool) -> str:
+    return f"broker {broker}" if is_only_disk else f"broker {broker} ({path})"
+
+
+def disk_outlook(disk: Disk) -> str:
+    """What follows "86% full, ". It speaks of Kafka's measured topics alone."""
+    if disk.used_bytes >= disk.total_bytes:
+        return "with no room left"
+    if (full_in_ms := disk.full_in_ms) <= FORECAST_MS:
+        return f"full in {format_roughly(max(SECOND, int(full_in_ms)))}"
+    later = percent(disk.used_after(FORECAST_MS) / disk.total_bytes)
+    if later == percent(disk.used_ratio):
+        return "growth partly unknown" if disk.directory.unrated_bytes else "steady at today's write rates"
+    if disk.used_after(math.inf) > disk.used_after(FORECAST_MS):
+        return f"{later} in {format_duration(FORECAST_MS)}"
+    return f"levelling off at {later}"
+
+
+def disk_filling(disk: Disk, *, is_only_disk: bool) -> Words:
+    directory = disk.directory
+    name, use = disk_name(directory.broker, directory.path, is_only_disk=is_only_disk), directory.use
+    headline = f"{name} is {percent(disk.used_ratio)} full, {disk_outlook(disk)}"
+    advice = "Add disk, or keep less. To find the bytes: elman usage --by topic"
+    tenant, top = max(directory.tenants.items(), key=lambda item: item[1].bytes_today, default=(None, use))
+    if use.bytes < disk.used_bytes * _MOSTLY and disk.full_in_ms > FORECAST_MS:
+        headline += f"; {format_size(disk.used_bytes - use.bytes)} of it is not in this log directory"
+        advice = (
+            f"A retention can free at most {format_size(use.bytes)}. Look for other files on the volume of "
+        )
+        advice += f"{directory.path}, or add disk"
+    elif top.bytes_today:
+        who = f"tenant {tenant}" if tenant else "topics outside the lanes"
+        headline += f"; {who} wrote {percent(top.bytes_today / use.bytes_today)} of today's bytes"
+    return Words(headline, advice)
+
+
+def size_limit(topic: str, found: SizeLimit) -> Words:
+    limit, reach, needed = format_size(found.limit), format_roughly(found.reach_ms), found.needed_bytes
+    headline = f"retention.bytes ({limit}) has room for about {reach} of {topic}, and its minimum is "
+    command = f"elman topic config set {topic} --config retention.bytes={_setting_size(needed * _HEADROOM)}"
+    advice = f"At this rate the minimum takes {format_size(needed)} in a partition. If the disks have room: "
+    return Words(headline + str(found.bounds.min), advice + command)
+
+
+def overdue(topic: str, found: Overdue, exemption: Exemption | None, *, is_held: bool, now: int) -> Words:
+    config, maximum = found.config, found.bounds.max
+    if found.oldest_at_ms is None:
+        cause, advice = _future_stamp(topic, found, now)
+        return Words(f"{topic} may keep records beyond the maximum of {maximum}: {cause}", advice)
+    if not config.deletes:
+        cause = "compaction keeps the last record of each key for ever"
+        advice = f"If old keys may go: elman topic config set {topic} --config cleanup.policy=compact,delete"
+    elif config.longest > maximum and exemption:
+        until = format_time(exemption.expires_at_ms)
+        cause = f"an exemption keeps its retention at {config.longest} until {until}"
+        advice = f"To end that now: elman exempt remove {shlex.quote(exemption.pattern)}"
+    elif config.longest > maximum:
+        keeper = "a hold" if is_held else "a hold, or a sweep that has not run,"
+        cause = f"{keeper} keeps its retention at {config.longest}"
+        advice = f"To see what the cut waits for: elman explain {topic}"
+    else:
+        cause, advice = _future_stamp(topic, found, now) if found.future else _segment(topic, found)
+    records = f"{'up to ' if config.compacts else ''}{count(found.records, 'record')}"
+    age = format_roughly(now - found.oldest_at_ms)
+    return Words(
+        f"{topic} keeps {records} beyond the maximum of {maximum}, the oldest {age} old: {cause}", advice
+    )
+
+
+def subject_of(key: RiskKey) -> str:
+    """What the risk was, for a sentence about one that has ended or cannot be checked."""
+    return {
+        RiskKind.UNREAD_EXPIRING: f"unread records of {key.group} in {key.topic} were about to expire",
+        RiskKind.UNREAD_LOST: f"{key.group} had lost unread records in {key.topic}",
+        RiskKind.DISK_FILLING: f"broker {key.broker} ({key.path}) was filling",
+        RiskKind.SIZE_LIMIT: f"retention.bytes had no room for the minimum of {key.topic}",
+        RiskKind.OVERDUE: f"{key.topic} kept records beyond its maximum",
+    }[key.kind]
+
+
+def unchecked(key: RiskKey) -> Words:
+    headline = f"{subject_of(key)} when last seen, and that cannot be checked now"
+    return Words(headline, "Take it that this still holds. To see what is in the way: elman doctor")
+
+
+def _restart(lag: Lag) -> str:
+    if lag.evidence in _EVIDENCE:
+        return f"Bring {lag.group} back or, if it is gone for good, add it to ignore_groups in [guard]"
+    return f"Get {lag.group} reading"
+
+
+def _caveats(lag: Lag) -> str:
+    """A risk's own words say that a commit is before the log's start, so that note is left out."""
+    notes = [note for note in lag_notes(lag) if not note.startswith(COMMIT_LABELS[Commit.BEFORE_START])]
+    return f" ({'; '.join(notes)})" if notes else ""
+
+
+def _to_keep_more(lag: Lag, *, by_size: bool) -> str:
+    """The arguments of a change that keeps the topic's records for longer, and that no sweep undoes."""
+    assert lag.config and lag.bounds
+    if by_size:
+        return f"retention.bytes={_setting_size(2 * lag.config.size_limit)}"
+    now, maximum = lag.config.longest, lag.bounds.max
+    if now.ms * _HEADROOM <= maximum.ms < math.inf:
+        return f"retention.ms={maximum}"
+    longer = Retention(min(2 * now.ms, MAX_DURATION_MS))
+    return f"retention.ms={longer}" + (" --exempt-for 7d --reason TEXT" if longer > maximum else "")
+
+
+def _future_stamp(topic: str, found: Overdue, now: int) -> tuple[str, str]:
+    """The cause and the advice."""
+    assert found.future
+    partition, ahead = found.future
+    stamp = (
+        f"offset {ahead.offset} of partition {partition} is stamped {format_roughly(int(ahead.at_ms) - now)}"
+    )
+    command = f"elman topic config set {topic} --config retention.bytes=SIZE"
+    return (
+        f"{stamp} in the future, and its segment and all later ones wait for that time",
+        f"Fix the producer's clock. A size limit gets past such a segment: {command}",
+    )
+
+
+def _segment(topic: str, found: Overdue) -> tuple[str, str]:
+    """The cause and the advice."""
+    config, maximum = found.config, found.bounds.max
+    cause = "a segment expires only with its newest record"
+    delete = f"elman topic records delete {topic} --older-than {maximum}"
+    room_ms = int(max(HOUR, min(DAY, maximum.ms - config.longest.ms)))
+    if not room_ms < config.segment_ms < math.inf:
+        return f"{cause}, and only at the broker's next check", f"To delete them now: {delete}"
+    return (
+        f"{cause}, and segment.ms is {format_duration(int(config.segment_ms))}",
+        f"Set segment.ms={format_duration(room_ms)} for new segments. To delete those records now: {delete}",
+    )
+
+
+def _setting_size(size: float) -> str:
+    """A round size of at least this much, in one word."""
+    unit, name = (2**30, "GiB") if size > 10 * 2**30 else (2**20, "MiB")
+    return f"{max(1, math.ceil(size / unit))}{name}"
