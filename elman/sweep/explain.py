@@ -69,7 +69,7 @@ async def explain(workspace: Workspace, topic: str) -> Explanation:
     last_good = next_state(workspace.topic_states.get(topic), seen).last_good
     origins = config.rule_origins(result.rule.name)
     oldest, warnings = look.oldest_at_ms.get(topic), tuple(dict.fromkeys([*report.warnings, *risks.warnings]))
-    lags = LagReport.of(look).items
+    lags = [lag for lag in LagReport.of(look).items if lag.unread or lag.lost]
     return Explanation(topic, why, result, origins, last_good, oldest, warnings, risks.items, lags)
 
 

@@ -50,7 +50,7 @@ class Observation:
     watched: int = 0
     """How many topics it answers for."""
     lags: list[Lag] = field(default_factory=list)
-    """Unless only lag was asked for, the groups that have caught up are left out."""
+    """A look at the whole cluster leaves out the groups that have caught up."""
     size_limits: dict[str, SizeLimit] = field(default_factory=dict)
     overdue: dict[str, Overdue] = field(default_factory=dict)
     oldest_at_ms: dict[str, int] = field(default_factory=dict)
@@ -207,7 +207,7 @@ def _add_log(
 ) -> None:
     topic, now, only_lag = log.topic, seen.at_ms, seen.search.only_lag
     lags = [lag_of(log, reader, now) for reader in log.readers]
-    seen.lags += [lag for lag in lags if only_lag or lag.unread or lag.lost]
+    seen.lags += [lag for lag in lags if only_lag or is_named or lag.unread or lag.lost]
     seen.records += sum(timeline.end - timeline.start for timeline in log.partitions.values())
     if log.markers:
         seen.markers[topic] = log.markers

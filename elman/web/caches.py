@@ -9,6 +9,7 @@ from dataclasses import replace
 from elman.clock import now_ms
 from elman.cluster.errors import KafkaError
 from elman.node.node import Node
+from elman.policy.rules import is_pattern
 from elman.sweep.report import Report
 from elman.sweep.request import SweepRequest
 from elman.sweep.sweeper import Sweeper
@@ -123,7 +124,8 @@ class LagCache:
             if self._last and self._last[0] == pattern and not (fresh and self._last[1].at_ms <= asked_at_ms):
                 return self._last[1]
             self._last = None
-            seen = await self._observer.observe([pattern] if pattern else [], only_lag=True)
+            is_one_topic = pattern is not None and not is_pattern(pattern)
+            seen = await self._observer.observe([pattern] if pattern else [], only_lag=not is_one_topic)
             self._last = pattern, seen
             if self._expiry:
                 self._expiry.cancel()

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import NamedTuple
 
 from elman.policy.durations import DAY, HOUR, MINUTE
@@ -73,15 +74,16 @@ def grown_after(ramps: Iterable[Ramp], ms: float) -> float:
 
 def time_to_grow(ramps: Iterable[Ramp], amount: float) -> float:
     """The milliseconds until `amount` bytes are added, or infinity if the growth levels off before."""
-    ordered = sorted(ramps)
-    rate, elapsed_ms = math.fsum(ramp.bytes_per_ms for ramp in ordered), 0.0
-    for ramp in ordered:
-        if rate <= 0:
-            break
+    if amount <= 0:
+        return 0.0
+    ordered = sorted(ramp for ramp in ramps if ramp.bytes_per_ms > 0)
+    rates = list(accumulate(ramp.bytes_per_ms for ramp in reversed(ordered)))
+    elapsed_ms = 0.0
+    for ramp, rate in zip(ordered, reversed(rates), strict=True):  # `rate` is that of all ramps still going.
         if amount <= (step := rate * (ramp.for_ms - elapsed_ms)):
-            return elapsed_ms + max(0.0, amount) / rate
-        amount, rate, elapsed_ms = amount - step, rate - ramp.bytes_per_ms, ramp.for_ms
-    return math.inf if amount > 0 else 0.0
+            return elapsed_ms + amount / rate
+        amount, elapsed_ms = amount - step, ramp.for_ms
+    return math.inf
 
 
 def _span_ms(window_ms: int, age_ms: int, has_expired: bool, config: LogConfig) -> float:

@@ -56,6 +56,10 @@ class LagPage(WatchPage):
     schema_name = "Lag"
 
     items: Iterable[GroupLag]
+    oldest_record_at_ms: Annotated[
+        int | None,
+        Field(description="Of a topic that is named in full, if it has a record with a known age."),
+    ]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -94,6 +98,7 @@ async def list_lag(context: RequestContext, params: LagQuery) -> LagPage:
         items=map(GroupLag.of, page),
         next=cursor,
         total=len(seen.lags),
+        oldest_record_at_ms=seen.oldest_at_ms.get(params.topic or ""),
         warnings=blind_spots(seen),
         measured_at_ms=seen.at_ms,
     )
