@@ -1,7 +1,10 @@
 """Prints a sweep's report as a table: the topics that need attention first, and a summary line last."""
 
+from collections.abc import Mapping
+
 from elman.cli import output
 from elman.cli.output import Cell
+from elman.config.sizes import format_size
 from elman.policy.decide import State
 from elman.policy.guard import Hold, Impact
 from elman.sweep import notes
@@ -23,7 +26,11 @@ _HEADERS = ("STATE", "TOPIC", "RETENTION", "TARGET", "REASON", "HOLD", "RULE", "
 _MAX_GROUPS_NAMED = 2
 
 
-def show_report(report: Report, *, show_all: bool) -> None:
+Added = Mapping[str, int | None]
+"""The bytes that each lengthened topic will gain over all replicas, or None where that is unknown."""
+
+
+def show_report(report: Report, *, show_all: bool, added: Added | None = None) -> None:
     rank = {state: number for number, state in enumerate(STYLES)}
     results = sorted(report.results.values(), key=lambda result: (rank[result.state], *_by_loss(result)))
     quiet = report.summary[State.OK] + report.summary[State.SKIPPED]
@@ -35,12 +42,28 @@ def show_report(report: Report, *, show_all: bool) -> None:
         output.line()
     _show_notes(results)
     _show_total(results)
+    if added:
+        _show_added(added)
     counts: list[Cell] = []
     for state, style in STYLES.items():
         if number := report.summary[state]:
             counts.append(", " if counts else ": ")
             counts.append((f"{number:,} {state}", "" if style == "dim" else style))
     output.line((count(len(results), "topic"), "bold"), *counts, " (--all lists them all)" if hide else "")
+
+
+def _show_added(added: Added) -> None:
+    known = {topic: size for topic, size in added.items() if size is not None}
+    sentences = []
+    if known:
+        total = sum(known.values())
+        amount = f"about {format_size(total)} over all replicas" if total else "nothing"
+        sentences.append(
+            f"Lengthening {count(len(known), 'topic')} will add {amount}, at today's write rates."
+        )
+    if unknown := [topic for topic in added if topic not in known]:
+        sentences.append(f"What {some_of(unknown)} will add is unknown: Kafka gave no size or no write rate.")
+    output.line(" ".join(sentences))
 
 
 def show_remedies(topic: str, hold: Hold) -> None:

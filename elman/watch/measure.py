@@ -14,11 +14,13 @@ from elman.policy.watch.timeline import Timeline
 from elman.policy.watch.topic_log import Reader, TopicLog
 from elman.state.group_offsets import GroupOffsets
 from elman.state.risks import Markers
-from elman.tasks import Pacer
+from elman.tasks import Pacer, batched, pipelined
 from elman.watch.configs import read_log_configs
-from elman.workspace.describe import read_ids
+from elman.workspace.describe import MEASURE_BATCH, read_ids
 from elman.workspace.workspace import Workspace
 
+BATCHES_AT_ONCE = 2
+"""While the broker answers for one batch, elman works on the other."""
 MAX_PASSES = 64
 """Dating stops after this many passes of searches. The dates that are left rough are early, never late."""
 EXACT_TOPICS = 32
@@ -29,6 +31,23 @@ MAX_MARKER_PASSES = 4
 T = TypeVar("T")
 Question = TypeVar("Question")
 Logs = dict[str, TopicLog]
+
+
+async def read_starts(
+    admin: Admin, topics: Sequence[str], errors: dict[str, KafkaError]
+) -> dict[str, dict[int, int]]:
+    """The start offsets that are above 0. A topic that cannot be read is added to `errors`."""
+    starts = {}
+
+    async def read(batch: list[str]) -> None:
+        for topic, found in (await admin.list_offsets(dict.fromkeys(batch, Edge.EARLIEST))).items():
+            if isinstance(found, KafkaError):
+                errors[topic] = found
+            elif any(found.values()):
+                starts[topic] = {index: offset for index, offset in found.items() if offset}
+
+    await pipelined(batched(topics, MEASURE_BATCH), read, BATCHES_AT_ONCE)
+    return starts
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from elman.clock import now_ms
 from elman.cluster.admin import Admin
 from elman.cluster.errors import KafkaError, UnknownTopic, WrongCluster
-from elman.cluster.model import Edge, Listing
+from elman.cluster.model import Listing
 from elman.policy.guard import Evidence
 from elman.policy.rules import Selection, is_internal
 from elman.policy.watch.disks import Disk, forecast
@@ -28,13 +28,12 @@ from elman.state.risks import Markers
 from elman.state.warnings import WarningText
 from elman.tasks import batched, pipelined
 from elman.watch.disks import DiskTally
-from elman.watch.measure import LogMeasurer
+from elman.watch.measure import BATCHES_AT_ONCE, LogMeasurer, read_starts
 from elman.workspace.describe import MEASURE_BATCH
 from elman.workspace.workspace import Workspace
 
 TRY_READING_EVERY_S = 3600.0
 """How often a topic is tried again that ACLs have kept elman from reading. Each try is in a broker's log."""
-_BATCHES_AT_ONCE = 2
 
 
 @dataclass(slots=True)
@@ -111,7 +110,7 @@ class Observer:
             topics = [topic for topic in topics if topic in watched]
         errors: dict[str, KafkaError] = {}
         starts, _ = await asyncio.gather(
-            self._read_starts(topics, errors), workspace.store.refresh(listing.cluster.id)
+            read_starts(self._admin, topics, errors), workspace.store.refresh(listing.cluster.id)
         )
         # Ages are counted up to the time before the commits were read, so that none is overstated.
         search = Search(now_ms(), config.watch.unread_at, config.guard.unread_age_ms, only_lag)
@@ -140,7 +139,7 @@ class Observer:
 
         if only_lag:
             topics = [topic for topic in topics if topic in groups.by_topic]
-        await pipelined(batched(topics, MEASURE_BATCH), observe_batch, _BATCHES_AT_ONCE)
+        await pipelined(batched(topics, MEASURE_BATCH), observe_batch, BATCHES_AT_ONCE)
         if tally:
             tally.add_the_rest(search.now)
             seen.disks = forecast(tally.directories)
@@ -169,21 +168,6 @@ class Observer:
             managed += filter(self._workspace.config.policy.rule_for, batch)
             await asyncio.sleep(0)
         return managed
-
-    async def _read_starts(
-        self, topics: Sequence[str], errors: dict[str, KafkaError]
-    ) -> dict[str, dict[int, int]]:
-        starts = {}
-
-        async def read(batch: list[str]) -> None:
-            for topic, found in (await self._admin.list_offsets(dict.fromkeys(batch, Edge.EARLIEST))).items():
-                if isinstance(found, KafkaError):
-                    errors[topic] = found
-                elif any(found.values()):
-                    starts[topic] = {index: offset for index, offset in found.items() if offset}
-
-        await pipelined(batched(topics, MEASURE_BATCH), read, _BATCHES_AT_ONCE)
-        return starts
 
 
 def _new_observation(

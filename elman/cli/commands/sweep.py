@@ -10,7 +10,7 @@ from elman.cli import output
 from elman.cli.connect import run_reading, run_writing
 from elman.cli.options import Command, json_option
 from elman.cli.output import CHANGED_MEANWHILE, GO_AHEAD, Exit, confirm, has_terminal
-from elman.cli.plan_table import show_report
+from elman.cli.plan_table import Added, show_report
 from elman.cluster.codes import no_such_topic
 from elman.policy.consent import ReviewedCut
 from elman.policy.decide import State
@@ -39,8 +39,8 @@ def plan(topics: tuple[str, ...], check: bool, show_all: bool, as_json: bool) ->
     Example:
       elman plan 'events.acme.*'
     """
-    report = run_reading(lambda workspace: _sweep(workspace, SweepRequest(topics)))
-    _conclude(report, topics, show_all=show_all, as_json=as_json, strict=check)
+    report, added = run_reading(lambda workspace: _plan(workspace, topics))
+    _conclude(report, topics, show_all=show_all, as_json=as_json, strict=check, added=added)
 
 
 @click.command(cls=Command)
@@ -64,6 +64,21 @@ def apply(topics: tuple[str, ...], accept_loss: bool, yes: bool, show_all: bool,
     sweep = _sweep_with_consent if must_ask else _sweep
     report = run_writing(lambda workspace: sweep(workspace, request))
     _conclude(report, topics, show_all=show_all, as_json=as_json, strict=True)
+
+
+async def _plan(workspace: Workspace, topics: tuple[str, ...]) -> tuple[Report, Added]:
+    report = await _sweep(workspace, SweepRequest(topics))
+    targets = {
+        topic: result.target
+        for topic, result in report.results.items()
+        if result.state is State.DRIFT and result.target and result.setting
+        if result.target > (result.setting.shortest or result.setting.retention)
+    }
+    if not targets:
+        return report, {}
+    from elman.watch.additions import added_bytes  # Most plans lengthen nothing, and start sooner without it.
+
+    return report, await added_bytes(workspace, report.listing.cluster, targets)
 
 
 async def _sweep(workspace: Workspace, request: SweepRequest) -> Report:
@@ -122,13 +137,19 @@ def _format_loss(cut: TopicResult) -> str:
 
 
 def _conclude(
-    report: Report, topics: tuple[str, ...], *, show_all: bool, as_json: bool, strict: bool
+    report: Report,
+    topics: tuple[str, ...],
+    *,
+    show_all: bool,
+    as_json: bool,
+    strict: bool,
+    added: Added | None = None,
 ) -> None:
     """Print the report and exit with its code. With `strict`, drift or a hold gives `Exit.ATTENTION`."""
     if as_json:
-        output.print_json(report.to_json())
+        output.print_json(report.to_json() | ({} if added is None else {"addsBytes": _total(added)}))
     else:
-        show_report(report, show_all=show_all)
+        show_report(report, show_all=show_all, added=added)
     output.warn_once(report.warnings)
     missing = [topic for topic in topics if not _check_argument(topic, report)]
     if not report.results and not topics:
@@ -140,6 +161,10 @@ def _conclude(
         sys.exit(Exit.FAILED)
     if strict and (summary[State.DRIFT] or summary[State.HELD]):
         sys.exit(Exit.ATTENTION)
+
+
+def _total(added: Added) -> int | None:
+    return None if None in added.values() else sum(filter(None, added.values()))
 
 
 def _check_argument(topic: str, report: Report) -> bool:

@@ -7,6 +7,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from elman.policy.durations import DAY, HOUR, MINUTE
+from elman.policy.retention import Retention
 from elman.policy.watch.timeline import FUTURE_MS
 from elman.policy.watch.topic_log import LogConfig, TopicLog
 
@@ -67,6 +68,16 @@ def growth_of(log: TopicLog, partition: int, now: int) -> Growth | None:
     return Growth(rate, today, ramps)
 
 
+def added_by(log: TopicLog, partition: int, retention: Retention, now: int) -> int | None:
+    """The bytes that one replica will gain until it holds this retention, or None if its rate is unknown."""
+    growth, config = growth_of(log, partition, now), log.config
+    if growth is None or config is None or not growth.bytes_per_ms:
+        return None if growth is None else 0
+    if config.local_retention:  # Only the remote store keeps more.
+        return 0
+    return round(max(0, min(growth.bytes_per_ms * retention.ms, _local_limit(config)) - log.sizes[partition]))
+
+
 def grown_after(ramps: Iterable[Ramp], ms: float) -> float:
     """The bytes that are added within this time."""
     return sum(ramp.bytes_per_ms * min(ms, ramp.for_ms) for ramp in ramps)
@@ -117,9 +128,12 @@ def _ramps(
 def _within_size_limit(
     ramps: tuple[Ramp, ...], config: LogConfig, size: int, segments: float
 ) -> tuple[Ramp, ...]:
-    limit = config.size_limit if config.local_size_limit is None else config.local_size_limit
-    until_ms = math.inf
+    limit, until_ms = _local_limit(config), math.inf
     if limit < math.inf:
         until_ms = time_to_grow(ramps, limit + segments * config.segment_bytes - size)
     limited = (Ramp(min(ramp.for_ms, until_ms), ramp.bytes_per_ms) for ramp in ramps)
     return tuple(ramp for ramp in limited if ramp.for_ms > 0 and ramp.bytes_per_ms > 0)
+
+
+def _local_limit(config: LogConfig) -> float:
+    return config.size_limit if config.local_size_limit is None else config.local_size_limit

@@ -86,7 +86,7 @@ class Elman:
         """`elman run ARGUMENTS`, without waiting for it. `interval=None` leaves that to the config."""
         port = self.ports.take()
         own = {"ELMAN_ADMIN__ADMIN_ADDRESS": f"{HOST}:{port}", "ELMAN_ELMAN__INTERVAL": interval}
-        environment = self.environment(arguments, own | self.env | (env or {}))
+        environment = self.environment(("run", *arguments), own | self.env | (env or {}))
         log = self.folder / f"daemon-{next(self._numbers)}.log"
         self._daemons.append(Daemon(self.command("run", *arguments), environment, log, port, self.launch))
         return self._daemons[-1]
@@ -133,6 +133,8 @@ class Elman:
             "XDG_STATE_HOME": self.folder / "xdg-state",
             "ELMAN_ELMAN__STATE_DIR": self.state_dir,
         }
+        if {"run", "doctor", "risks"} & set(map(str, arguments)):
+            variables["ELMAN_WATCH__DISK_AT"] = "100%"  # How full this machine's disk is must fail no test.
         variables |= self.env | (env or {})
         if not any(self._names_a_broker(each) for each in (*arguments, variables.get("ELMAN_CONFIG"))):
             variables.setdefault("ELMAN_KAFKA__BOOTSTRAP_SERVERS", self.bootstrap)
