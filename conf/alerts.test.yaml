@@ -3,6 +3,231 @@ rule_files: [alerts.yaml]
 evaluation_interval: 1m
 
 tests:
+  - name: each kind of warning alerts at once, and ends soon after its risk
+    interval: 1m
+    input_series:
+      - series: elman_risk_warnings{job="elman", instance="a", risk="unread_expiring"}
+        values: 0x4 1x9 0x20
+      - series: elman_risk_warnings{job="elman", instance="a", risk="unread_lost"}
+        values: 0x4 2x9 0x20
+      - series: elman_risk_warnings{job="elman", instance="a", risk="disk_filling"}
+        values: 0x4 3x9 0x20
+      - series: elman_risk_warnings{job="elman", instance="a", risk="size_limit"}
+        values: 0x4 4x9 0x20
+      - series: elman_risk_warnings{job="elman", instance="a", risk="overdue"}
+        values: 0x4 5x9 0x20
+    alert_rule_test:
+      - {alertname: ElmanUnreadExpiring, eval_time: 4m, exp_alerts: []}
+      - alertname: ElmanUnreadExpiring
+        eval_time: 5m
+        exp_alerts: &unread-expiring
+          - exp_labels: {job: elman, severity: warning}
+            exp_annotations:
+              summary: Unread records are about to expire, for 1 pair(s) of topic and group
+              description: Run `elman risks` for the deadlines. Bring the consumer back, or lengthen the retention before then.
+              runbook: docs/runbooks/consumer-is-down.md
+      - {alertname: ElmanUnreadExpiring, eval_time: 25m, exp_alerts: []}
+      - {alertname: ElmanUnreadLost, eval_time: 4m, exp_alerts: []}
+      - alertname: ElmanUnreadLost
+        eval_time: 5m
+        exp_alerts: &unread-lost
+          - exp_labels: {job: elman, severity: critical}
+            exp_annotations:
+              summary: Records expired before a consumer group read them
+              description: Run `elman lag`, and see `elman audit list --since 1h`. Bring the consumer back before more expire.
+              runbook: docs/runbooks/consumer-is-down.md
+      - {alertname: ElmanUnreadLost, eval_time: 25m, exp_alerts: []}
+      - {alertname: ElmanDiskFilling, eval_time: 4m, exp_alerts: []}
+      - alertname: ElmanDiskFilling
+        eval_time: 5m
+        exp_alerts: &disk-filling
+          - exp_labels: {job: elman, severity: warning}
+            exp_annotations:
+              summary: 3 broker disk(s) are nearly full, or will be within a day
+              description: Run `elman risks` for the deadlines, and `elman usage` for who writes. Free space or add some.
+              runbook: docs/runbooks/disks-are-filling.md
+      - {alertname: ElmanDiskFilling, eval_time: 25m, exp_alerts: []}
+      - {alertname: ElmanSizeLimit, eval_time: 4m, exp_alerts: []}
+      - alertname: ElmanSizeLimit
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {job: elman, severity: warning}
+            exp_annotations:
+              summary: retention.bytes expires records younger than the minimum in 4 topic(s)
+              description: Run `elman risks` for the size that each needs. Check `elman usage`, then raise retention.bytes.
+              runbook: docs/runbooks/disks-are-filling.md
+      - {alertname: ElmanSizeLimit, eval_time: 25m, exp_alerts: []}
+      - {alertname: ElmanDataOverdue, eval_time: 4m, exp_alerts: []}
+      - alertname: ElmanDataOverdue
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {job: elman, severity: warning}
+            exp_annotations:
+              summary: 5 topic(s) keep records past the maximum, or are about to
+              description: Run `elman risks`, which names each cause and what removes the records.
+              runbook: docs/runbooks/disks-are-filling.md
+      - {alertname: ElmanDataOverdue, eval_time: 25m, exp_alerts: []}
+
+  - name: notices alarm nobody, though their losses are counted
+    interval: 1m
+    input_series:
+      - series: elman_risks{job="elman", instance="a", risk="unread_expiring"}
+        values: 0x4 1x9 0x20
+      - series: elman_risks{job="elman", instance="a", risk="unread_lost"}
+        values: 0x4 1x9 0x20
+      - series: elman_risks{job="elman", instance="a", risk="disk_filling"}
+        values: 0x4 1x9 0x20
+      - series: elman_risks{job="elman", instance="a", risk="size_limit"}
+        values: 0x4 1x9 0x20
+      - series: elman_risks{job="elman", instance="a", risk="overdue"}
+        values: 0x4 1x9 0x20
+      - series: elman_risk_warnings{job="elman", instance="a", risk="unread_expiring"}
+        values: 0x35
+      - series: elman_risk_warnings{job="elman", instance="a", risk="unread_lost"}
+        values: 0x35
+      - series: elman_risk_warnings{job="elman", instance="a", risk="disk_filling"}
+        values: 0x35
+      - series: elman_risk_warnings{job="elman", instance="a", risk="size_limit"}
+        values: 0x35
+      - series: elman_risk_warnings{job="elman", instance="a", risk="overdue"}
+        values: 0x35
+      - series: process_start_time_seconds{job="elman", instance="a"}
+        values: 0x35
+      - series: elman_unread_records_lost_total{job="elman", instance="a"}
+        values: 0x4 100+100x9 1000x20
+    alert_rule_test:
+      - {alertname: ElmanUnreadExpiring, eval_time: 6m, exp_alerts: []}
+      - {alertname: ElmanUnreadLost, eval_time: 6m, exp_alerts: []}
+      - {alertname: ElmanDiskFilling, eval_time: 6m, exp_alerts: []}
+      - {alertname: ElmanSizeLimit, eval_time: 6m, exp_alerts: []}
+      - {alertname: ElmanDataOverdue, eval_time: 6m, exp_alerts: []}
+      - {alertname: ElmanUnreadLost, eval_time: 12m, exp_alerts: []}
+      - {alertname: ElmanUnreadLost, eval_time: 20m, exp_alerts: []}
+
+  - name: a change of leader neither ends nor doubles an alert, with a gap or with an overlap
+    interval: 1m
+    input_series:
+      - series: elman_risk_warnings{job="elman", instance="a", risk="unread_expiring"}
+        values: 1x19 stale
+      - series: elman_risk_warnings{job="elman", instance="b", risk="unread_expiring"}
+        values: 0x22 1x20
+      - series: elman_risk_warnings{job="elman", instance="a", risk="unread_lost"}
+        values: 2x19 stale
+      - series: elman_risk_warnings{job="elman", instance="b", risk="unread_lost"}
+        values: 0x22 2x20
+      - series: elman_risk_warnings{job="elman", instance="a", risk="disk_filling"}
+        values: 3x24 0x20
+      - series: elman_risk_warnings{job="elman", instance="b", risk="disk_filling"}
+        values: 0x19 3x25
+      - series: elman_blind_spots{job="elman", instance="a"}
+        values: 1x19 stale
+      - series: elman_blind_spots{job="elman", instance="b"}
+        values: 0x22 1x20
+    alert_rule_test:
+      - {alertname: ElmanUnreadExpiring, eval_time: 22m, exp_alerts: *unread-expiring}
+      - {alertname: ElmanUnreadExpiring, eval_time: 23m, exp_alerts: *unread-expiring}
+      - {alertname: ElmanUnreadLost, eval_time: 22m, exp_alerts: *unread-lost}
+      - {alertname: ElmanUnreadLost, eval_time: 23m, exp_alerts: *unread-lost}
+      - {alertname: ElmanDiskFilling, eval_time: 22m, exp_alerts: *disk-filling}
+      - {alertname: ElmanBlindSpots, eval_time: 29m, exp_alerts: []}
+      - alertname: ElmanBlindSpots
+        eval_time: 31m
+        exp_alerts: &blind-spots
+          - exp_labels: {job: elman, severity: info}
+            exp_annotations:
+              summary: elman cannot see part of the cluster, and would miss a risk there
+              description: Run `elman risks`, which says what is unseen and why. Most often an ACL is missing or a broker is down.
+              runbook: docs/metrics.md#when-elman-cannot-see
+
+  - name: a blind spot that lasts for one round is quiet
+    interval: 1m
+    input_series:
+      - series: elman_blind_spots{job="elman", instance="a"}
+        values: 0 1x10 0x30
+    alert_rule_test:
+      - {alertname: ElmanBlindSpots, eval_time: 11m, exp_alerts: []}
+      - {alertname: ElmanBlindSpots, eval_time: 32m, exp_alerts: []}
+
+  - name: a loss whose warning no scrape saw alerts for ten minutes
+    interval: 1m
+    input_series:
+      - series: process_start_time_seconds{job="elman", instance="a"}
+        values: 0x40
+      - series: elman_risks{job="elman", instance="a", risk="unread_lost"}
+        values: 0x40
+      - series: elman_risk_warnings{job="elman", instance="a", risk="unread_lost"}
+        values: 0x40
+      - series: elman_unread_records_lost_total{job="elman", instance="a"}
+        values: 0x19 2970x20
+    alert_rule_test:
+      - {alertname: ElmanUnreadLost, eval_time: 19m, exp_alerts: []}
+      - {alertname: ElmanUnreadLost, eval_time: 21m, exp_alerts: *unread-lost}
+      - {alertname: ElmanUnreadLost, eval_time: 32m, exp_alerts: []}
+
+  - name: a loss that was counted before the first scrape alerts
+    interval: 1m
+    input_series:
+      - series: process_start_time_seconds{job="elman", instance="a"}
+        values: _x20 1150x20
+      - series: elman_risks{job="elman", instance="a", risk="unread_lost"}
+        values: _x20 0x20
+      - series: elman_risk_warnings{job="elman", instance="a", risk="unread_lost"}
+        values: _x20 0x20
+      - series: elman_unread_records_lost_total{job="elman", instance="a"}
+        values: _x20 2970x20
+    alert_rule_test:
+      - {alertname: ElmanUnreadLost, eval_time: 20m, exp_alerts: *unread-lost}
+      - {alertname: ElmanUnreadLost, eval_time: 32m, exp_alerts: []}
+
+  - name: looks that stop alert after 150 sweeps, until a new leader has looked
+    interval: 1m
+    input_series:
+      - series: elman_last_watch_timestamp_seconds{job="elman", instance="a"}
+        values: 60x39 stale
+      - series: elman_sweeps_total{job="elman", instance="a", outcome="ok"}
+        values: 0+6x39 stale
+      - series: elman_last_watch_timestamp_seconds{job="elman", instance="b"}
+        values: 0x42 2580x10
+      - series: elman_sweeps_total{job="elman", instance="b", outcome="ok"}
+        values: 0x40 6+6x12
+    alert_rule_test:
+      - {alertname: ElmanNoRecentWatch, eval_time: 25m, exp_alerts: []}
+      - alertname: ElmanNoRecentWatch
+        eval_time: 31m
+        exp_alerts: &no-recent-watch
+          - exp_labels: {job: elman, severity: warning}
+            exp_annotations:
+              summary: elman sweeps, but its looks for risks fail or do not end
+              description: The other alerts about risks are out of date. Run `elman risks`, and see the leader's log.
+              runbook: docs/metrics.md#when-elman-cannot-see
+      - {alertname: ElmanNoRecentWatch, eval_time: 42m, exp_alerts: *no-recent-watch}
+      - {alertname: ElmanNoRecentWatch, eval_time: 43m, exp_alerts: []}
+
+  - name: rounds that are an hour apart are recent enough at an interval of a minute
+    interval: 1m
+    input_series:
+      - series: elman_last_watch_timestamp_seconds{job="elman", instance="a"}
+        values: 60x60 3660x60
+      - series: elman_sweeps_total{job="elman", instance="a", outcome="ok"}
+        values: 0+1x120
+    alert_rule_test:
+      - {alertname: ElmanNoRecentWatch, eval_time: 60m, exp_alerts: []}
+      - {alertname: ElmanNoRecentWatch, eval_time: 120m, exp_alerts: []}
+
+  - name: watching that is turned off just before a round, and a standby, need no look
+    interval: 1m
+    input_series:
+      - series: elman_last_watch_timestamp_seconds{job="elman", instance="a"}
+        values: 0x29 1800x10 0x40
+      - series: elman_sweeps_total{job="elman", instance="a", outcome="ok"}
+        values: 0+6x80
+      - series: elman_last_watch_timestamp_seconds{job="elman", instance="b"}
+        values: 0x80
+    alert_rule_test:
+      - {alertname: ElmanNoRecentWatch, eval_time: 29m, exp_alerts: []}
+      - {alertname: ElmanNoRecentWatch, eval_time: 44m, exp_alerts: []}
+      - {alertname: ElmanNoRecentWatch, eval_time: 80m, exp_alerts: []}
+
   - name: a change on a long-running node alerts for ten minutes
     interval: 1m
     input_series:

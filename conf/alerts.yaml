@@ -3,6 +3,81 @@
 groups:
   - name: elman
     rules:
+      # The alerts about risks read the last 5 minutes, because a new leader reports no risk until its first look ends.
+      # They have no `for`, because elman itself keeps a value near a threshold from flapping.
+      - alert: ElmanUnreadExpiring
+        expr: max by (job) (max_over_time(elman_risk_warnings{risk="unread_expiring"}[5m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Unread records are about to expire, for {{ $value }} pair(s) of topic and group
+          description: Run `elman risks` for the deadlines. Bring the consumer back, or lengthen the retention before then.
+          runbook: docs/runbooks/consumer-is-down.md
+
+      # The counter finds a loss whose warning came and went between two scrapes, or before the first one.
+      # It counts whatever warn_of says, so it is ignored where a loss was a notice within the last day.
+      - alert: ElmanUnreadLost
+        expr: |
+          max by (job) (max_over_time(elman_risk_warnings{risk="unread_lost"}[10m])) > 0
+          or (
+            sum by (job) (
+              (elman_unread_records_lost_total and on (job, instance) (time() - process_start_time_seconds < 600))
+              or increase(elman_unread_records_lost_total[10m])
+            ) > 0
+            unless max by (job) (max_over_time(elman_risks{risk="unread_lost"}[1d]))
+              > max by (job) (max_over_time(elman_risk_warnings{risk="unread_lost"}[1d]))
+          )
+        labels: {severity: critical}
+        annotations:
+          summary: Records expired before a consumer group read them
+          description: Run `elman lag`, and see `elman audit list --since 1h`. Bring the consumer back before more expire.
+          runbook: docs/runbooks/consumer-is-down.md
+
+      - alert: ElmanDiskFilling
+        expr: max by (job) (max_over_time(elman_risk_warnings{risk="disk_filling"}[5m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} broker disk(s) are nearly full, or will be within a day"
+          description: Run `elman risks` for the deadlines, and `elman usage` for who writes. Free space or add some.
+          runbook: docs/runbooks/disks-are-filling.md
+
+      - alert: ElmanSizeLimit
+        expr: max by (job) (max_over_time(elman_risk_warnings{risk="size_limit"}[5m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: retention.bytes expires records younger than the minimum in {{ $value }} topic(s)
+          description: Run `elman risks` for the size that each needs. Check `elman usage`, then raise retention.bytes.
+          runbook: docs/runbooks/disks-are-filling.md
+
+      - alert: ElmanDataOverdue
+        expr: max by (job) (max_over_time(elman_risk_warnings{risk="overdue"}[5m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} topic(s) keep records past the maximum, or are about to"
+          description: Run `elman risks`, which names each cause and what removes the records.
+          runbook: docs/runbooks/disks-are-filling.md
+
+      - alert: ElmanBlindSpots
+        expr: max by (job) (max_over_time(elman_blind_spots[5m])) > 0
+        for: 30m
+        labels: {severity: info}
+        annotations:
+          summary: elman cannot see part of the cluster, and would miss a risk there
+          description: Run `elman risks`, which says what is unseen and why. Most often an ACL is missing or a broker is down.
+          runbook: docs/metrics.md#when-elman-cannot-see
+
+      # Rounds are up to 60 sweeps apart, so the age of the last look is counted in sweeps, which suits any interval.
+      # The timestamp is 0 on a standby, before the first look, and while watching is off.
+      - alert: ElmanNoRecentWatch
+        expr: |
+          (time() - (max by (job) (max_over_time(elman_last_watch_timestamp_seconds[5m])) > 0) > 900)
+          * max by (job) (sum by (job, instance) (rate(elman_sweeps_total{outcome!="failed"}[30m])))
+          > 150
+        labels: {severity: warning}
+        annotations:
+          summary: elman sweeps, but its looks for risks fail or do not end
+          description: The other alerts about risks are out of date. Run `elman risks`, and see the leader's log.
+          runbook: docs/metrics.md#when-elman-cannot-see
+
       # increase() misses what a node counted before it was first scraped, and its first sweep comes at once.
       # So a young process counts with all that it has.
       - alert: ElmanCorrectedTopics

@@ -101,6 +101,13 @@ def test_the_docs_list_each_alert_with_its_severity_and_delay():
     ] == [(rule["alert"], rule["labels"]["severity"], rule.get("for", "")) for rule in RULES]
 
 
+def test_each_runbook_that_an_alert_links_exists():
+    for link in {rule["annotations"].get("runbook") for rule in RULES} - {None}:
+        page, _, anchor = link.partition("#")
+        headings = re.findall(r"^#+ (.*)", (CHECKOUT / page).read_text(), re.MULTILINE)
+        assert not anchor or anchor in [heading.lower().replace(" ", "-") for heading in headings]
+
+
 def test_the_docs_list_each_metric_and_alerts_and_panels_use_no_other():
     names = exposed(Metrics().render().decode()).keys()
     assert documented().keys() == names
@@ -112,13 +119,17 @@ def test_prometheus_scrapes_a_daemon_raises_its_alerts_and_answers_each_panel(pr
     witness, address = clean_kafka.witness, f"{HOST}:{elman.ports.take()}"
     witness.create_topic("events.acme.fw", retention=HOUR)
     held = lane(witness, "received.acme.fw", -1, [9 * DAY, 0])
-    daemon = elman.start(
-        "-b", clean_kafka.bootstrap, interval=QUICK, env={"ELMAN_ADMIN__METRICS_ADDRESS": address}
-    )
+    unread = lane(witness, "received.acme.vpn", 3 * DAY, [4 * DAY, 60 * HOUR, 0])
+    witness.commit("parsec", unread, {0: 0})
+    wait_until(lambda: witness.watermarks(unread) == (1, 3))
+    # The broker uses this machine's disk, which may be nearly full, so `disk_filling` is only a notice.
+    env = {"ELMAN_ADMIN__METRICS_ADDRESS": address, "ELMAN_WATCH__WARN_OF": "unread_expiring,unread_lost"}
+    daemon = elman.start("-b", clean_kafka.bootstrap, interval=QUICK, env=env)
     wait_until(
         lambda: daemon.metric("elman_topics", state="held") and daemon.metric("elman_corrections_total")
     )
-    ask = prometheus(address)  # after the correction, so that it never sees the counter rise
+    wait_until(lambda: daemon.metric("elman_unread_records_lost_total"))
+    ask = prometheus(address)  # It starts after the correction and the loss, so it sees neither counter rise.
 
     scrape = daemon.get("/metrics").text
     assert promtool("check", "metrics", input=scrape) == ""
@@ -127,7 +138,8 @@ def test_prometheus_scrapes_a_daemon_raises_its_alerts_and_answers_each_panel(pr
     def alerts():
         return {alert["labels"]["alertname"]: alert["state"] for alert in ask("alerts")["alerts"]}
 
-    wait_until(lambda: alerts() == {"ElmanCorrectedTopics": "firing", "ElmanTopicsHeld": "pending"})
+    firing = dict.fromkeys(("ElmanUnreadExpiring", "ElmanUnreadLost", "ElmanCorrectedTopics"), "firing")
+    wait_until(lambda: alerts() == firing | {"ElmanTopicsHeld": "pending"})
     assert {rule["health"] for rule in ask("rules")["groups"][0]["rules"]} == {"ok"}
 
     metric, label = re.fullmatch(
@@ -146,10 +158,16 @@ def test_prometheus_scrapes_a_daemon_raises_its_alerts_and_answers_each_panel(pr
             panel["title"]: [values(one["expr"]) for one in panel["targets"]] for panel in DASHBOARD["panels"]
         }
     )
-    figures = {"Leaders": 1, "Managed": 2, "Held": 1, "Failed": 0, "Contested": 0, "Nodes that warn": 0}
+    figures = {"Leaders": 1, "Managed": 3, "Held": 1, "Failed": 0, "Contested": 0, "Nodes that warn": 0}
+    figures |= {"Warnings": 2, "Blind spots": 0, "Lost in a day": 1}
     assert {title: shown[title][0][()] for title in figures} == figures
     assert shown["Held topics by cause"][0]["unconfirmed",] == 1
-    assert list(shown["Longest retentions"][0].items()) == [((held,), 1e12), (("events.acme.fw",), 3 * 86400)]
+    longest, *others = shown["Longest retentions"][0].items()
+    assert longest == ((held,), 1e12)
+    assert dict(others) == {("events.acme.fw",): 3 * 86400, (unread,): 3 * 86400}
+    assert shown["Risks by kind"][0]["overdue",] == 1
+    assert shown["Soonest unread expiries"] == [{("parsec", unread): pytest.approx(12 * 3600, abs=600)}]
+    assert shown["Disk use"][0].keys() == shown["Time until full"][0].keys()
 
     daemon.kill()
     wait_until(lambda: "ElmanNodeDown" in alerts())
