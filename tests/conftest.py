@@ -65,6 +65,9 @@ They poll more often than in production, and `elman.timings |= SHORT_SESSION` (t
 their sessions. After `elman.fresh = True`, or with a variable that Python reads as it starts, they are
 `python -m elman` with the real timings.
 
+`SmallDisks` (small_disks.py) is a broker whose log directories are small and really fill. The other brokers
+use this machine's disk, so `run`, `doctor` and `risks` get `disk_at=100%` unless `elman.env` sets another.
+
 order.py keeps the tests of a costly rig on one worker. A test marked `slow` starts early, and `make quick`
 leaves it out.
 

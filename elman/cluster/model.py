@@ -101,7 +101,7 @@ class Group:
     is present, with no partitions."""
     live: bool = False
     subscriptions: Subscriptions = Subscriptions.KNOWN
-    subscribed: frozenset[str] | None = None
+    subscribed: frozenset[str] | None = field(default=None, compare=False)
     """The topics that the members read now. It is None if there are no members, or Kafka does not say."""
 
 

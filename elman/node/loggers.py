@@ -70,14 +70,17 @@ class WatchLogger:
         self._warnings: set[RiskKey] = set()
         self._failure: str | None = None
 
-    def failed(self, error: Exception) -> None:
-        kind = error.name if isinstance(error, KafkaError) else "state"
-        if kind != self._failure:
-            log.warning("Risks cannot be checked or recorded; trying again in each round. %s", error)
-        self._failure = kind
+    def failed(self, error: KafkaError) -> None:
+        if error.name != self._failure:
+            log.warning("Risks cannot be checked; trying again in each round. %s", error)
+        self._failure = error.name
 
     def looked(self, report: RiskReport, already_logged: Container[str], *, dry_run: bool) -> None:
-        spots = {spot.subject if isinstance(spot, WarningText) else spot: spot for spot in report.warnings}
+        spots = {
+            spot.subject: spot
+            for spot in report.warnings
+            if isinstance(spot, WarningText) and not spot.logged
+        }
         for subject, spot in spots.items():
             if subject not in self._blind_spots and spot not in already_logged:
                 log.warning("%s", spot)

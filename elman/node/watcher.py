@@ -11,13 +11,12 @@ from elman.cluster.kafka import KafkaAdmin
 from elman.node.loggers import WatchLogger
 from elman.node.metrics import Metrics
 from elman.policy.durations import SECOND
-from elman.policy.watch.risks import RiskKey
 from elman.storage.folder import StateError
 from elman.sweep.sweeper import MIN_ROUND
 from elman.tasks import SingleFlight
 from elman.watch.announce import announce
 from elman.watch.observe import Observation, Observer
-from elman.watch.risks import RiskReport, find_risks
+from elman.watch.risks import Level, RiskReport, find_risks
 from elman.workspace.workspace import Workspace
 
 MAX_FRESH_S = 60.0
@@ -111,7 +110,9 @@ class Watcher:
 
     async def _look(self) -> Look:
         version = self._version
-        was_open: set[RiskKey] = {risk.key for risk in self.last.risks.items} if self.last else set()
+        # Warnings are open by the shared state, which every leader keeps. A dry run stores none.
+        last, is_dry_run = self.last.risks.items if self.last else (), self._workspace.config.elman.dry_run
+        was_open = {risk.key for risk in last if is_dry_run or risk.level is Level.NOTICE}
         seen = await self.observer.observe(open_risks=was_open)
         await asyncio.sleep(0)
         self.last = Look(seen, find_risks(self._workspace, seen, was_open))
@@ -124,7 +125,9 @@ class Watcher:
             try:
                 await self._round()
                 self._logger.recovered()
-            except (KafkaError, StateError) as error:
+            except StateError:
+                pass  # The next sweep fails on the same folder, and says so.
+            except KafkaError as error:
                 self._logger.failed(error)
             except Exception:
                 log.exception("Watching failed through a fault in elman")

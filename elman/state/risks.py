@@ -3,7 +3,6 @@
 An entry that cannot be understood is skipped. At worst a warning or a loss is then announced again.
 """
 
-from collections.abc import Collection, Mapping
 from contextlib import suppress
 
 from elman.audit.record import optional_text
@@ -72,11 +71,9 @@ class RiskStore:
                 found[topic] = frozenset(_places(entry["at"]))
         return found
 
-    def put_markers(self, markers: Mapping[str, Markers], unknown: Collection[str]) -> None:
-        """Replace those of all topics but the `unknown` ones."""
-        for topic in (self._store.names(MARKER) | markers.keys()).difference(unknown):
-            places = [list(place) for place in sorted(markers.get(topic, ()))]
-            self._store.put(MARKER, topic, {"at": places} if places else None)
+    def put_markers(self, topic: str, markers: Markers) -> None:
+        places = [list(place) for place in sorted(markers)]
+        self._store.put(MARKER, topic, {"at": places} if places else None)
 
     def _entries(self, kind: str, prefix: str = "") -> dict[str, Entry]:
         entries = ((name, self._store.get(kind, name)) for name in self._store.names(kind))

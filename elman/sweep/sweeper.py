@@ -162,6 +162,7 @@ class Sweeper:
         inputs = {
             "policy": config.policy,
             "guard": config.guard,
+            "watch": config.watch,
             "accepts_loss": now < (config.guard.accept_loss_until_ms or 0),
             "permit": permit,
             "exemptions": (exemptions.active, exemptions.unreadable),

@@ -50,8 +50,7 @@ async def announce(
     async with writing(workspace):  # Entering it reads the state, which another node may have changed.
         if not still_leads():
             return
-        if not (seen.groups_error or seen.hidden_groups):
-            workspace.risks.put_markers(seen.markers, unknown=seen.errors)
+        _store_markers(workspace, seen)
         began, tallies = workspace.risks.warnings(), workspace.risks.losses()
         await workspace.store.flush()
     warnings = {risk.key: risk for risk in report.items if risk.level is Level.WARNING}
@@ -72,6 +71,16 @@ async def announce(
                     step.store()
                 count_lost(sum(step.newly_lost for step in steps))
                 await workspace.store.flush()
+
+
+def _store_markers(workspace: Workspace, seen: Observation) -> None:
+    """A marker is dropped once it is known that no group stands at it."""
+    stored = workspace.risks.markers()
+    for topic in stored.keys() | seen.markers.keys():
+        markers = seen.markers.get(topic, frozenset())
+        if seen.groups_error or seen.hidden_groups or topic in seen.errors:
+            markers |= stored.get(topic, frozenset())
+        workspace.risks.put_markers(topic, markers)
 
 
 def _begin(workspace: Workspace, risk: Risk, now: int) -> _Step:

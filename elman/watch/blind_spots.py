@@ -15,7 +15,7 @@ DISKS_DENIED = "The disks cannot be seen"
 
 
 def blind_spots(seen: Observation) -> list[str]:
-    return [*topic_blind_spots(seen), *group_blind_spots(seen), *disk_blind_spots(seen)]
+    return [*_unwatched(seen), *topic_blind_spots(seen), *group_blind_spots(seen), *disk_blind_spots(seen)]
 
 
 def has_failed(seen: Observation) -> bool:
@@ -23,6 +23,15 @@ def has_failed(seen: Observation) -> bool:
     unseen = seen.tally.unseen if seen.tally else ()
     causes = (disk.cause for disk in unseen if disk.cause and not isinstance(disk.cause, Denied))
     return bool(seen.errors or seen.groups_error or any(causes))
+
+
+def _unwatched(seen: Observation) -> Iterator[WarningText]:
+    if seen.hidden_topics:
+        detail = f"{some_of(seen.hidden_topics)}. Grant elman Describe and AlterConfigs on them."
+        yield WarningText("ACLs hide topics that the policy would manage, so they are not watched", detail)
+    elif seen.tally and not seen.watched:
+        detail = "no topic is managed. Check lanes, exclude, the rules and the ACLs."
+        yield WarningText("Only the disks are watched", detail, logged=True)  # The sweep logs the same cause.
 
 
 def topic_blind_spots(seen: Observation) -> Iterator[WarningText]:

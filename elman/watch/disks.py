@@ -98,8 +98,10 @@ class DiskTally:
             rate = use.bytes_per_ms if is_rated else None
             self.topics[topic] = TopicUse(use.bytes, rate, sum(largest.values()), records)
 
-    def add_the_rest(self, now: int) -> None:
-        """Count Kafka's and elman's own topics, and those that ACLs hide from the listing."""
-        for topic in sorted({topic for sizes in self._sizes for topic in sizes if topic not in self.topics}):
+    def add_the_rest(self, now: int) -> list[str]:
+        """Count and return the topics that were not added: Kafka's, elman's, and those that ACLs hide."""
+        rest = sorted({topic for sizes in self._sizes for topic in sizes if topic not in self.topics})
+        for topic in rest:
             self.add(topic, None, now)
         self._sizes = []
+        return rest

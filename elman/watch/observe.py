@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 
 from elman.clock import now_ms
 from elman.cluster.admin import Admin
-from elman.cluster.errors import KafkaError, UnknownTopic, WrongCluster
+from elman.cluster.errors import Denied, KafkaError, UnknownTopic, WrongCluster
 from elman.cluster.model import Listing
 from elman.policy.guard import Evidence
 from elman.policy.rules import Selection, is_internal
@@ -67,6 +67,8 @@ class Observation:
     """The topics with records whose age Kafka does not give."""
     unsized: set[str] = field(default_factory=set)
     """The topics with a `retention.bytes` whose size Kafka does not give."""
+    hidden_topics: list[str] = field(default_factory=list)
+    """The topics that the policy would manage, and that ACLs hide. Only the log directories reveal them."""
     groups_error: KafkaError | None = None
     hidden_groups: set[str] = field(default_factory=set)
     """The groups that are known to exist, and that ACLs hide."""
@@ -141,7 +143,7 @@ class Observer:
             topics = [topic for topic in topics if topic in groups.by_topic]
         await pipelined(batched(topics, MEASURE_BATCH), observe_batch, BATCHES_AT_ONCE)
         if tally:
-            tally.add_the_rest(search.now)
+            seen.hidden_topics = await self._hidden(tally.add_the_rest(search.now))
             seen.disks = forecast(tally.directories)
         seen.errors = {
             topic: errors[topic]
@@ -161,6 +163,11 @@ class Observer:
                 message = f"the brokers answer for two clusters, {listing.cluster.id} and {cluster_id}"
                 raise WrongCluster("WRONG_CLUSTER", message)
         return listing
+
+    async def _hidden(self, unlisted: Sequence[str]) -> list[str]:
+        """Of the topics on the disks that Kafka has not listed, those that the policy would manage."""
+        answers = await self._admin.describe_topics(await self._managed(unlisted))
+        return [topic for topic, answer in answers.items() if isinstance(answer, Denied)]
 
     async def _managed(self, topics: Sequence[str]) -> list[str]:
         managed: list[str] = []

@@ -151,6 +151,25 @@ async def test_asking_about_no_topics_is_not_asking_about_all(admin, topic):
     assert await admin.delete_records(topic, {}) == {}
 
 
+async def test_each_partition_is_searched_for_its_own_time_and_the_log_directory_has_its_size(admin, topic):
+    now, absent = int(time.time() * 1000), f"{topic}.absent"
+    for at_ms in (now - 3000, now - 1000, now - 2000):
+        await admin.append_records(topic, 0, [Record(b"k", b"v", at_ms)])
+
+    found = await admin.search_by_time({topic: {0: now - 2500, 1: 0}, absent: {0: 0}})
+    assert (found[topic], found[absent].name) == ({0: (1, now - 1000), 1: None}, UNKNOWN)
+    assert await admin.search_by_time({topic: {0: -5}, absent: {}}) == {topic: {0: (0, now - 3000)}}
+    assert await admin.newest_records({topic: [0]}) == {topic: {0: (1, now - 1000)}}
+    assert await admin.find_markers({topic: {0: 2, 1: 7}}) == {topic: {0: False, 1: False}}
+    assert names(await admin.find_markers({topic: {2: 0}, absent: {0: 0}})) == {
+        topic: UNKNOWN,
+        absent: UNKNOWN,
+    }
+    ((log_dir,),) = (await admin.log_dirs()).values()
+    assert dict(log_dir.sizes[topic]) == (await admin.partition_sizes([topic]))[topic]
+    assert (0 < log_dir.usable_bytes < log_dir.total_bytes, absent in log_dir.sizes) == (True, False)
+
+
 async def test_a_topic_that_was_deleted_is_unknown_and_comes_back_empty(scene, admin, topic):
     await fill(admin, topic, 2)
     await scene.delete(topic)

@@ -38,6 +38,7 @@ PAIRS = [
     ("reset", "clamp"),
     ("optimal", "last_good"),
     ("events", "none"),
+    ("overdue", "none"),
     ("read", "write"),
     ("INFO", "DEBUG"),
     ("asab INFO", "asab DEBUG"),

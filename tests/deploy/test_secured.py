@@ -13,6 +13,7 @@ from tests.rigs.witness import DAY, HOUR
 from tests.stories.checks import QUICK, assert_audit_whole, by_topic, complaints, lane
 
 PAGE = "secured-clusters.md"
+DISKS_UNSEEN = "The disks cannot be seen"
 FILES = ("sasl_token_file", "ssl_certfile", "ssl_keyfile")
 
 
@@ -163,12 +164,50 @@ def test_with_exactly_the_least_acls_two_nodes_do_the_whole_job_and_miss_nothing
     corrected = [line["topic"] for line in history.json["items"] if line["action"] == "correct"]
     assert sorted(corrected) == sorted([*short, read])
     assert not re.search("ACL|denied", added.stderr + status.stderr + history.stderr)
-    assert [line for line in complaints(first) + complaints(second) if unread not in line] == []
+    for daemon in (first, second):
+        assert [line for line in complaints(daemon) if unread not in line and DISKS_UNSEEN not in line] == []
+        assert daemon.log.count(DISKS_UNSEEN) <= 1
+
+
+def test_the_least_acls_show_unread_expiry_and_cluster_describe_adds_the_disks(cluster, elman):
+    witness, config = cluster.witness, ("-c", elman.config(cluster.ini()))
+    topic = lane(witness, "received.acme.fw", 3 * DAY, [71 * HOUR, 70 * HOUR, 0])
+    marked = witness.create_topic("events.acme.fw", {"retention.bytes": 2**30}, retention=3 * DAY)
+    witness.produce(marked, ["x"], transaction="commit")
+    witness.commit("siem", topic, {0: 1})
+    witness.commit("siem", marked, {0: 1})
+
+    risks = elman("risks", "--json", *config, expect=3).json
+    assert [risk["dueAtMs"] for risk in risks["items"]] == [
+        witness.consume(topic)[1].timestamp()[1] + 3 * DAY
+    ]
+    assert [warning.partition(":")[0] for warning in risks["warnings"]] == [
+        "retention.bytes may expire records unseen in some topics",
+        DISKS_UNSEEN,
+    ]
+    assert "unknown: elman lacks Describe on the cluster" in elman("usage", *config, expect=1).stdout
+    lag = by_topic(elman("lag", "--json", *config, expect=0))[marked]
+    assert (lag["unread"], lag["notes"]) == (1, ["it may be only a transaction marker"])
+    assert "--operation Describe --cluster\n" in elman("doctor", *config, expect=0).stdout
+
+    cluster.grant("elman", "cluster", "", "describe")
+    cluster.grant("elman", "topic", marked, "read")
+    assert elman("risks", "--json", *config, expect=3).json["warnings"] == []
+    assert elman("usage", "--json", *config, expect=0).json["disks"][0]["usedBytes"] > 0
+    assert by_topic(elman("lag", "--json", *config, expect=0))[marked]["unread"] == 0
+
+    cluster.grant("elman", "topic", topic, "all", deny=True)
+    hidden = elman("risks", *config, expect=0)
+    assert (hidden.stdout, f"not watched: {topic}" in hidden.stderr) == (
+        "No risk in what elman can see.\n",
+        True,
+    )
 
 
 def test_topics_made_as_documented_serve_without_the_acl_to_create(clean_secured, elman):
     witness = clean_secured.witness
     grant(clean_secured, {acl for acl in least_acls() if acl[2] != "create"})
+    clean_secured.grant("elman", "cluster", "", "describe")
     for names, pairs in table(PAGE, "Creating elman's topics yourself"):
         witness.create_topics(quoted(names), dict(pair.split("=") for pair in quoted(pairs)))
     config = ("-c", elman.config(clean_secured.ini()))

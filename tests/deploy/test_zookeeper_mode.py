@@ -14,7 +14,15 @@ def test_on_kafka_3_5_elman_plans_leads_corrects_holds_and_audits(private_kafka,
     witness.commit("siem", unread, {0: 0})
     stranger = witness.create_topic("billing", retention=HOUR)
 
-    assert elman("doctor", expect=0).stdout.endswith("All is well.\n")
+    assert elman("doctor", expect=0).stdout.endswith("\n1 notice.\n")
+    (lag,) = elman("lag", "--json", expect=0).json["items"]
+    assert (lag["unread"], lag["oldestUnreadAtMs"]) == (2, witness.consume(unread)[0].timestamp()[1])
+    usage = elman("usage", "--json", expect=0).json
+    assert (usage["items"][0]["bytes"] > 0, usage["disks"][0]["totalBytes"] > 0, usage["warnings"]) == (
+        True,
+        True,
+        [],
+    )
     plan = by_topic(elman("plan", "--check", "--json", expect=3))
     assert {topic: item["hold"] for topic, item in plan.items()} == {short: None, unread: "unread"}
     assert (plan[unread]["impact"]["records"], plan[unread]["impact"]["unreadGroups"]) == (1, ["siem"])

@@ -22,7 +22,8 @@ def diagnose(elman):
     """The findings that are not ok, from a doctor in this process."""
 
     async def troubles(text):
-        config = load_config([elman.config(text)], flags={"elman.state_dir": str(elman.state_dir)})
+        flags = {"elman.state_dir": str(elman.state_dir), "watch.disk_at": "100%"}
+        config = load_config([elman.config(text)], flags=flags)
         async with KafkaAdmin(config.connection) as admin:
             return [finding for finding in await examine(admin, config) if finding.level != "ok"]
 
@@ -42,7 +43,8 @@ def test_a_sound_setup_passes_and_is_left_as_it_was(elman, clean_kafka):
     assert report.stderr == ""
     assert report.json["summary"] == {"ok": len(report.json["items"]), "warning": 0, "error": 0}
     assert {item["check"] for item in report.json["items"]} == {
-        *("connection", "cluster id", "api versions", "permissions", "matches", "own topics", "state folder")
+        *("connection", "cluster id", "api versions", "permissions", "matches", "own topics"),
+        *("risks", "state folder"),
     }
     assert witness.cluster_id() in report.stdout
     witness.catch_up(clean_kafka.ids)
@@ -117,6 +119,9 @@ async def test_with_no_acl_it_suggests_exactly_the_documented_ones(diagnose, cle
     assert set().union(*map(acls_of, commands)) == least_acls()
 
     grant(clean_secured, least_acls())
+    [disks] = await diagnose(clean_secured.ini())
+    assert (disks.level, disks.command.split()[-3:]) == ("warning", ["--operation", "Describe", "--cluster"])
+    clean_secured.grant("elman", "cluster", "", "describe")
     assert await diagnose(clean_secured.ini()) == []
     assert (clean_secured.witness.topics(), clean_secured.witness.groups()) == ([topic], [])
 
@@ -133,6 +138,7 @@ async def test_each_documented_acl_is_missed_when_it_alone_is_gone(diagnose, cle
 
 
 async def test_a_rule_gets_the_narrowest_acl_and_a_dry_run_need_not_write(diagnose, clean_secured):
+    clean_secured.grant("elman", "cluster", "", "describe")
     clean_secured.witness.create_topic("billing.eu.in")
     grant(
         clean_secured, least_acls() | {("topic", "billing.*", op) for op in ("describe", "describe_configs")}

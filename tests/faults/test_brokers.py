@@ -63,6 +63,7 @@ def test_losing_the_group_coordinator_among_three_brokers_cuts_nothing_unread(cl
     assert witness.retentions([unread, offline]) == {unread: 30 * DAY, offline: 30 * DAY}
     if hurt == "kill":
         assert "LEADER_NOT_AVAILABLE" in by_topic(elman("plan", "--json", expect=0))[offline]["notes"][0]
+        assert_a_broker_that_is_down_is_not_taken_for_fine(elman, victim, offline, unread)
 
     kafka.heal()
     wait_until(lambda: witness.watermarks(offline) == (1, 2), timeout=90)
@@ -70,3 +71,15 @@ def test_losing_the_group_coordinator_among_three_brokers_cuts_nothing_unread(cl
     assert_audit_whole(elman, witness)
     assert changes(elman) == {(plain, 30 * DAY): 1, (short, HOUR): 1, (offline, 30 * DAY): 1}
     assert len(complaints(daemon)) <= FEW, complaints(daemon)
+
+
+def assert_a_broker_that_is_down_is_not_taken_for_fine(elman, victim, offline, replicated):
+    risks = elman("risks", expect=1)
+    assert risks.stdout == "No risk in what elman can see.\n"
+    assert f"The disks of broker {victim} cannot be seen: it is down" in risks.stderr
+    assert f"could not be measured (LEADER_NOT_AVAILABLE): {offline}" in risks.stderr
+    usage = elman("usage", "--by", "broker", "--json", expect=1).json
+    assert {item["broker"]: item["bytes"] is None for item in usage["items"]} == {
+        broker: broker == victim for broker in (1, 2, 3)
+    }
+    assert by_topic(elman("lag", "--json", expect=0))[replicated]["unread"] == 2

@@ -18,7 +18,7 @@ brokers_allowed = True
 def require(program):
     """The program's path. Without it the test is skipped, or fails when CI=true."""
     __tracebackhide__ = True
-    return shutil.which(program) or _do_without(program)
+    return shutil.which(program) or do_without(program)
 
 
 @functools.cache
@@ -28,14 +28,14 @@ def require_kafka(version=KAFKA_VERSION, *, tools=False):
     if not brokers_allowed:
         pytest.skip("it starts a broker without asking for the `jars` fixture")
     if missing := missing_programs(version, tools=tools):
-        _do_without(" and ".join(missing))
+        do_without(" and ".join(missing))
     if is_cached(version, tools=tools):
         return cache_folder(version, tools=tools)
     with locked("maven"):  # Two Mavens at once can spoil the local repository that they share.
         return kafka_jars(version, tools=tools)
 
 
-def _do_without(program):
+def do_without(program):
     __tracebackhide__ = True
     if os.environ.get("CI", "").lower() == "true":
         pytest.fail(f"this test needs {program}, and CI=true forbids skipping it", pytrace=False)

@@ -103,8 +103,12 @@ async def test_partitions_show_their_offsets_bytes_and_each_groups_lag(live, kaf
 
     assert (first["earliestOffset"], first["lastStableOffset"], first["latestOffset"]) == (0, 3, 5)
     assert first["bytes"] > second["bytes"] == 0
-    assert first["groups"] == [{"group": tenant, "committed": 1, "lag": 4, "vanished": False}]
-    assert second["groups"] == [{"group": tenant, "committed": None, "lag": 0, "vanished": False}]
+    assert first["groups"] == [
+        {"group": tenant, "committed": 1, "lag": 4, "lost": 0, "commit": "in_log", "vanished": False}
+    ]
+    assert second["groups"] == [
+        {"group": tenant, "committed": None, "lag": 0, "lost": 0, "commit": "missing", "vanished": False}
+    ]
 
 
 async def test_topics_are_listed_in_pages_that_survive_a_deletion_and_described(live, kafka, tenant):

@@ -1,5 +1,7 @@
 """Losses that one broker's description of a topic does not show."""
 
+import time
+
 import pytest
 
 from tests.rigs.brokers.java import extra_jar
@@ -66,7 +68,7 @@ def tiered_kafka(private_kafka, tmp_path):
     return private_kafka(properties, version="4.4.0")
 
 
-def test_remote_records_count_towards_a_loss(tiered_kafka, elman):
+def test_remote_records_count_towards_a_loss_and_a_risk_but_take_no_disk(tiered_kafka, elman):
     witness, elman.bootstrap, topic = tiered_kafka.witness, tiered_kafka.bootstrap, "events.acme.fw"
     tiering = {"remote.storage.enable": "true", "local.retention.ms": HOUR, "segment.ms": HOUR}
     witness.create_topic(topic, tiering, retention=30 * DAY)
@@ -83,6 +85,15 @@ def test_remote_records_count_towards_a_loss(tiered_kafka, elman):
     assert "retention.bytes would expire up to 10 records" in refused.stderr
     assert "retention.bytes" not in witness.overrides(topic)
     assert witness.watermarks(topic) == (0, 11)
+
+    witness.commit("siem", topic, {0: 3})
+    (lag,) = elman("lag", "--json", expect=0).json["items"]
+    assert (lag["unread"], round((time.time() * 1000 - lag["oldestUnreadAtMs"]) / DAY)) == (8, 16)
+    (risk,) = elman("risks", "--json", expect=0).json["items"]
+    assert (risk["risk"], risk["records"]) == ("overdue", 10)
+    usage = by_topic(elman("usage", "--by", "topic", "--json", expect=0))[topic]
+    on_disk = sum(path.stat().st_size for path in folder.glob("*.log"))
+    assert (usage["bytes"], usage["bytesPerDay"]) == (on_disk, 24 * on_disk)
 
 
 def test_a_revert_to_a_default_that_has_fallen_since_is_measured(clean_kafka, elman):

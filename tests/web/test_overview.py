@@ -7,7 +7,8 @@ from elman.clock import now_ms
 from elman.cluster.errors import KafkaError
 from elman.cluster.in_memory.admin import InMemoryAdmin
 from elman.cluster.model import NewTopic, Record
-from elman.node.overview import OverviewCache
+from elman.node import watcher
+from elman.node.overview import overview_of
 from tests.rigs.brokers.proxy import Api
 from tests.rigs.witness import DAY, HOUR
 from tests.web.rigs import APART, Client, node_on, with_tokens
@@ -33,7 +34,7 @@ def test_the_overview_has_the_sums_and_what_stands_out_and_is_kept(elman, kafka,
     assert found["nodes"] == len(api.get("/admin/nodes")["items"])
     assert (found["mostBytes"][0]["topic"], found["mostBytes"][0]["records"]) == (big, 3)
     assert found["bytes"] > found["mostBytes"][0]["bytes"] > 2_700_000
-    assert found["mostLag"][0] == {"topic": behind, "group": f"{tenant}-slow", "lag": 4990}
+    assert found["mostLag"][0] == {"topic": behind, "group": f"{tenant}-slow", "lag": 4990, "lost": 0}
     oldest = witness.consume(urgent)[1].timestamp()[1]
     assert found["closestToExpiry"][0] == {
         "topic": urgent,
@@ -50,25 +51,24 @@ def test_the_overview_has_the_sums_and_what_stands_out_and_is_kept(elman, kafka,
 
 
 async def test_it_is_computed_once_a_minute_however_many_ask_and_a_failure_is_not_kept(tmp_path):
-    admin, now = InMemoryAdmin(), 0
+    admin = InMemoryAdmin()
     await admin.create_topics([NewTopic("orders")])
-    overviews = OverviewCache(node_on(admin, tmp_path), lambda: now)
+    node = node_on(admin, tmp_path)
     with (
-        mock.patch.object(admin, "list_topics", side_effect=KafkaError("DOWN", "down")),
+        mock.patch.object(admin, "log_dirs", side_effect=KafkaError("DOWN", "down")),
         pytest.raises(KafkaError),
     ):
-        await overviews.current()
+        await overview_of(node)
 
-    with mock.patch.object(admin, "partition_sizes", wraps=admin.partition_sizes) as measured:
-        await asyncio.gather(*(overviews.current() for _ in range(5)))
+    with mock.patch.object(admin, "log_dirs", wraps=admin.log_dirs) as measured:
+        await asyncio.gather(*(overview_of(node) for _ in range(5)))
         await admin.append_records("orders", 0, [Record(None, b"x")])
-        now = 59.9
-        assert ((await overviews.current()).records, measured.call_count) == (0, 1)
-        now = 60
-        assert ((await overviews.current()).records, measured.call_count) == (1, 2)
+        assert ((await overview_of(node)).records, measured.call_count) == (0, 1)
+        with mock.patch.object(watcher, "MAX_FRESH_S", 0):
+            assert ((await overview_of(node)).records, measured.call_count) == (1, 2)
 
 
-async def test_the_ten_closest_to_expiry_are_found_among_many_by_reading_only_their_records(tmp_path):
+async def test_the_ten_closest_to_expiry_are_found_among_many_without_reading_a_record(tmp_path):
     admin, now = InMemoryAdmin(), now_ms()
     hours_left = {f"t{number}": number * 37 % 300 - 3 for number in range(300)}
     for number, (topic, left) in enumerate(hours_left.items()):
@@ -79,9 +79,9 @@ async def test_the_ten_closest_to_expiry_are_found_among_many_by_reading_only_th
         admin.commit_offsets("siem", topic, {0: 1})
 
     with mock.patch.object(admin, "read_records", wraps=admin.read_records) as read:
-        found = await OverviewCache(node_on(admin, tmp_path)).current()
+        found = await overview_of(node_on(admin, tmp_path))
     closest = sorted(hours_left, key=hours_left.get)[:10]
     assert [(expiry.topic, expiry.expires_at_ms) for expiry in found.closest_to_expiry] == [
         (topic, now + hours_left[topic] * HOUR) for topic in closest
     ]
-    assert {call.args[0] for call in read.call_args_list} & hours_left.keys() == set(closest)
+    assert {call.args[0] for call in read.call_args_list} & hours_left.keys() == set()

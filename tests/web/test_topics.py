@@ -111,7 +111,9 @@ def test_partitions_show_offsets_bytes_and_lag(api, witness, tenant):
     producer.abort_transaction(30)
 
     assert [first[f"{edge}Offset"] for edge in ("earliest", "lastStable", "latest")] == [0, 3, 4]
-    assert first["groups"] == [{"group": tenant, "committed": 1, "lag": 3, "vanished": False}]
+    assert first["groups"] == [
+        {"group": tenant, "committed": 1, "lag": 3, "lost": 0, "commit": "in_log", "vanished": False}
+    ]
     assert first["bytes"] > second["bytes"] == 0
 
 

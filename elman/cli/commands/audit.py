@@ -14,13 +14,14 @@ from elman.cli.output import Cell, Exit
 from elman.clock import format_time
 from elman.policy.decide import CORRECTION_REASONS
 from elman.policy.guard import Hold
+from elman.policy.watch.settings import RiskKind
 from elman.state.exemptions import ExemptionJson
 from elman.text import count
 from elman.topics.change import revert as reverting
 from elman.topics.change.loss import losses_message
 from elman.workspace.workspace import Workspace
 
-_REASONS = [reason.value for reason in (*CORRECTION_REASONS, *Hold)]
+_REASONS = [reason.value for reason in (*CORRECTION_REASONS, *Hold, *RiskKind)]
 _ACTIONS = [action.value for action in Action]
 _HEADERS = ("ID", "TIME", "ACTION", "TOPIC", "CHANGE", "REASON", "OUTCOME", "BY", "DETAIL")
 _OUTCOME_STYLES: dict[str | None, str] = {
@@ -45,7 +46,9 @@ def audit() -> None:
 @click.option(
     "--since", type=moment, metavar="TIME", help="2h for the last two hours, or an ISO time in UTC."
 )
-@click.option("--reason", "reasons", type=click.Choice(_REASONS), multiple=True, help="A reason or a hold.")
+@click.option(
+    "--reason", "reasons", type=click.Choice(_REASONS), multiple=True, help="A reason, hold or risk."
+)
 @click.option("--action", "actions", type=click.Choice(_ACTIONS), multiple=True)
 @click.option("--local", is_flag=True, help="Read this node's files alone, without asking Kafka.")
 @json_option

@@ -10,6 +10,7 @@ from elman.audit.history import AuditFilter, PageRequest
 from elman.audit.record import Action, AuditRecord
 from elman.policy.decide import Reason
 from elman.policy.guard import Hold
+from elman.policy.watch.settings import RiskKind
 from elman.web.context import RequestContext
 from elman.web.http.models import Long, Paging, Pattern
 from elman.web.http.paging import Cursors, Page
@@ -21,7 +22,7 @@ _CURSORS_BY_ORDER = {order: Cursors(f"audit-{order}", int, str) for order in ("a
 class AuditQuery(Paging):
     topic: Pattern | None = None
     since: Long | None = Field(None, description="Lines of this time and later.")
-    reason: Reason | Hold | None = None
+    reason: Reason | Hold | RiskKind | None = None
     action: Action | None = None
     order: Literal["asc", "desc"] = "asc"
 
