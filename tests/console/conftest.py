@@ -3,11 +3,13 @@ content security policy, a failed request that was not excused, or a request to 
 
 import contextlib
 import shutil
+import sys
 from dataclasses import dataclass
 
 import pytest
 from playwright.sync_api import sync_playwright
 
+from elman.demo.server import HOST
 from tests.console import lanes
 from tests.console.tab import Tab
 from tests.rigs.processes.command import Elman
@@ -35,6 +37,40 @@ def browser():
         yield browser
 
 
+@pytest.fixture
+def elman(elman):
+    elman.env |= lanes.ROOMY_DISK
+    return elman
+
+
+@contextlib.contextmanager
+def in_memory(module, elman):
+    """Runs a module that starts the daemon on an in-memory cluster."""
+    port = elman.ports.take()
+    environment = elman.environment(env={"ELMAN_ADMIN__ADMIN_ADDRESS": f"{HOST}:{port}"})
+    daemon = Daemon([sys.executable, "-m", module], environment, elman.folder / "log", port)
+    try:
+        yield daemon
+    finally:
+        daemon.kill()
+    assert "Traceback" not in daemon.log
+
+
+@pytest.fixture
+def crowd(elman):
+    with in_memory("tests.console.crowd", elman) as daemon:
+        yield daemon
+
+
+@pytest.fixture(scope="module")
+def risky(tmp_path_factory):
+    with (
+        contextlib.closing(Elman(tmp_path_factory.mktemp("risky"))) as elman,
+        in_memory("tests.console.risky", elman) as daemon,
+    ):
+        yield daemon.wait_log("elman.changes lost")
+
+
 @pytest.fixture(scope="module")
 def start_site(kafka, tmp_path_factory):
     """`start_site(arrange)` runs a daemon for the module's tests, on what `arrange(witness)` creates."""
@@ -43,7 +79,9 @@ def start_site(kafka, tmp_path_factory):
         def start(arrange):
             kafka.witness.wipe()
             arrange(kafka.witness)
-            daemon = elman.start("-c", lanes.config(elman)).wait_ready().wait_log("Swept ")
+            daemon = (
+                elman.start("-c", lanes.config(elman), env=lanes.ROOMY_DISK).wait_ready().wait_log("Swept ")
+            )
             return Site(elman, daemon, kafka.witness)
 
         yield start

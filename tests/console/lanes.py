@@ -10,6 +10,8 @@ CORRECTED, FINE, COMPACTED = "received.acme.dns", "events.acme.firewall", "event
 LONG = f"events.{'t' * 60}.{'s' * 150}"
 UNMANAGED = "billing"
 MANAGED = sorted([UNREAD, UNCONFIRMED, CORRECTED, FINE, COMPACTED, LONG])
+ROOMY_DISK = {"ELMAN_WATCH__DISK_AT": "100%"}
+"""The brokers use this machine's disk, and no verdict may depend on how full that is."""
 
 
 def config(elman):

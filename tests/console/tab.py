@@ -36,6 +36,10 @@ class Tab:
         expect(self.page.locator(".loading, [aria-busy]")).to_have_count(0)
         return self
 
+    def refresh(self):
+        """Makes every poll run now, as a change on the page does."""
+        self.page.evaluate("import('./static/core/poll.js').then((polls) => polls.refreshAll())")
+
     def press(self, name):
         (self.dialog if self.dialog.count() else self.page).get_by_role(
             "button", name=name, exact=True
@@ -49,6 +53,10 @@ class Tab:
 
     def hold(self, topic):
         return self.page.locator("article.hold").filter(has=self.page.get_by_role("heading", name=topic))
+
+    def group(self, name):
+        """A group's line on a topic's page."""
+        return self.page.locator(".groups .line").filter(has=self.page.get_by_text(name, exact=True))
 
     def overhang(self):
         """How many pixels the page scrolls sideways."""

@@ -1,21 +1,7 @@
-import sys
-
 import pytest
 from playwright.sync_api import expect
 
-from elman.demo.server import HOST
 from tests.console.crowd import HELD, TOPICS
-from tests.rigs.processes.daemon import Daemon
-
-
-@pytest.fixture
-def crowd(elman):
-    port = elman.ports.take()
-    environment = elman.environment(env={"ELMAN_ADMIN__ADMIN_ADDRESS": f"{HOST}:{port}"})
-    daemon = Daemon([sys.executable, "-m", "tests.console.crowd"], environment, elman.folder / "log", port)
-    yield daemon
-    daemon.kill()
-    assert "Traceback" not in daemon.log
 
 
 @pytest.mark.slow

@@ -2,7 +2,7 @@
 
 from playwright.sync_api import expect
 
-from tests.console.lanes import CORRECTED, FINE
+from tests.console.lanes import CORRECTED, FINE, ROOMY_DISK
 from tests.rigs.brokers.proxy import Api
 from tests.rigs.processes.timings import SHORT_SESSION
 from tests.rigs.witness import DAY, HOUR
@@ -13,9 +13,8 @@ def test_a_standby_shows_the_leader_what_it_has_yet_to_do_and_its_own_takeover(o
     witness.create_topic(FINE, retention=2 * DAY)
     first = {"ELMAN_ELMAN__NODE_ID": "first", "ELMAN_KAFKA__RETENTION_MS_MAX": "14d"}
     leader = elman.start(env=first, interval="1h").wait_log("Swept ")
-    standby = (
-        elman.another().start(env={"ELMAN_ELMAN__NODE_ID": "second"}).wait_log("Standing by").wait_ready()
-    )
+    second = {"ELMAN_ELMAN__NODE_ID": "second", **ROOMY_DISK}
+    standby = elman.another().start(env=second).wait_log("Standing by").wait_ready()
 
     tab = open_tab(standby.url)
     expect(tab.verdict).to_contain_text("1 warning to read")

@@ -43,6 +43,7 @@ def test_holds_come_first_with_what_would_be_lost(tab):
         expect(tab.hold(UNREAD)).to_contain_text(words)
     for words in ("unlimited → 3d", "About 7 records", "never seen this topic within bounds"):
         expect(tab.hold(UNCONFIRMED)).to_contain_text(words)
+    expect(tab.hold(UNCONFIRMED)).to_contain_text(re.compile("At most .* per replica, and maybe nothing"))
     expect(tab.hold(UNCONFIRMED).get_by_role("button")).to_have_text(["Exempt…", "Accept loss…"])
     expect(tab.hold(UNCONFIRMED)).to_be_in_viewport(ratio=1)
     expect(tab.page.locator(".card", has_text="Most lag").locator("li")).to_contain_text([FINE, UNREAD])
@@ -104,8 +105,7 @@ def test_a_topic_has_its_partitions_groups_configs_and_history(tab, site):
     tab.page.get_by_text("On the command line").click()
     expect(command).to_be_visible()
 
-    tab.press("Groups")
-    expect(tab.rows("Groups").locator("td")).to_have_text(["siem", "partition 0: 4 behind, at offset 1", "4"])
+    expect(tab.group("siem")).to_contain_text("4 unread")
     tab.press("Configs")
     expect(tab.rows("Configs").first.locator("td")).to_have_text(
         ["retention.ms", "1209600000 (14d)", "set on the topic"]
@@ -147,8 +147,7 @@ def test_markup_in_records_groups_and_addresses_stays_text(tab):
     expect(tab.page.locator(".records header").first.locator("bdi")).to_have_text([MARKUP] * 3)
     expect(planted).to_have_count(0)
 
-    tab.press("Groups")
-    expect(tab.column("Groups", "Group")).to_have_text([MARKUP])
+    expect(tab.page.locator(".groups .label")).to_have_text([MARKUP])
     expect(planted).to_have_count(0)
 
     tab.excuse(400, 404)
@@ -227,7 +226,7 @@ def test_no_page_scrolls_sideways_on_any_screen(tab, site):
 
     routes = ["", "topics", "kafka-topics", "exemptions", "audit", "nodes", f"nodes/{site.daemon.id}"]
     routes += [f"topics?tenant={'t' * 60}", f"topics/{LONG}?tab=configs", f"topics/{UNREAD}"]
-    for route in [*routes, f"topics/{FINE}?tab=groups", f"topics/{FINE}?tab=records"]:
+    for route in [*routes, f"topics/{FINE}?tab=records"]:
         tab.go(route)
         assert (route, *overhangs()) == (route, 0, 0, 0)
     tab.page.get_by_label("Partition").fill("1")

@@ -4,10 +4,12 @@ import { el } from "./core/dom.js";
 import { live, onLive, startLive } from "./core/live.js";
 import { currentRoute } from "./core/route.js";
 import { auditPage } from "./pages/audit.js";
+import { capacityPage } from "./pages/capacity.js";
 import { exemptionsPage } from "./pages/exemptions.js";
 import { kafkaTopicsPage } from "./pages/kafka-topics.js";
 import { nodePage, nodesPage } from "./pages/nodes.js";
 import { overviewPage } from "./pages/overview.js";
+import { risksPage } from "./pages/risks.js";
 import { topicPage } from "./pages/topic.js";
 import { topicsPage } from "./pages/topics.js";
 import { showFrame } from "./parts/frame.js";
@@ -17,8 +19,10 @@ import { signInPage } from "./dialogs/sign-in.js";
 // Each section of the address has a page for its list, and may have a page for one item.
 const PAGES = new Map([
   ["", [overviewPage]],
+  ["risks", [risksPage]],
   ["topics", [topicsPage, topicPage]],
   ["kafka-topics", [kafkaTopicsPage]],
+  ["capacity", [capacityPage]],
   ["exemptions", [exemptionsPage]],
   ["audit", [auditPage]],
   ["nodes", [nodesPage, nodePage]],

@@ -19,6 +19,16 @@ export function count(value, one, many = `${one}s`) {
   return `${number(value)} ${value === 1 ? one : many}`;
 }
 
+/** A count on a compacted topic is an upper limit, because its offsets have gaps. */
+export function amount(value, atMost) {
+  return `${atMost && value ? "up to " : ""}${number(value)}`;
+}
+
+/** Only a whole is 100%. */
+export function percent(share) {
+  return `${Math.min(Math.round(share * 100), share >= 1 ? 100 : 99)}%`;
+}
+
 export function size(bytes) {
   if (bytes == null) return UNKNOWN;
   const power = Math.min(5, Math.floor(Math.log2(Math.max(1, bytes)) / 10));

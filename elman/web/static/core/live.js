@@ -1,4 +1,4 @@
-// What every page shares: whether the daemon and Kafka answer, who the caller is, and the plan.
+// What every page shares: whether the daemon and Kafka answer, who the caller is, the plan and the risks.
 
 import { ApiError, LARGEST_PAGE, NO_ANSWER, forgetRefusal, get, getAll, now, tokenRefused } from "./api.js";
 import { MINUTE, SECOND } from "./format.js";
@@ -6,13 +6,20 @@ import { poll, refreshAll } from "./poll.js";
 import { currentToken, tokenEvents } from "./token.js";
 
 const KEEP_PER_PAGE_MS = 6 * SECOND;
+const MOST_RISKS = 100;
+/** The daemon answers from a look that is up to a minute old, and the next look can take a while. */
+const RISKS_STALE_MS = 3 * MINUTE;
 const TROUBLES = { [NO_ANSWER]: "gone", 401: "locked", 502: "kafka", 503: "unready" };
 
-/** `trouble` is null or `{kind, message}`. The other fields keep the last values that were read, however old. */
-export const live = { trouble: null, cluster: null, plan: null, nodes: null, readAtMs: null };
+/**
+ * `trouble` is null or `{kind, message}`, and `risksError` says why the last request for the risks failed. The other fields
+ * keep the last values that were read, however old. `risks` counts all risks, and lists only the most urgent.
+ */
+export const live = { trouble: null, cluster: null, plan: null, nodes: null, risks: null, risksError: null, readAtMs: null };
 
 const events = new EventTarget();
 let planReadAtMs = 0;
+let askForRisks;
 
 function publish(news) {
   Object.assign(live, news);
@@ -23,9 +30,7 @@ export function onLive(listener, signal) {
   events.addEventListener("change", listener, { signal });
 }
 
-/** Calls the listener now, and whenever the plan, the kind of trouble or the caller's right to write changes. */
-export function onPlan(listener, signal) {
-  const state = () => [live.plan?.items, live.trouble?.kind, whyNoChanges()];
+function onChange(state, listener, signal) {
   let last = state();
   onLive(() => {
     const before = last;
@@ -33,6 +38,16 @@ export function onPlan(listener, signal) {
     if (last.some((value, index) => value !== before[index])) listener();
   }, signal);
   listener();
+}
+
+/** Calls the listener now, and whenever the plan, the kind of trouble or the caller's right to write changes. */
+export function onPlan(listener, signal) {
+  onChange(() => [live.plan?.items, live.trouble?.kind, whyNoChanges()], listener, signal);
+}
+
+/** Calls the listener now, and whenever the daemon has taken a new look for risks. */
+export function onRisks(listener, signal) {
+  onChange(() => [live.risks?.measuredAtMs], listener, signal);
 }
 
 /** Returns why the caller may not make changes, or null if they may. */
@@ -46,6 +61,11 @@ export function whyNoChanges() {
 export function isStale() {
   const limitMs = Math.max(MINUTE, 3 * (live.cluster?.intervalMs ?? 0));
   return Boolean(live.plan) && now() - live.plan.sweptAtMs > limitMs;
+}
+
+/** Whether the last request for the risks failed, or its answer is old. This is false until the first answer. */
+export function areRisksInDoubt() {
+  return Boolean(live.risksError) || (Boolean(live.risks) && now() - live.risks.measuredAtMs > RISKS_STALE_MS);
 }
 
 /** A plan of several pages is read again only when its counts change, or it has grown old. */
@@ -66,6 +86,18 @@ function troubleOf(error) {
   return { kind: TROUBLES[error.status] ?? "refused", message: error.message };
 }
 
+/** This has a poll of its own, so that a slow look for risks does not hold up the plan. */
+async function readRisks() {
+  if (!live.cluster || tokenRefused) return;
+  try {
+    const risks = await get("admin/risks", { limit: MOST_RISKS });
+    if (live.cluster) publish({ risks, risksError: null });
+  } catch (error) {
+    const { kind, message } = troubleOf(error);
+    if (kind !== "locked") publish({ risksError: message });
+  }
+}
+
 async function look(asked) {
   if (tokenRefused) return publish({ trouble: { kind: "locked" } });
   try {
@@ -74,11 +106,12 @@ async function look(asked) {
     // Show this at once, because the next request takes a while when Kafka does not answer.
     if (unready && !live.trouble) publish({ trouble: unready });
     publish({ cluster: await get("admin/cluster") });
+    askForRisks();
     const [plan, nodes] = await Promise.all([readPlan(asked), getAll("admin/nodes").catch(troubleOf)]);
     publish({ plan, nodes: nodes.items ? nodes : null, trouble: unready, readAtMs: now() });
   } catch (error) {
     const trouble = troubleOf(error);
-    publish(trouble.kind === "locked" ? { trouble, cluster: null, plan: null, nodes: null } : { trouble });
+    publish(trouble.kind === "locked" ? { trouble, cluster: null, plan: null, nodes: null, risks: null } : { trouble });
   }
 }
 
@@ -92,6 +125,7 @@ export function startLive() {
     forgetRefusal();
     queueMicrotask(refreshAll);
   });
+  askForRisks = poll(readRisks, () => Infinity);
   poll(look, pauseMs);
   // Redraw each second, so that the ages on the page keep growing while the daemon does not answer.
   const tick = () => document.hidden || publish({});

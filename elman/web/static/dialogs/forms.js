@@ -38,7 +38,7 @@ export function changeButton(label, onclick, attributes = {}) {
   return button(label, onclick, { ...attributes, disabled: Boolean(whyNoChanges()), title: whyNoChanges() });
 }
 
-function toast(text) {
+export function toast(text) {
   const node = document.querySelector("#toast");
   fill(node, el("p", {}, text));
   clearTimeout(toastTimer);

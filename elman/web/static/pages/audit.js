@@ -11,7 +11,7 @@ export function auditPage({ query }, signal) {
   const topic = input({ type: "search", value: query.topic, maxlength: 247, placeholder: "acme, or events.*.dns" });
   const action = select([["", "Any"], ...[...ACTIONS].map(([name, [words]]) => [name, words])], query.action, { onchange: submit });
   const filters = () => ({ topic: query.topic && (isPattern(query.topic) ? query.topic : `*${query.topic}*`), action: query.action });
-  const lines = history(filters, () => (query.topic || query.action ? "No line matches." : "elman has changed nothing yet."), signal);
+  const lines = history(filters, () => (query.topic || query.action ? "No line matches." : "The audit log has no line yet."), signal);
 
   function submit() {
     rememberQuery(Object.assign(query, { topic: topic.value.trim(), action: action.value }));

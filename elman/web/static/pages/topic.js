@@ -1,21 +1,24 @@
-// One topic: the decision and its rule, then partitions, groups, configs, records or history.
+// One topic: its risks, the decision and its rule, its groups, then partitions, configs, records or history.
 
 import { get, topicPath } from "../core/api.js";
 import { button, el, fill, muted } from "../core/dom.js";
-import { SECOND, UNKNOWN, bounds, count, duration, sentence, size } from "../core/format.js";
-import { live, onPlan, whyNoChanges } from "../core/live.js";
+import { MINUTE, SECOND, UNKNOWN, bounds, count, duration, sentence, size } from "../core/format.js";
+import { live, onPlan, onRisks, whyNoChanges } from "../core/live.js";
 import { breakable, rememberQuery } from "../core/route.js";
+import { groupsCard } from "../parts/groups.js";
 import { actions } from "../parts/holds.js";
 import { loss } from "../parts/loss.js";
 import { card, facts, heading, holdNotes, loaded, note, notice, warnings } from "../parts/notices.js";
 import { records } from "../parts/records.js";
+import { riskList } from "../parts/risks.js";
 import { axis, scaleFor } from "../chart/scale.js";
 import { badge, why } from "../parts/states.js";
+import { remotePages } from "../parts/tables.js";
 import { history } from "../parts/timeline.js";
-import { configTable, groupTable, partitionTable } from "../parts/topic-tables.js";
+import { configTable, partitionTable } from "../parts/topic-tables.js";
 import { topicTrack } from "../chart/track.js";
 
-const TABS = ["partitions", "groups", "configs", "records", "history"];
+const TABS = ["partitions", "configs", "records", "history"];
 
 function decisionCard({ decision, bounds: limits, why: origin }) {
   if (!decision) return card("Decision", null, el("p", {}, sentence(`Not managed: ${origin}`)));
@@ -46,10 +49,22 @@ function factsCard(detail) {
   return card("Topic", null, facts(pairs));
 }
 
+function risksOf(topic, signal) {
+  const render = ({ items }) => items.length > 0 && riskList(items, { linked: false });
+  const list = remotePages({ path: "admin/risks", query: () => ({ topic, limit: 5 }), render, everyMs: MINUTE, signal });
+  const node = card(null, null, list);
+  node.classList.add("own-risks");
+  node.refresh = list.refresh;
+  return node;
+}
+
 export function topicPage({ item: topic, query }, signal) {
-  const tables = { partitions: partitionTable(), groups: groupTable(), configs: configTable() };
+  const tables = { partitions: partitionTable(), configs: configTable() };
   const [buttons, tabs, panel] = [el("div", { class: "actions" }), el("div", { class: "tabs" }), el("div")];
   const below = el("section", { class: "card", hidden: true }, tabs, panel);
+  const [aboveSummary, belowSummary] = [el("div"), el("div")];
+  let risks;
+  let groups;
   let detail;
   let visit;
 
@@ -76,7 +91,12 @@ export function topicPage({ item: topic, query }, signal) {
   function render(answer) {
     detail = answer;
     Object.values(tables).forEach((table) => table.show(detail));
-    if (!visit) open(TABS.includes(query.tab) ? query.tab : TABS[0]);
+    if (!visit) {
+      open(TABS.includes(query.tab) ? query.tab : TABS[0]);
+      aboveSummary.append((risks = risksOf(topic, signal)));
+      belowSummary.append((groups = groupsCard(topic, () => detail, signal)));
+    }
+    groups.redraw();
     below.hidden = false;
     showButtons();
     const cards = el("div", { class: "columns" }, decisionCard(detail), factsCard(detail));
@@ -93,5 +113,14 @@ export function topicPage({ item: topic, query }, signal) {
     planned = latest;
     showButtons();
   }, signal);
-  return [heading(breakable(topic), buttons), summary, below];
+  // The groups are measured again when this topic's risks change, so that the two agree.
+  let known;
+  onRisks(() => {
+    const latest = live.risks && JSON.stringify(live.risks.items.filter((risk) => risk.topic === topic).map(({ risk, group }) => [risk, group]));
+    if (known && known !== latest) groups?.refresh();
+    known = latest;
+    groups?.redraw();
+    risks?.refresh();
+  }, signal);
+  return [heading(breakable(topic), buttons), aboveSummary, summary, belowSummary, below];
 }

@@ -3,14 +3,14 @@
 import { now } from "../core/api.js";
 import { button, el, fill, muted } from "../core/dom.js";
 import { count, duration, roughly } from "../core/format.js";
-import { isStale, live } from "../core/live.js";
+import { areRisksInDoubt, isStale, live } from "../core/live.js";
 import { currentRoute, href } from "../core/route.js";
 import { currentToken, setToken } from "../core/token.js";
 import { warnings } from "./notices.js";
 import { signInButton } from "../dialogs/sign-in.js";
 import { verdict } from "./verdict.js";
 
-const SIGNS = { good: "✓", warn: "!", bad: "×", busy: "→", idle: "…" };
+const SIGNS = { good: "✓", warn: "!", bad: "×", busy: "→", info: "i", idle: "…" };
 const [sign, title, detail, age, more] = [
   el("span", { class: "sign", "aria-hidden": "true" }),
   el("p", { class: "title", role: "status" }),
@@ -53,6 +53,7 @@ export function showFrame() {
   }
   banner.hidden = locked;
   document.body.classList.toggle("outdated", Boolean(live.trouble) || isStale());
+  document.body.classList.toggle("risks-outdated", areRisksInDoubt());
   const words = [locked ? "A token is needed" : showVerdict(section), item || section, "elman"].filter(Boolean).join(" · ");
   if (document.title !== words) document.title = words;
   fill(document.querySelector("#identity"), !locked && identity());

@@ -8,6 +8,7 @@ import { askToAccept } from "../dialogs/accept.js";
 import { askToExempt } from "../dialogs/exempt.js";
 import { changeButton } from "../dialogs/forms.js";
 import { loss, unreadAtRisk } from "./loss.js";
+import { riskWith, toneOf } from "./risks.js";
 import { badge, change, inWords } from "./states.js";
 
 const MOST_HOLDS = 4;
@@ -23,11 +24,17 @@ export function actions({ topic, state }) {
 }
 
 function cause({ hold, notes }) {
-  if (hold === "unread") return "Ends by itself when the consumers catch up.";
+  if (hold === "unread") return "It waits for the consumers that are behind.";
   // The daemon's note gives the loss and then the cause. The card shows the loss already, so take only the cause.
   const note = notes[0] ?? "";
-  const [, tail] = note.match(/, and (elman .*|it .*)/s) ?? [];
-  return tail ? tail.replace(/^it/, "It") : note;
+  return note.match(/\. (It waits .*)/s)?.[1] ?? note;
+}
+
+/** A hold stops elman's cut, but not Kafka's deleting by the retention that the topic has. */
+function meanwhile({ topic }) {
+  const [lost, expiring] = ["unread_lost", "unread_expiring"].map((risk) => riskWith({ topic, risk }));
+  const words = lost ? "unread records have been deleted here already" : "unread records are close to expiry even without the cut";
+  return (lost ?? expiring) && el("p", { class: `meanwhile ${toneOf(lost ?? expiring)}` }, `Waiting is not safe: ${words}.`);
 }
 
 function holdCard(item) {
@@ -36,7 +43,7 @@ function holdCard(item) {
     { class: "card hold held" },
     el("header", {}, el("h3", {}, topicLink(item.topic)), badge("held", inWords(item.hold))),
     el("p", { class: "cut" }, change(item)),
-    loss(item.impact),
+    el("div", {}, loss(item.impact), meanwhile(item)),
     el("footer", {}, el("p", { class: "muted" }, cause(item)), actions(item)),
   );
 }

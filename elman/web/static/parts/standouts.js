@@ -1,10 +1,12 @@
 // The topics that stand out in the cluster: by unread records near expiry, by lag and by size.
 
-import { get, now } from "../core/api.js";
+import { get } from "../core/api.js";
 import { el, muted } from "../core/dom.js";
-import { HOUR, MINUTE, count, number, roughly, size } from "../core/format.js";
+import { MINUTE, count, number, roughly, size, time } from "../core/format.js";
+import { live } from "../core/live.js";
 import { topicLink } from "../core/route.js";
-import { card, empty, loaded, warnings } from "./notices.js";
+import { card, empty, loaded } from "./notices.js";
+import { riskWith, toneOf } from "./risks.js";
 
 const TOP = 5;
 
@@ -16,31 +18,46 @@ function ranking(title, items, nothing, describe) {
   return card(title, null, items.length ? el("ol", { class: "ranking" }, items.slice(0, TOP).map(entry)) : empty(nothing));
 }
 
-function expiry({ expiresAtMs, group, unread }) {
-  const left = expiresAtMs - now();
-  const figure = el("span", { class: left < HOUR && "word failed" }, left > 0 ? `in ${roughly(left)}` : "due now");
-  return [figure, [el("bdi", {}, group), `, ${number(unread)} unread`]];
+/** A figure is coloured only if it is a warning that the verdict counts. */
+function marked({ topic, group }, risk, text) {
+  const tone = toneOf(riskWith({ topic, group, risk }));
+  return el("span", { class: tone !== "idle" && `word ${tone}` }, text);
+}
+
+function unwatched({ topic }) {
+  return !live.plan?.items.some((item) => item.topic === topic) && "; not managed, so never counted as a risk";
+}
+
+function expiry(item, measuredAtMs) {
+  const left = item.expiresAtMs - measuredAtMs;
+  const figure = marked(item, "unread_expiring", left > 0 ? `in ${roughly(left)}` : "past retention");
+  return [figure, [el("bdi", {}, item.group), `, ${number(item.unread)} unread`, unwatched(item)]];
+}
+
+function lag(item) {
+  const lost = item.lost > 0 && [", ", marked(item, "unread_lost", `${number(item.lost)} lost`), unwatched(item)];
+  return [`${number(item.lag)} unread`, [el("bdi", {}, item.group), lost]];
 }
 
 function render(overview) {
-  const none = (words) => (overview.warnings.length ? "None in what could be read." : words);
+  const isPartial = overview.warnings.length > 0;
+  const none = (words) => (isPartial ? "None in what could be read." : words);
   const sums = `${count(overview.topics, "topic")}, ${number(overview.managed)} managed, with ${count(overview.records, "record")}`;
   const bytes = overview.bytes == null ? "" : ` and ${size(overview.bytes)} in one replica`;
   return el(
     "div",
     { class: "stack tight" },
-    warnings(overview.warnings),
     el(
       "div",
       { class: "columns three" },
-      ranking("Unread, closest to expiry", overview.closestToExpiry, none("No unread record is due to expire."), expiry),
-      ranking("Most lag", overview.mostLag, none("No group is behind."), (item) => [number(item.lag), el("bdi", {}, item.group)]),
+      ranking("Unread, closest to expiry", overview.closestToExpiry, none("None, among the groups that elman watches."), (item) => expiry(item, overview.computedAtMs)),
+      ranking("Most lag", overview.mostLag, none("No group that elman watches is behind."), lag),
       ranking("Largest", overview.mostBytes, none("No topic has a size to show."), (item) => [size(item.bytes), count(item.records, "record")]),
     ),
-    el("p", { class: "muted" }, `${sums}${bytes}. Measured at most once a minute.`),
+    el("p", { class: "muted" }, `${sums}${bytes}${isPartial ? ", as far as elman can see" : ""}. Measured at ${time(overview.computedAtMs).slice(11)}.`),
   );
 }
 
 export function standouts(signal) {
-  return loaded({ load: () => get("admin/overview"), render, everyMs: MINUTE, signal });
+  return loaded({ load: () => get("admin/overview"), render, everyMs: 2 * MINUTE, signal });
 }

@@ -4,7 +4,9 @@ import { el, muted } from "../core/dom.js";
 import { SECOND, configValue, count, time } from "../core/format.js";
 import { isPattern } from "../core/glob.js";
 import { href, topicLink } from "../core/route.js";
+import { freed } from "./loss.js";
 import { empty, holdNotes, note, warnings } from "./notices.js";
+import { kindOf } from "./risks.js";
 import { badge, inWords, shape } from "./states.js";
 import { remotePages } from "./tables.js";
 
@@ -12,6 +14,9 @@ import { remotePages } from "./tables.js";
 export const ACTIONS = new Map([
   ["correct", ["Corrected", "corrected"]],
   ["hold", ["Held", "held"]],
+  ["risk", ["Warning began", "held"]],
+  ["risk_end", ["Warning ended", "skipped"]],
+  ["lost", ["Unread records lost", "failed"]],
   ["observed", ["Changed by someone else", "ok"]],
   ["revert", ["Reverted", "corrected"]],
   ["exempt_add", ["Exempted", "skipped"]],
@@ -24,6 +29,7 @@ export const ACTIONS = new Map([
   ["partitions_create", ["Partitions added", "corrected"]],
   ["records_delete", ["Records deleted", "corrected"]],
 ]);
+const OF_RISKS = ["risk", "risk_end", "lost"];
 
 function changes({ before, after, inheritedKeys }) {
   const keys = Object.keys({ ...before, ...after });
@@ -39,14 +45,30 @@ function subject(topic) {
   return isPattern(topic) ? el("a", { class: "name", href: href("topics", "", { q: topic }) }, topic) : topicLink(topic);
 }
 
+function aboutChange({ action, hold, reason, impact, principal }, doubtful) {
+  const [expires, frees] = action === "hold" || doubtful ? ["would expire", "would free"] : ["expires", "frees"];
+  const records = impact?.records;
+  return [
+    ...[hold, reason].filter(Boolean).map(inWords),
+    records && `${expires} ${impact.atMost ? "up to" : "about"} ${count(records, "record")}`,
+    records && impact.freedMaxBytes != null && `${frees} ${freed(impact)}`,
+    principal && `by ${principal}`,
+  ];
+}
+
+function aboutRisk({ action, reason, group, dueAtMs }) {
+  if (action === "lost") return [];
+  return [kindOf(reason).label, group != null && ["group ", el("bdi", {}, group)], dueAtMs && `due at ${time(dueAtMs).slice(0, 16)}`];
+}
+
 function entry(line, brief) {
   const [words, state] = ACTIONS.get(line.action) ?? [line.action, "ok"];
   const doubtful = line.outcome && line.outcome !== "applied";
-  const records = line.impact?.records;
+  const disk = line.broker != null && el("a", { class: "name", href: href("capacity") }, `broker ${line.broker}`);
+  // Only the note says how much was lost, and whether a warning ended because its harm was done.
+  const hasNote = line.note && (!brief || ["risk_end", "lost"].includes(line.action));
   const details = [
-    ...[line.hold, line.reason].filter(Boolean).map(inWords),
-    records && `${line.action === "hold" || doubtful ? "would expire" : "expires"} about ${count(records, "record")}`,
-    line.principal && `by ${line.principal}`,
+    ...(OF_RISKS.includes(line.action) ? aboutRisk(line) : aboutChange(line, doubtful)),
     ...(brief ? [] : [line.rule && `rule ${line.rule}`, line.node && `on ${line.node}`, `id ${line.id}`]),
   ];
   const what = doubtful ? [badge("failed", line.outcome === "failed" ? "failed" : "outcome unknown"), el("b", {}, line.action)] : el("b", {}, words);
@@ -58,10 +80,10 @@ function entry(line, brief) {
     el(
       "div",
       {},
-      el("p", { class: "what" }, what, line.topic && subject(line.topic), el("span", {}, changes(line))),
-      el("p", {}, muted(details.filter(Boolean).join(" · "))),
+      el("p", { class: "what" }, what, line.topic ? subject(line.topic) : disk, el("span", {}, changes(line))),
+      el("p", {}, muted(details.filter(Boolean).map((detail, index) => [index > 0 && " · ", detail]))),
       line.error && note(line.error),
-      !brief && line.note && (line.action === "hold" ? holdNotes([line.note]) : note(line.note)),
+      hasNote && (line.action === "hold" ? holdNotes([line.note]) : note(line.note)),
     ),
   );
 }

@@ -1,4 +1,4 @@
-// A topic's partitions, groups and configs. Each `node.show(detail)` takes the API's description of the topic.
+// A topic's partitions and configs. Each `node.show(detail)` takes the API's description of the topic.
 
 import { el, muted } from "../core/dom.js";
 import { UNKNOWN, duration, number, size } from "../core/format.js";
@@ -34,26 +34,6 @@ export function partitionTable() {
     figure("Size", "bytes", size),
   ];
   return listing("Partitions", columns, (detail) => detail.partitionStates, "The partitions could not be read.");
-}
-
-function groupsOf({ partitionStates }) {
-  const places = partitionStates.flatMap(({ index, groups }) => groups.map((group) => ({ ...group, index })));
-  const groups = [...Map.groupBy(places, (place) => place.group).values()].map((own) => ({
-    ...own.reduce((worst, place) => (place.lag > worst.lag ? place : worst)),
-    total: own.some((place) => place.lag == null) ? null : own.reduce((sum, place) => sum + place.lag, 0),
-  }));
-  return groups.sort((a, b) => b.total - a.total);
-}
-
-export function groupTable() {
-  const worst = ({ index, lag, committed }) =>
-    lag ? `partition ${index}: ${number(lag)} behind, ${committed == null ? "with no commit" : `at offset ${number(committed)}`}` : UNKNOWN;
-  const columns = [
-    { title: "Group", kind: "lead", cell: (row) => [el("bdi", { class: "name" }, row.group), row.vanished && el("span", { class: "tag" }, "gone from Kafka")] },
-    { title: "Furthest behind", cell: worst },
-    figure("Unread", "total"),
-  ];
-  return listing("Groups", columns, groupsOf, "No consumer group that elman can see reads this topic.");
 }
 
 function setting({ key, value, sensitive }) {
