@@ -4,11 +4,13 @@ import os
 import resource
 import sys
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import click
 
-from bench import chart, reading, writing
+from bench import chart, reading, watching, writing
 from bench.field import BROKER_PROPERTIES, Field
 from bench.score import Score, median
 from elman.demo.broker import LocalBroker
@@ -30,8 +32,19 @@ def _score_race(score: Score, small: dict[str, list[dict]], large: dict[str, lis
     )
 
 
-def _run(field: Field, topics: int, turns: int, sweeps: int, chart_file: Path | None) -> None:
-    score, races = Score(), []
+@contextmanager
+def _new_field() -> Iterator[Field]:
+    with (
+        LocalBroker(properties=BROKER_PROPERTIES, heap="3g", fast_start=False) as broker,
+        tempfile.TemporaryDirectory(prefix="elman-bench-") as folder,
+    ):
+        yield Field(broker.bootstrap, broker.pid, Path(folder))
+
+
+def _sweeping(
+    field: Field, score: Score, topics: int, turns: int, sweeps: int, chart_file: Path | None
+) -> None:
+    races = []
     for size in (topics // 10, topics):
         click.echo(f"\nMaking {size:,} topics.")
         field.grow(size)
@@ -43,14 +56,16 @@ def _run(field: Field, topics: int, turns: int, sweeps: int, chart_file: Path | 
         chart.draw(races[-1], topics, chart_file)
     reading.broker_cpu(field, score, "nothing to correct")
     reading.stalls(field, score, median(races[-1]["floor"], "seconds"))
-    reading.topic_states(field, score, sweeps)
+    reading.memory(field, score, sweeps)
     reading.broker_cpu(field, score, "all held", maximum="2d")
     writing.mass_correction(field, score, turns)
     reading.broker_cpu(field, score, "all inherit")
-    score.show()
 
 
 @click.command()
+@click.option(
+    "--part", type=click.Choice(["sweeping", "watching"]), help="Run only this. Each has a broker of its own."
+)
 @click.option(
     "--topics", type=click.IntRange(20), default=10_000, show_default=True, help="It starts with a tenth."
 )
@@ -61,7 +76,7 @@ def _run(field: Field, topics: int, turns: int, sweeps: int, chart_file: Path | 
     "--sweeps", type=click.IntRange(5), default=1000, show_default=True, help="While memory is watched."
 )
 @click.option("--chart", "chart_file", type=Path, help="Draw the race into this SVG file.")
-def main(topics: int, turns: int, sweeps: int, chart_file: Path | None) -> None:
+def main(part: str | None, topics: int, turns: int, sweeps: int, chart_file: Path | None) -> None:
     """Measure elman and its peers on a broker of their own. It needs Linux, Java and Maven."""
     files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     if files != resource.RLIM_INFINITY and files < topics + 2000:
@@ -71,14 +86,17 @@ def main(topics: int, turns: int, sweeps: int, chart_file: Path | None) -> None:
     for name in [name for name in os.environ if name.startswith("ELMAN_")]:
         del os.environ[name]  # one could point a contender at a real cluster
     click.echo(f"Kafka {DEFAULT_VERSION}, Python {sys.version.split()[0]}, {os.cpu_count()} cores")
+    score = Score()
     try:
-        with (
-            LocalBroker(properties=BROKER_PROPERTIES, heap="3g", fast_start=False) as broker,
-            tempfile.TemporaryDirectory(prefix="elman-bench-") as folder,
-        ):
-            _run(Field(broker.bootstrap, broker.pid, Path(folder)), topics, turns, sweeps, chart_file)
+        if part != "watching":
+            with _new_field() as field:
+                _sweeping(field, score, topics, turns, sweeps, chart_file)
+        if part != "sweeping":
+            with _new_field() as field:
+                watching.measure(field, score, topics, turns)
     except LaunchError as error:
         raise click.ClickException(str(error)) from error
+    score.show()
 
 
 main()

@@ -52,20 +52,25 @@ def elman(field: Field, interval: str = "1d", **policy: str) -> Contender:
     return Contender([sys.executable, "-m", "bench.daemon", config], field.folder / "elman.log")
 
 
+def python_lag(field: Field) -> Contender:
+    return Contender([sys.executable, "-m", "bench.python_lag", field.config()], field.folder / "lag.log")
+
+
+def franz(field: Field, program: Path, mode: str) -> Contender:
+    return Contender([program, mode, field.bootstrap], field.folder / "go.log")
+
+
 @contextmanager
 def everyone(field: Field) -> Iterator[dict[str, Contender]]:
     with ExitStack() as stack:
         contenders = {"floor": peer(field, "floor"), "elman": elman(field)}
-        if program := _build_franz(field.folder):
-            for mode in ("kmsg", "kadm"):
-                contenders[f"franz-go {mode}"] = Contender(
-                    [program, mode, field.bootstrap], field.folder / "go.log"
-                )
+        if program := build_franz(field.folder):
+            contenders |= {f"franz-go {mode}": franz(field, program, mode) for mode in ("kmsg", "kadm")}
         contenders |= {name: peer(field, name) for name in ("aiokafka", "confluent-kafka")}
         yield {name: stack.enter_context(contender) for name, contender in contenders.items()}
 
 
-def _build_franz(folder: Path) -> Path | None:
+def build_franz(folder: Path) -> Path | None:
     if not shutil.which("go"):
         print("Skipping franz-go: there is no go on the PATH.")
         return None
@@ -78,9 +83,17 @@ def _build_franz(folder: Path) -> Path | None:
 
 
 def _whole_process(command: list) -> tuple[float, str]:
+    """Its input is one line, which asks a contender for one turn."""
     started = time.perf_counter()
-    done = subprocess.run(command, cwd=CHECKOUT, capture_output=True, text=True, check=True)
+    done = subprocess.run(command, cwd=CHECKOUT, input="\n", capture_output=True, text=True, check=True)
     return time.perf_counter() - started, done.stdout
+
+
+def _kafka_tool(field: Field, main_class: str, *arguments: str) -> tuple[float, str]:
+    """It runs with the JVM flags of Kafka's own launcher."""
+    java = ["java", "-Xmx256M", "-XX:+UseG1GC", "-cp", f"{kafka_jars(tools=True)}/*"]
+    tool = f"org.apache.kafka.tools.{main_class}"
+    return _whole_process([*java, tool, "--bootstrap-server", field.bootstrap, *arguments])
 
 
 def elman_plan(field: Field) -> dict:
@@ -89,9 +102,25 @@ def elman_plan(field: Field) -> dict:
 
 
 def kafka_configs(field: Field) -> dict:
-    """With the JVM flags of Kafka's own launcher. It prints overrides alone, which is its quickest use."""
-    java = ["java", "-Xmx256M", "-XX:+UseG1GC", "-cp", f"{kafka_jars(tools=True)}/*"]
-    describe = ["--bootstrap-server", field.bootstrap, "--describe", "--entity-type", "topics"]
-    seconds, text = _whole_process([*java, "org.apache.kafka.tools.ConfigCommand", *describe])
+    """It prints overrides alone, which is its quickest use."""
+    seconds, text = _kafka_tool(field, "ConfigCommand", "--describe", "--entity-type", "topics")
     found = re.findall(r"configs for topic (events\S+) are:\n +retention\.ms=(-?\d+)", text)
     return {"seconds": seconds, "drift": sorted(topic for topic, ms in found if drifts(ms, "delete"))}
+
+
+def elman_lag(field: Field) -> dict:
+    """With `--all` it prints a row for each group and topic, as Kafka's tool does."""
+    seconds, text = _whole_process([sys.executable, "-m", "elman", "lag", "--all", "-c", field.config()])
+    rows = re.findall(r"^(events\S+) +(\S+) +(\d+)", text, re.MULTILINE)
+    return {"seconds": seconds, "lags": {f"{group} {topic}": int(lag) for topic, group, lag in rows}}
+
+
+def kafka_consumer_groups(field: Field) -> dict:
+    seconds, text = _kafka_tool(field, "consumer.group.ConsumerGroupCommand", "--describe", "--all-groups")
+    rows = re.findall(r"^(\S+) +(events\S+) +\d+ +\d+ +\d+ +(\d+)", text, re.MULTILINE)
+    return {"seconds": seconds, "lags": {f"{group} {topic}": int(lag) for group, topic, lag in rows}}
+
+
+def franz_lag(field: Field, program: Path) -> dict:
+    seconds, text = _whole_process([program, "lag", field.bootstrap])
+    return {"seconds": seconds, "lags": json.loads(text)["lags"]}

@@ -21,6 +21,10 @@ BROKER_PROPERTIES = {"log.retention.check.interval.ms": str(DAY), "log.initial.t
 """No record expires during the run, so every scene starts from the same ones."""
 
 
+def group_name(number: int) -> str:
+    return f"reader-{number}"
+
+
 def wait_for(condition: Callable[[], object], pause_s: float = 0.02) -> float:
     """The seconds until the condition held."""
     started = time.perf_counter()
@@ -52,6 +56,10 @@ class Client:
         entry = ConfigEntry("retention.ms", ms and str(ms), incremental_operation=operation)
         resources = [ConfigResource("topic", topic, incremental_configs=[entry]) for topic in topics]
         _await(self.admin.incremental_alter_configs(resources, request_timeout=300))
+
+    def commit(self, group: str, offsets: dict[str, int]) -> None:
+        if places := [TopicPartition(topic, 0, offset) for topic, offset in offsets.items()]:
+            _await(self.admin.alter_consumer_group_offsets([ConsumerGroupTopicPartitions(group, places)]))
 
     def retention(self, topic: str) -> int | None:
         try:
@@ -101,9 +109,7 @@ class Field:
                 )
             producer.flush()
         for number in range(GROUPS):
-            if offsets := [TopicPartition(topic, 0, 1) for topic in added[number::GROUPS]]:
-                commit = ConsumerGroupTopicPartitions(f"reader-{number}", offsets)
-                _await(self.client.admin.alter_consumer_group_offsets([commit]))
+            self.client.commit(group_name(number), dict.fromkeys(added[number::GROUPS], 1))
 
     def config(self, interval: str = "10s", optimal: str = "2d", maximum: str = "7d") -> Path:
         path = self.folder / f"elman-{interval}-{optimal}-{maximum}.conf"

@@ -16,6 +16,7 @@ WARM_UP = 3
 CONSOLE_PATHS = (
     "/admin/cluster",
     "/admin/overview",
+    "/admin/risks",
     "/admin/nodes",
     "/admin/exemptions",
     "/admin/audit?order=desc",
@@ -28,11 +29,16 @@ def _agree(field: Field, name: str, turn: dict) -> dict:
     return turn
 
 
+def warm_up(field: Field, floor: contenders.Contender) -> None:
+    """Let the broker's JVM compile the code that answers a sweep."""
+    for _ in range(200_000 // len(field.topics)):
+        floor.turn()
+
+
 def race(field: Field, turns: int) -> dict[str, list[dict]]:
     """Everyone lists and reads all topics, in turn."""
     with contenders.everyone(field) as everyone:
-        for _ in range(200_000 // len(field.topics)):  # warms the JVM
-            everyone["floor"].turn()
+        warm_up(field, everyone["floor"])
         results: dict[str, list[dict]] = {name: [] for name in everyone}
         for number in range(WARM_UP + turns):
             for name in sorted(everyone, key=lambda name: hash((name, number))):
@@ -69,7 +75,7 @@ def whole_processes(field: Field, score: Score, turns: int) -> None:
 
 
 def broker_cpu(field: Field, score: Score, scene: str, **policy: str) -> list[dict]:
-    """Over one whole round, so that its thorough sweep is paid for."""
+    """Over one whole round, so that its thorough sweep and its look for risks are paid for."""
     field.wait_until_calm()
     spent, sweeps = {"floor": 0.0, "elman": 0.0}, []
     with contenders.peer(field, "floor") as floor, contenders.elman(field, **policy) as elman:
@@ -83,6 +89,8 @@ def broker_cpu(field: Field, score: Score, scene: str, **policy: str) -> list[di
             sweeps.append(turn)
     states = ", ".join(f"{number:,} {state}" for state, number in turn["summary"].items() if number)
     thorough = max(sweeps, key=lambda one: sum(one["requests"].values()))
+    if not thorough["look_seconds"]:
+        sys.exit("the round had no look for risks")
     heading(f"A round of {len(sweeps)} sweeps, {scene} ({states})")
     output.facts(
         [
@@ -97,14 +105,15 @@ def broker_cpu(field: Field, score: Score, scene: str, **policy: str) -> list[di
                     for key, label in (("seconds", "long"), ("cpu", "of elman's CPU"))
                 ),
             ),
-            ("Thorough sweep", f"{thorough['seconds']:.2f} s; {thorough['mib']:.0f} MiB resident after it"),
+            ("Thorough sweep", f"{thorough['seconds']:.2f} s, and its look {thorough['look_seconds']:.2f} s"),
+            ("Resident", f"{thorough['mib']:.0f} MiB after them, {turn['peak_mib']:.0f} MiB at the peak"),
             (
-                "Its requests",
+                "Their requests",
                 ", ".join(f"{number} {api}" for api, number in sorted(thorough["requests"].items())),
             ),
         ]
     )
-    score.at_most(f"Broker CPU over the floor's, {scene}", spent["elman"] / spent["floor"], 1.2)
+    score.at_most(f"Broker CPU over the floor's, {scene}", spent["elman"] / spent["floor"], 1.25)
     if turn["summary"]["held"] == len(field.topics):
         per_topic = sum(thorough["requests"].values()) / len(field.topics)
         score.at_most(f"Requests a topic to measure them all, {GROUPS} groups", per_topic, 0.1, "")
@@ -133,7 +142,7 @@ def stalls(field: Field, score: Score, floor_s: float) -> None:
         watcher = threading.Thread(target=_watch_over, args=(elman.turn()["url"], done))
         watcher.start()
         try:
-            turns = [elman.turn("watch") for _ in range(sweeps_per_round(len(field.topics)))]
+            turns = [elman.turn("stalls") for _ in range(sweeps_per_round(len(field.topics)))]
         finally:
             was_watching = watcher.is_alive()
             done.set()

@@ -1,6 +1,7 @@
-// The franz-go contenders. Each line on stdin asks for one listing and reading of all topics.
+// The franz-go contenders. Each line on stdin asks for one listing and reading of all topics,
+// or in the mode `lag` for the lag of all groups.
 //
-//	franz kmsg|kadm HOST:PORT
+//	franz kmsg|kadm|lag HOST:PORT
 package main
 
 import (
@@ -99,6 +100,19 @@ func withKadm(ctx context.Context, client *kgo.Client) (drift []string) {
 	return drift
 }
 
+// The unread records, by a group's name and a topic's, with a space between them.
+func lags(ctx context.Context, client *kgo.Client) map[string]int64 {
+	admin, found := kadm.NewClient(client), map[string]int64{}
+	for name, group := range must(admin.Lag(ctx, must(admin.ListGroups(ctx)).Groups()...)) {
+		for topic, total := range group.Lag.TotalByTopic() {
+			if strings.HasPrefix(topic, "events.") {
+				found[name+" "+topic] = total.Lag
+			}
+		}
+	}
+	return found
+}
+
 func cpuSeconds() float64 {
 	var usage syscall.Rusage
 	must(0, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
@@ -111,8 +125,14 @@ func main() {
 	client := must(kgo.NewClient(kgo.SeedBrokers(os.Args[2]), kgo.MetadataMinAge(10*time.Millisecond)))
 	for input := bufio.NewScanner(os.Stdin); input.Scan(); {
 		started, cpu := time.Now(), cpuSeconds()
-		drift := read(context.Background(), client)
-		answer := map[string]any{"seconds": time.Since(started).Seconds(), "cpu": cpuSeconds() - cpu}
+		answer := map[string]any{}
+		var drift []string
+		if os.Args[1] == "lag" {
+			answer["lags"] = lags(context.Background(), client)
+		} else {
+			drift = read(context.Background(), client)
+		}
+		answer["seconds"], answer["cpu"] = time.Since(started).Seconds(), cpuSeconds()-cpu
 		sort.Strings(drift)
 		answer["drift"] = drift
 		must(0, json.NewEncoder(os.Stdout).Encode(answer))
