@@ -142,12 +142,13 @@ def _about_group(lag: Lag | None, kind: RiskKind, now: int) -> str:
         return "the group has no commit before the log's start. What it lost does not come back"
     if lag is None:
         return "no unread record of the group is known there"
-    if lag.lost:
+    if not lag.unread:
         return f"they have expired: {wording.lost_records(lag.topic, lag.group, lag.lost)}"
-    unread = f"it has {wording.amount(lag.unread, lag)} unread"
-    if lag.expires_at_ms is None:
-        return f"{unread}, and nothing expires them"
-    return f"{unread}, and the first expires in {format_roughly(lag.expires_at_ms - now)}"
+    expiry = "nothing expires them by time"
+    if lag.expires_at_ms is not None:
+        expiry = f"the first expires in {format_roughly(lag.expires_at_ms - now)}"
+    lost = f". It has lost {wording.amount(lag.lost, lag)} there" if lag.lost else ""
+    return f"it has {wording.amount(lag.unread, lag)} unread, and {expiry}{lost}"
 
 
 def _line(

@@ -133,22 +133,24 @@ def _found(
     workspace: Workspace, seen: Observation, was_open: Collection[RiskKey]
 ) -> Iterator[tuple[RiskKey, Words, int | None, int | None]]:
     """Each risk with its words, its records and its due time."""
-    now = seen.at_ms
+    now, is_disk_filling = seen.at_ms, False
+    for disk in seen.disks:
+        broker, path = disk.directory.broker, disk.directory.path
+        key = RiskKey(RiskKind.DISK_FILLING, broker=broker, path=path)
+        if is_filling(disk, workspace.config.watch.disk_at, is_open=key in was_open):
+            is_disk_filling = True
+            is_only_disk = sum(other.directory.broker == broker for other in seen.disks) == 1
+            due_at_ms = now + math.ceil(disk.full_in_ms) if disk.full_in_ms <= FORECAST_MS else None
+            yield key, wording.disk_filling(disk, is_only_disk=is_only_disk), None, due_at_ms
     for lag in seen.lags:
         if lag.bounds is None or lag.has_left:
             continue
         key = RiskKey(RiskKind.UNREAD_EXPIRING, lag.topic, lag.group)
         if is_expiring(lag, seen.search, is_open=key in was_open):
-            yield key, wording.unread_expiring(lag, now), lag.unread, lag.expires_at_ms
+            words = wording.unread_expiring(lag, now, is_disk_filling=is_disk_filling)
+            yield key, words, lag.unread, lag.expires_at_ms
         if lag.lost:
             yield key._replace(kind=RiskKind.UNREAD_LOST), wording.unread_lost(lag), lag.lost, None
-    for disk in seen.disks:
-        broker, path = disk.directory.broker, disk.directory.path
-        key = RiskKey(RiskKind.DISK_FILLING, broker=broker, path=path)
-        if is_filling(disk, workspace.config.watch.disk_at, is_open=key in was_open):
-            is_only_disk = sum(other.directory.broker == broker for other in seen.disks) == 1
-            due_at_ms = now + math.ceil(disk.full_in_ms) if disk.full_in_ms <= FORECAST_MS else None
-            yield key, wording.disk_filling(disk, is_only_disk=is_only_disk), None, due_at_ms
     for topic, limit in seen.size_limits.items():
         yield RiskKey(RiskKind.SIZE_LIMIT, topic), wording.size_limit(topic, limit), None, None
     exemptions = workspace.exemptions.active(now)

@@ -62,14 +62,15 @@ def amount(records: int, lag: Lag) -> str:
     return f"up to {records:,}" if lag.is_upper_limit and records else f"{records:,}"
 
 
-def unread_expiring(lag: Lag, now: int) -> Words:
+def unread_expiring(lag: Lag, now: int, *, is_disk_filling: bool) -> Words:
     assert lag.expires_at_ms is not None
     left_ms, by_size = lag.expires_at_ms - now, lag.expires_at_ms == lag.size_due_at_ms
     when = f"expires in {format_roughly(left_ms)}" if left_ms >= SECOND else "may expire at any moment"
     when += ", by retention.bytes" if by_size else ""
     headline = f"{lag.group} has {amount(lag.unread, lag)} unread in {lag.topic}; the first {when}"
     command = f"elman topic config set {lag.topic} --config {_to_keep_more(lag, by_size=by_size)}"
-    return Words(headline + _caveats(lag), f"{_restart(lag)}. To gain time: {command}")
+    caution = ", if the disks have room" if is_disk_filling else ""
+    return Words(headline + _caveats(lag), f"{_restart(lag)}. To gain time{caution}: {command}")
 
 
 def unread_lost(lag: Lag) -> Words:

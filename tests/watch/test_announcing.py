@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import re
 from unittest import mock
 
 import pytest
@@ -126,6 +127,18 @@ async def test_a_warning_that_cannot_be_checked_stays(admin, stuck, tmp_path, ca
     assert (unchecked.risk, leader.metric("elman_risk_warnings", risk=kind)) == (kind, 1)
     assert leader.metric("elman_blind_spots") == 1
     assert await leader.round() == []
+
+
+async def test_a_warning_that_a_longer_retention_ends_does_not_blame_an_earlier_loss(admin, stuck, tmp_path):
+    await admin.delete_records(TOPIC, {0: 4})
+    leader = Leader(admin, tmp_path)
+    await leader.round()
+    await admin.alter_configs({TOPIC: {"retention.ms": str(7 * DAY)}})
+
+    (ended,) = await leader.round()
+    assert re.search(
+        r"Now it has 11 unread, and the first expires in 4d(1h)?\. It has lost 4 there$", ended["note"]
+    )
 
 
 async def test_a_warning_ends_with_its_topic(admin, stuck, tmp_path):

@@ -16,7 +16,7 @@ from elman.watch.wording import percent
 
 MAX_ROWS = 20
 _MAX_AFFORDED_DAYS = 3650
-_DISK_HEADERS = ("BROKER", "PATH", "SIZE", "USED", "KAFKA'S", "PER DAY", "OUTLOOK")
+_DISK_HEADERS = ("BROKER", "PATH", "SIZE", "USED", "LOGS", "PER DAY", "OUTLOOK")
 
 
 @click.command(cls=Command)
