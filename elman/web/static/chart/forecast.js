@@ -20,7 +20,7 @@ export function forecast({ forecast: points, totalBytes, fullAtMs, outlook }, di
 
   const level = (share, kind) => el("div", { class: `level ${kind}`, vars: { at: 100 * share } }, el("span", {}, percent(share)));
   const levels = [level(0, ""), Math.abs(diskAt - 0.5) > 0.12 && level(0.5, ""), diskAt < 0.9 && level(1, ""), level(diskAt, "limit")];
-  const fullWords = fullAtMs != null && `full at ${time(fullAtMs).slice(0, 16)}`;
+  const fullWords = fullAtMs != null && `full at ${time(fullAtMs).slice(11, 16)}\n${time(fullAtMs).slice(0, 10)}`;
   const full = fillsUp && el("div", { class: `full ${place(fullAtMs) > 50 ? "late" : ""}`, vars: { at: place(fullAtMs) } }, el("span", {}, fullWords));
   const tick = (_, index) => el("span", { vars: { at: place(startMs + index * stepMs) } }, index ? `+${duration(index * stepMs)}` : "now");
   const words = `${outlook}; ${percent(drawn.at(-1).usedBytes / totalBytes)} after ${duration(spanMs)}; disk_at is ${percent(diskAt)}`;

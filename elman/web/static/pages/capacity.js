@@ -62,7 +62,7 @@ function largest(query, signal) {
   };
   const showTabs = () => fill(tabs, [...LISTS].map(([one, { label }]) => button(label, choose(one), { "aria-pressed": String(one === by()) })));
   showTabs();
-  return card("Largest", muted("Over all replicas"), tabs, list);
+  return Object.assign(card("Largest", muted("Over all replicas"), tabs, list), { refresh: list.refresh });
 }
 
 export function capacityPage({ query }, signal) {
@@ -79,10 +79,11 @@ export function capacityPage({ query }, signal) {
   }
 
   const summary = loaded({ load: () => get("admin/usage", { limit: 1 }), render, everyMs: MINUTE, signal });
+  const users = largest(query, signal);
   onRisks(() => {
     const filling = live.risks?.items.filter((risk) => risk.topic == null).slice(0, MOST_RISKS) ?? [];
     fill(risks, filling.length > 0 && card(null, null, riskList(filling, { linked: false })));
-    if (usage) summary.refresh();
+    if (usage) [summary, users].forEach((part) => part.refresh());
   }, signal);
-  return [heading("Capacity"), risks, summary, disks, largest(query, signal)];
+  return [heading("Capacity"), risks, summary, disks, users];
 }

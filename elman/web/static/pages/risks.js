@@ -9,7 +9,7 @@ import { remotePages } from "../parts/tables.js";
 function render(page) {
   const { warning, notice } = page.summary;
   const sums = `${count(warning, "warning")} and ${count(notice, "notice")}, as of ${time(page.measuredAtMs)}.`;
-  const none = !page.total && empty(page.warnings.length ? "elman finds no risk in what it can see." : "elman finds no risk.");
+  const none = !page.total && empty(page.warnings.length ? "elman finds no risk in what it can see." : "elman finds no risk in the managed topics or on the disks.");
   return [warnings(page.warnings), el("p", { class: "muted sums" }, sums), none || riskList(page.items)];
 }
 

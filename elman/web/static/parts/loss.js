@@ -20,7 +20,7 @@ export function freed({ freedMinBytes, freedMaxBytes }) {
 
 function whatIsFreed(impact) {
   const words = freed(impact);
-  return [words[0].toUpperCase() + words.slice(1), impact.freedMaxBytes > 0 && muted(": only whole segments go")];
+  return el("span", { title: "Kafka deletes only whole segments." }, words[0].toUpperCase() + words.slice(1));
 }
 
 function whatIsLost({ records, recordsWithinHour, undatedRecords, atMost }) {

@@ -34,7 +34,7 @@ function aboutRisks({ risks, risksError }) {
   const { warning, notice } = risks.summary;
   if (warning) return summaries(risks.items.filter(isWarning));
   if (notice) return [...summaries(risks.items), "That is only a notice, because warn_of does not list it."];
-  return risks.warnings.length ? "elman finds no risk in what it can see." : "elman finds no risk.";
+  return risks.warnings.length ? "elman finds no risk in what it can see." : "elman finds no risk in the managed topics or on the disks.";
 }
 
 function aboutTopics({ cluster, plan }) {
