@@ -5,8 +5,11 @@ five minutes. Their unread records then matter most, so elman stores each group'
 """
 
 import asyncio
+import sys
 from collections.abc import Collection, Container, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import chain
+from typing import NamedTuple, Self
 
 from elman.clock import now_ms
 from elman.cluster.admin import Admin
@@ -56,6 +59,24 @@ class GroupOffsets:
         return {**dict.fromkeys(self.rebalancing, _REBALANCING), **self.by_topic.get(topic, {})}
 
 
+class _Surveyed(NamedTuple):
+    """`CommittedOffsets` in under half the memory, for keeping one for each group and topic."""
+
+    numbers: tuple[int, ...]
+    """Each partition, followed by its offset."""
+    evidence: Evidence
+    vanished_at_ms: int | None
+
+    @classmethod
+    def of(cls, position: CommittedOffsets) -> Self:
+        return cls(tuple(chain(*position.offsets.items())), position.evidence, position.vanished_at_ms)
+
+    @property
+    def position(self) -> CommittedOffsets:
+        offsets = dict(zip(self.numbers[::2], self.numbers[1::2], strict=True))
+        return CommittedOffsets(offsets, self.evidence, self.vanished_at_ms)
+
+
 class GroupOffsetTracker:
     """Surveys the consumer groups, and fills in from the shared state what Kafka no longer shows.
 
@@ -73,7 +94,7 @@ class GroupOffsetTracker:
     def __init__(self, admin: Admin, store: SharedStore) -> None:
         self._admin = admin
         self._store = store
-        self._last_surveyed: dict[str, OffsetsByTopic] = {}
+        self._last_surveyed: dict[str, dict[str, _Surveyed]] = {}
         """Each group's offsets, which may be ahead of the stored ones."""
         self._live: set[str] = set()
         """The groups that had members, except those whose topics were still unknown."""
@@ -88,7 +109,7 @@ class GroupOffsetTracker:
         """
         stored: dict[str, list[str]] = {}
         for topic, _, name in (key.partition(":") for key in self._store.names(READER)):
-            stored.setdefault(name, []).append(topic)
+            stored.setdefault(name, []).append(sys.intern(topic))
         names = {name for name in stored.keys() | self._last_surveyed.keys() if not first_match(ignore, name)}
         try:
             survey = await self._admin.survey_groups(sorted(names))
@@ -178,7 +199,7 @@ class GroupOffsetTracker:
         for topic, position in positions.items():
             if topic in known:
                 was = self._stored(topic, name)
-                has_stopped = seen.get(topic, position) == position
+                has_stopped = topic not in seen or seen[topic].position == position
                 offsets = position.offsets
                 went_back = any(offsets.get(partition, 0) < old for partition, old in was.offsets.items())
                 came_or_went = position.vanished_at_ms != was.vanished_at_ms
@@ -188,12 +209,12 @@ class GroupOffsetTracker:
             if is_due:
                 self._store.put(READER, f"{topic}:{name}", encode_offsets(position))
         if positions:
-            self._last_surveyed[name] = positions
+            self._last_surveyed[name] = {topic: _Surveyed.of(at) for topic, at in positions.items()}
 
     def _last_known(self, topic: str, name: str) -> CommittedOffsets:
         """The last survey's offsets if this process has them, since the stored ones may be older."""
-        stored = self._stored(topic, name)
-        return stored if stored.vanished_at_ms else self._last_surveyed.get(name, {}).get(topic, stored)
+        stored, surveyed = self._stored(topic, name), self._last_surveyed.get(name, {}).get(topic)
+        return stored if stored.vanished_at_ms or surveyed is None else surveyed.position
 
     def _stored(self, topic: str, name: str) -> CommittedOffsets:
         return decode_offsets(self._store.get(READER, f"{topic}:{name}") or {})

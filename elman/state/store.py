@@ -13,11 +13,13 @@ from elman.state.entries import KINDS
 from elman.state.local_copy import StateFile
 from elman.storage.compacted_topic import CompactedTopic, Entry, LogRange, is_known_version
 from elman.storage.folder import StateError, StateFolder
-from elman.tasks import off_loop
+from elman.tasks import batched, off_loop
 
 STATE_TOPIC = "_elman.state"
 RECOVERY_SHOWN_S = 3600.0
 """How long reports carry the warning that the topic was lost."""
+_KEYS_PER_WRITE = 2000
+"""A first sweep stores every topic, and encoding them all at once would set the daemon's peak of memory."""
 
 Entries = dict[str, Entry | None]
 """Changes by key. None deletes the key."""
@@ -75,8 +77,11 @@ class SharedStore:
         self._unsent: Entries = {}
         self._restored: dict[str, Entry] = {}
         self._published: dict[str, Entry] = {}
-        self._keys: dict[str, set[str]] = {}
-        """The keys of all layers, by kind. It may still have deleted keys, which `names` removes."""
+        self._keys: dict[str, dict[str, None]] = {}
+        """The keys of all layers, by kind. It may still have deleted keys, which `names` removes.
+
+        They are in dicts, because a large set takes over twice the memory.
+        """
 
         self._unsent_replaces: Entries = {}
         """For each unsent key, what the topic was believed to hold when the change was made."""
@@ -115,8 +120,9 @@ class SharedStore:
         return self._entry(f"{kind}:{name}")
 
     def names(self, kind: str) -> set[str]:
-        keys = self._keys.setdefault(kind, set())
-        keys -= {key for key in keys if self._entry(key) is None}
+        keys = self._keys.setdefault(kind, {})
+        for key in [key for key in keys if self._entry(key) is None]:
+            del keys[key]
         return {key.partition(":")[2] for key in keys}
 
     def put(self, kind: str, name: str, entry: Entry | None) -> None:
@@ -168,6 +174,7 @@ class SharedStore:
             for key, entry in changed.items():
                 if self._changed.get(key) is entry:  # Another task may have put a newer value meanwhile.
                     self._changed.pop(key, None)
+            self._changed = dict(self._changed)  # An emptied dict would keep the memory of its largest size.
 
     async def save_copy(self) -> None:
         """Bring the copy up to date, and check that the topic's config keeps its records.
@@ -262,7 +269,7 @@ class SharedStore:
         return local_copy.parse_range(self._folder.read(self._range_name))
 
     def _index_key(self, key: str) -> None:
-        self._keys.setdefault(key.partition(":")[0], set()).add(key)
+        self._keys.setdefault(key.partition(":")[0], {})[key] = None
 
     def _receive(self, key: str, entry: Entry | None, at_ms: int) -> None:
         """Take in an entry that is in the topic. One that is unreadable is kept if its kind is elman's."""
@@ -284,8 +291,8 @@ class SharedStore:
         if self.error or time.monotonic() < self._denied_until:
             return False
         try:
-            if entries:
-                await self._compacted.write(entries)
+            for keys in batched(list(entries), _KEYS_PER_WRITE):
+                await self._compacted.write({key: entries[key] for key in keys})
         except KafkaError:
             return False
         return True

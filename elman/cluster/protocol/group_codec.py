@@ -5,6 +5,7 @@ declares only the classic one, so the others' layouts are declared here.
 """
 
 import struct
+import sys
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -148,7 +149,7 @@ def read_commits(reader: Reader, into: Commits) -> Iterator[int]:
             if offset >= 0:
                 offsets[index] = offset
         if offsets:
-            into[topic] = offsets
+            into[sys.intern(topic)] = offsets  # The listing and the other groups have the same names.
         yield code
 
 

@@ -48,7 +48,7 @@ def read_head(reader: Reader) -> Head:
 
 
 def read_names(reader: Reader) -> Iterator[str]:
-    """Yields the topics' names, and skips their partitions."""
+    """Yields the topics' names, and skips their partitions. They are interned, as in other large replies."""
     topics = reader.items()
     data, at = reader.data, reader.position
     topic_at, count_at = _TOPIC.unpack_from, _COUNT.unpack_from
@@ -60,7 +60,7 @@ def read_names(reader: Reader) -> Iterator[str]:
             at += 14 + 4 * count_at(data, at + 10)[0]  # the error, index, leader and replicas
             at += 4 + 4 * count_at(data, at)[0]  # the in-sync replicas
             at += 4 + 4 * count_at(data, at)[0]  # the offline replicas
-        yield data[start:end].decode()
+        yield sys.intern(data[start:end].decode())
     reader.position = at
     reader.end()
 

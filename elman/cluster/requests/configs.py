@@ -25,6 +25,8 @@ from elman.tasks import batched, batched_by_weight, pipelined
 _SET, _RESET = b"\0", b"\1"
 _MAX_CACHED_CALLS = 4
 _MAX_CACHED_REPLY_BYTES = 256 * 1024
+_MAX_KEYS_IN_CACHED_REQUEST = 2
+"""A request repeats its keys for each topic. A sweep's has two, and a round's is large and seldom sent."""
 _CACHE_EXPIRY_S = 600.0
 
 Configs = dict[str, TopicConfig | KafkaError]
@@ -100,8 +102,10 @@ class ConfigReader:
         return call
 
     async def _read_batch(self, endpoint: Endpoint, keys: _Keys, into: Configs, batch: _Batch) -> None:
-        batch.request = batch.request or config_codec.request(batch.names, keys)
-        reply = await endpoint.ask(wire.DESCRIBE_CONFIGS, batch.request)
+        request = batch.request or config_codec.request(batch.names, keys)
+        if len(keys or ()) <= _MAX_KEYS_IN_CACHED_REQUEST:
+            batch.request = request
+        reply = await endpoint.ask(wire.DESCRIBE_CONFIGS, request)
         after_throttle_time = memoryview(reply.data)[wire.INT32.size :]
         digest = hashlib.sha256(after_throttle_time).digest()
         configs, errors = batch.configs, batch.errors

@@ -1,5 +1,6 @@
 """Asks which topics there are, what their ids are, and where their partitions live."""
 
+import hashlib
 from collections.abc import Awaitable, Callable, Collection
 from functools import partial
 from typing import TypeVar
@@ -19,11 +20,11 @@ Layouts = dict[str, Layout | KafkaError]
 
 
 class TopicLister:
-    """Holds the last listing and the bytes that it came from, since the next is nearly always the same."""
+    """Holds the last listing and a digest of its bytes, since the next is nearly always the same."""
 
     def __init__(self, pool: Pool) -> None:
         self._pool = pool
-        self._raw: bytes | None = None
+        self._digest: bytes | None = None
         self._topics: tuple[str, ...] = ()
 
     async def list_topics(self) -> Listing:
@@ -31,14 +32,15 @@ class TopicLister:
 
     async def _list_on(self, endpoint: Endpoint) -> Listing:
         head, reply = await self._pool.metadata(endpoint, metadata_codec.ALL_TOPICS)
-        raw = reply.data[head.topics_at :]  # The head varies, because KRaft names a random controller.
-        if raw != self._raw:
+        # The head varies, because KRaft names a random controller.
+        digest = hashlib.sha256(memoryview(reply.data)[head.topics_at :]).digest()
+        if digest != self._digest:
             with decoding(reply) as reader:
                 reader.position = head.topics_at
                 names = await self._pool.pacer.collect(metadata_codec.read_names(reader))
             await self._pool.pacer.checkpoint()
             topics = tuple(sorted(names))
-            self._raw = raw
+            self._digest = digest
             if topics != self._topics:  # Callers get the same tuple for as long as the names are the same.
                 self._topics = topics
         return Listing(head.cluster, self._topics)
