@@ -108,6 +108,7 @@ class Field:
                     topic, b"x" * 200, partition=0, timestamp=int(time.time() * 1000) - RECORD_AGE_MS
                 )
             producer.flush()
+            producer.close()
         for number in range(GROUPS):
             self.client.commit(group_name(number), dict.fromkeys(added[number::GROUPS], 1))
 

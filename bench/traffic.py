@@ -29,6 +29,7 @@ def grow_with_traffic(field: Field, count: int) -> Lags:
             for age in ages:
                 producer.produce(topic, b"x" * 200, partition=0, timestamp=now - age)
         producer.flush()
+        producer.close()
     for number in range(GROUPS):
         unread = {topic: _unread(number, ends[topic], chance) for topic in added[number::GROUPS]}
         field.client.commit(group_name(number), {topic: ends[topic] - unread[topic] for topic in unread})
