@@ -17,7 +17,7 @@ from elman.shapes import Shape
 FORMAT_VERSION: Final = 1
 
 _ONLY_IF_SET = Field(description="Only lines about risks have it.", exclude_if=lambda value: value is None)
-_RISK_KEYS = ("group", "broker", "records", "dueAtMs")
+_RISK_KEYS = ("group", "broker", "path", "records", "dueAtMs")
 
 
 class Action(StrEnum):
@@ -84,6 +84,7 @@ class AuditRecord(Shape):
     note: str | None = None
     group: Annotated[str | None, _ONLY_IF_SET] = None
     broker: Annotated[int | None, _ONLY_IF_SET] = None
+    path: Annotated[str | None, _ONLY_IF_SET] = None
     records: Annotated[int | None, _ONLY_IF_SET] = None
     due_at_ms: Annotated[int | None, _ONLY_IF_SET] = None
 
@@ -125,6 +126,7 @@ class AuditRecord(Shape):
                 impact=None if stored.get("impact") is None else dict(stored["impact"]),
                 group=optional_text(stored.get("group")),
                 broker=_optional_number(stored.get("broker")),
+                path=optional_text(stored.get("path")),
                 records=_optional_number(stored.get("records")),
                 due_at_ms=_optional_number(stored.get("dueAtMs")),
                 **{name: optional_text(stored.get(key)) for name, key in _OPTIONAL_TEXT_KEYS.items()},

@@ -118,4 +118,6 @@ def duration_with_unit(text: str) -> int:
     """A click type that refuses a bare number. `--for 48` would mean 48 ms, which nobody wants."""
     if is_bare(text):
         raise ValueError(f"{text!r} needs a unit, as in 48h or 7d")
+    if not text.strip()[:1].isdecimal():  # The parser's own error would suggest bare milliseconds.
+        raise ValueError(f"{text!r} is no length of time; write it like 48h or 7d")
     return duration(text)

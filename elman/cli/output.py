@@ -104,14 +104,16 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[Cell]], *, right: Sequ
     """
     styled = _styler()
     grid: list[Sequence[Cell]] = [[(header, "bold") for header in headers], *rows]
-    sizes = [[_width(_plain(cell)) for cell in row] for row in grid]
+    plain = [[_plain(cell) for cell in row] for row in grid]
+    sizes = [[_width(text) for text in row] for row in plain]
     used = [column for column in range(len(headers)) if any(row[column] for row in sizes[1:])]
     widths = {column: max(row[column] for row in sizes) for column in used}
     lines = []
-    for row, size in zip(grid, sizes, strict=True):
+    for cells, texts, size in zip(grid, plain, sizes, strict=True):
+        row = texts if styled is _plain else [styled(cell) for cell in cells]
         parts = []
         for column, width in widths.items():
-            text, padding = styled(row[column]), " " * (width - size[column])
+            text, padding = row[column], " " * (width - size[column])
             parts.append(padding + text if headers[column] in right else text + padding)
         lines.append("  ".join(parts).rstrip())
     click.echo("\n".join(lines), color=True)

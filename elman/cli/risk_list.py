@@ -20,7 +20,7 @@ def show_risks(risks: Sequence[Risk], *, show_all: bool = True) -> None:
             output.line(
                 (risk.level.ljust(9), STYLES[risk.level]), (risk.risk.ljust(width), "bold"), risk.headline
             )
-            output.line(" " * 9, risk.advice)
+            output.line(" " * 9, risk.next_step)
     for kind, number in shown.items():
         if not show_all and number > MAX_OF_A_KIND:
             output.line(f"... and {number - MAX_OF_A_KIND:,} more of {kind} (--all lists them all)")

@@ -12,6 +12,7 @@ from elman.cluster.in_memory.admin import InMemoryAdmin
 from elman.cluster.kafka import KafkaAdmin
 from elman.config.load import load_config
 from elman.config.model import Config
+from elman.config.sizes import MIB
 from elman.demo.broker import LocalBroker
 from elman.demo.jars import DEFAULT_VERSION, is_cached, kafka_jars, missing_programs
 from elman.demo.lanes import RULES
@@ -35,6 +36,7 @@ def demo_environment(*, in_memory: bool, say: Callable[[str], None]) -> Iterator
             in_memory = True
         if in_memory:
             admin = InMemoryAdmin()
+            admin.set_disk(32 * MIB)  # It is small enough for the samples to show on it.
             yield DemoEnvironment(_write_config(folder, "in-memory.invalid:9092"), lambda: admin)
             return
         if not (is_cached() and is_cached(tools=True)):

@@ -36,12 +36,7 @@ def _listed(report: risks.RiskReport) -> Iterator[Finding]:
         level = _LEVELS[risk.level]
         tally[risk.risk, level] += 1
         if tally[risk.risk, level] <= MAX_OF_A_KIND:
-            # The advice often ends with a command, which gets a line of its own.
-            remedy, _, command = risk.advice.rpartition(": elman ")
-            if remedy:
-                yield Finding(CHECK, level, risk.headline, remedy, f"elman {command}")
-            else:
-                yield Finding(CHECK, level, risk.headline, risk.advice)
+            yield Finding(CHECK, level, risk.headline, risk.advice, risk.command)
     for (kind, level), number in tally.items():
         if number > MAX_OF_A_KIND:
             yield Finding(

@@ -40,6 +40,7 @@ class TopicLag(Shape):
     lost: Annotated[
         int, Field(description="Records that expired before it read them. They are not in `lag`.")
     ]
+    at_most: Annotated[bool, Field(description="The topic is compacted, so both counts are upper limits.")]
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,7 @@ class Expiry(Shape):
     topic: str
     group: str
     unread: int
+    at_most: Annotated[bool, Field(description="The topic is compacted, so `unread` is an upper limit.")]
     oldest_unread_at_ms: int
     expires_at_ms: Annotated[
         int, Field(description="When Kafka may delete that record. It can be in the past.")
@@ -90,11 +92,18 @@ async def overview_of(node: Node) -> Overview:
         bytes=sum(sizes.values()) if sizes or not topics else None,
         most_bytes=[TopicSize(topic, sizes[topic], uses[topic].records) for topic in largest],
         most_lag=[
-            TopicLag(lag.topic, lag.group, lag.unread, lag.lost)
+            TopicLag(lag.topic, lag.group, lag.unread, lag.lost, lag.is_upper_limit)
             for lag in _first_of_each_topic(lags, lambda lag: -lag.unread - lag.lost)
         ],
         closest_to_expiry=[
-            Expiry(lag.topic, lag.group, lag.unread, lag.oldest_unread_at_ms or 0, lag.expires_at_ms or 0)
+            Expiry(
+                lag.topic,
+                lag.group,
+                lag.unread,
+                lag.is_upper_limit,
+                lag.oldest_unread_at_ms or 0,
+                lag.expires_at_ms or 0,
+            )
             for lag in _first_of_each_topic(expiring, lambda lag: lag.expires_at_ms or 0)
         ],
         warnings=list(look.risks.warnings),

@@ -18,6 +18,8 @@ class RiskGauges(Collector):
 
     def __init__(self) -> None:
         self.look: tuple[Observation, RiskReport] | None = None
+        self.has_failed = False
+        """The last round could not look at all, which counts as one more blind spot."""
         self.max_topics = 0
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
@@ -37,7 +39,10 @@ class RiskGauges(Collector):
                 family.add_metric([kind], tally[kind])
             yield family
         text = "Things that the last look for risks could not see."
-        yield GaugeMetricFamily("elman_blind_spots", text, len(report.warnings) if report else 0)
+        blind_spots = len(report.warnings) if report else 0
+        yield GaugeMetricFamily(
+            "elman_blind_spots", text, blind_spots + 1 if self.has_failed else blind_spots
+        )
         text = "When this node last looked for risks in a round."
         yield GaugeMetricFamily("elman_last_watch_timestamp_seconds", text, seen.at_ms / 1000 if seen else 0)
         yield self._expiries(seen)

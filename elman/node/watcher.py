@@ -73,7 +73,8 @@ class Watcher:
 
     def stand_down(self) -> None:
         """Stop reporting risks, which are now another node's, or nobody's."""
-        self._run_again, self._metrics.risks.look = False, None
+        self._run_again = self._metrics.risks.has_failed = False
+        self._metrics.risks.look = None
         if self._task:
             self._task.cancel()
 
@@ -134,8 +135,12 @@ class Watcher:
 
     async def _round(self) -> None:
         workspace, metrics = self._workspace, self._metrics
-        look = await self._next_look()
-        metrics.risks.look = look.seen, look.risks
+        try:
+            look = await self._next_look()
+        except Exception:
+            metrics.risks.has_failed = True
+            raise
+        metrics.risks.look, metrics.risks.has_failed = (look.seen, look.risks), False
         metrics.risks.max_topics = workspace.config.metrics.max_topics
         self._logger.looked(look.risks, self._sweep_warnings, dry_run=workspace.config.elman.dry_run)
         if self._leads():

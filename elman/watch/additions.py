@@ -24,7 +24,7 @@ async def added_bytes(
     errors: dict[str, KafkaError] = {}
     starts = await read_starts(admin, list(targets), errors)
     search = Search(now_ms(), config.watch.unread_at, config.guard.unread_age_ms)
-    measurer = LogMeasurer(workspace, admin, cluster, search, starts, GroupOffsets({}), {}, set(), errors)
+    measurer = LogMeasurer(workspace, admin, cluster, search, {}, starts, GroupOffsets({}), {}, set(), errors)
     for batch in batched([topic for topic in targets if topic not in errors], MEASURE_BATCH):
         logs = await measurer.measure(batch, None)
         for topic, layout in (await admin.describe_topics(logs)).items():

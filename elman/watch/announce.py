@@ -165,6 +165,7 @@ def _line(
         reason=key.kind.value,
         group=key.group,
         broker=key.broker,
+        path=key.path,
         records=records,
         due_at_ms=due_at_ms,
         note=note,

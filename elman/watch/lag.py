@@ -7,7 +7,8 @@ from typing import Annotated, Self
 from pydantic import Field
 
 from elman.policy.guard import Evidence
-from elman.policy.watch.lag import Commit, Lag, Position
+from elman.policy.watch.lag import Lag
+from elman.policy.watch.position import Commit, Position
 from elman.shapes import NotInJson, Shape
 from elman.watch.blind_spots import blind_spots, has_failed
 from elman.watch.observe import Observation

@@ -8,7 +8,8 @@ from elman.cluster.admin import Admin
 from elman.cluster.errors import Denied, KafkaError
 from elman.cluster.model import Cluster, Edge
 from elman.policy.guard import Evidence
-from elman.policy.watch.lag import Commit, lag_of, positions_of
+from elman.policy.rules import Rule
+from elman.policy.watch.lag import lag_of
 from elman.policy.watch.searches import Search, next_searches, risk_times
 from elman.policy.watch.timeline import Timeline
 from elman.policy.watch.topic_log import Reader, TopicLog
@@ -24,7 +25,7 @@ BATCHES_AT_ONCE = 2
 MAX_PASSES = 64
 """Dating stops after this many passes of searches. The dates that are left rough are early, never late."""
 EXACT_TOPICS = 32
-"""In each batch, the lag of this many topics is dated to the second: those that are closest to expiry."""
+"""Where that is asked for, the lag of this many topics is dated to the second: those closest to expiry."""
 MAX_MARKER_PASSES = 4
 """One pass looks at one offset in each partition, and groups can stand at different ones."""
 
@@ -62,6 +63,8 @@ class LogMeasurer:
     admin: Admin
     cluster: Cluster
     search: Search
+    rules: Mapping[str, Rule]
+    """Of the managed topics."""
     starts: Mapping[str, Mapping[int, int]]
     """A partition that starts at 0 may be left out."""
     groups: GroupOffsets
@@ -71,25 +74,26 @@ class LogMeasurer:
     errors: dict[str, KafkaError]
     pacer: Pacer = field(default_factory=Pacer)
 
-    async def measure(self, topics: Sequence[str], sizes: Mapping[str, Mapping[int, int]] | None) -> Logs:
-        """Without `sizes`, Kafka is asked for those of the topics that have a `retention.bytes`."""
+    async def measure(
+        self, topics: Sequence[str], sizes: Mapping[str, Mapping[int, int]] | None, *, exact: bool = False
+    ) -> Logs:
+        """Without `sizes`, Kafka is asked for those that are needed. See `EXACT_TOPICS` for `exact`."""
         logs = await self._read_ends(topics)
         await self._drop_readers_of_recreated(logs)
         await self._read_configs(logs)
         await self._read_sizes(logs, sizes)
-        await self._search(logs, list(logs), exact=False)
+        await self._search(logs, [topic for topic, log in logs.items() if log.config], exact=False)
         await self._check_undated(logs)
         if moved := await self._find_markers(logs):
             await self._search(logs, moved, exact=False)
-        await self._search(logs, await self._most_urgent(logs), exact=True)
+        if exact:
+            await self._search(logs, await self._most_urgent(logs), exact=True)
         await self._check_blocked(logs)
         return logs
 
     async def _read_ends(self, topics: Sequence[str]) -> Logs:
-        policy = self.workspace.config.policy
-
         def new_log(topic: str, ends: Mapping[int, int | None]) -> TopicLog:
-            starts, rule = self.starts.get(topic, {}), policy.rule_for(topic)
+            starts, rule = self.starts.get(topic, {}), self.rules.get(topic)
             partitions = {index: Timeline(starts.get(index, 0), end or 0) for index, end in ends.items()}
             readers = tuple(
                 Reader(group, commits.offsets, commits.evidence, self.groups.has_left(group, topic))
@@ -101,6 +105,7 @@ class LogMeasurer:
                 log.markers = known.intersection(
                     place for reader in readers for place in reader.offsets.items()
                 )
+            log.place_readers()
             return log
 
         ends = await self._ask(self.admin.list_offsets, dict.fromkeys(topics, Edge.LATEST), {})
@@ -116,13 +121,13 @@ class LogMeasurer:
         for topic, topic_id in (await read_ids(self.admin, remembered)).items():
             if self.workspace.topic_states.is_recreated(topic, topic_id):
                 logs[topic].readers = tuple(filter(is_present, logs[topic].readers))
+                logs[topic].place_readers()
 
     async def _read_configs(self, logs: Logs) -> None:
         def needs_config(log: TopicLog) -> bool:
-            positions = (position for reader in log.readers for position in positions_of(log, reader))
-            if not self.search.only_lag and any(line.start < line.end for line in log.partitions.values()):
-                return True
-            return any(position.unread or position.lost for position in positions)
+            if log.is_anyone_behind or self.search.only_lag:
+                return log.is_anyone_behind
+            return any(line.start < line.end for line in log.partitions.values())
 
         wanted = [topic for topic, log in logs.items() if needs_config(log)]
         configs = await read_log_configs(self.admin, self.workspace.defaults, self.cluster, wanted)
@@ -168,6 +173,7 @@ class LogMeasurer:
             for index, timeline in logs[topic].partitions.items():
                 if (by_partition.get(index) or 0) >= timeline.end:
                     timeline.start = timeline.end
+            logs[topic].place_readers()
 
     async def _check_blocked(self, logs: Logs) -> None:
         doubted = {}
@@ -197,6 +203,7 @@ class LogMeasurer:
                     del logs[topic]
                 elif markers := {(index, asked[topic][index]) for index in found if found[index]}:
                     logs[topic].markers |= markers
+                    logs[topic].place_readers()
                     moved.add(topic)
         for topic in self.unreadable.intersection(suspects, logs):
             logs[topic].may_read = False
@@ -204,13 +211,13 @@ class LogMeasurer:
 
     def _suspects(self, log: TopicLog) -> set[tuple[int, int]]:
         """The commits that may be at a marker, where that matters: at the last offset, or an old one."""
-        if log.config is None:
+        if log.config is None or not log.is_anyone_behind:
             return set()
         old_ms = max(risk_times(log.config, self.search), default=0)
         suspects = set()
         for reader in log.readers:
-            for at in positions_of(log, reader):
-                if at.unread and at.commit is Commit.IN_LOG and not at.at_marker:
+            for at in reader.positions:
+                if at.unread and at.committed == at.next_offset:
                     timeline = log.partitions[at.partition]
                     is_old = (
                         not timeline.undated and timeline.bracket(at.next_offset, self.search.now)[0] < old_ms
@@ -224,7 +231,7 @@ class LogMeasurer:
             lags = [lag for reader in log.readers if (lag := lag_of(log, reader, self.search.now)).unread]
             return (min(lag.expires_at_ms or float("inf") for lag in lags), log.topic) if lags else None
 
-        candidates = (log for log in logs.values() if log.config and log.readers and not _is_tiered(log))
+        candidates = (log for log in logs.values() if log.is_anyone_behind and not _is_tiered(log))
         behind = sorted(filter(None, await self.pacer.collect(map(first_expiry, candidates))))
         return [topic for _, topic in behind[:EXACT_TOPICS]]
 

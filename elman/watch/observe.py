@@ -16,7 +16,7 @@ from elman.cluster.admin import Admin
 from elman.cluster.errors import Denied, KafkaError, UnknownTopic, WrongCluster
 from elman.cluster.model import Listing
 from elman.policy.guard import Evidence
-from elman.policy.rules import Selection, is_internal
+from elman.policy.rules import Rule, Selection, is_internal
 from elman.policy.watch.disks import Disk, forecast
 from elman.policy.watch.lag import Lag, lag_of
 from elman.policy.watch.risks import Overdue, RiskKey, SizeLimit, overdue_of, size_limit_of
@@ -34,6 +34,8 @@ from elman.workspace.workspace import Workspace
 
 TRY_READING_EVERY_S = 3600.0
 """How often a topic is tried again that ACLs have kept elman from reading. Each try is in a broker's log."""
+LAG_BATCHES_AT_ONCE = 4
+"""Somebody waits for a look at lag alone, and its batches take less memory."""
 
 
 @dataclass(slots=True)
@@ -107,7 +109,8 @@ class Observer:
         listing = await self._list_topics()
         selection, with_disks = Selection(patterns), not (patterns or only_lag)
         topics = [topic for topic in listing.topics if not is_internal(topic) and topic in selection]
-        watched = set(topics if patterns else await self._managed(topics))
+        rules = await self._rules_of(topics)
+        watched = set(topics) if patterns else rules.keys()
         if not with_disks:
             topics = [topic for topic in topics if topic in watched]
         errors: dict[str, KafkaError] = {}
@@ -121,12 +124,23 @@ class Observer:
         tally = seen.tally = DiskTally(await self._admin.log_dirs()) if with_disks else None
         markers, is_open = workspace.risks.markers(), {*workspace.risks.warnings(), *open_risks}
         measurer = LogMeasurer(
-            workspace, self._admin, listing.cluster, search, starts, groups, markers, self._unreadable, errors
+            workspace,
+            self._admin,
+            listing.cluster,
+            search,
+            rules,
+            starts,
+            groups,
+            markers,
+            self._unreadable,
+            errors,
         )
 
         async def observe_batch(batch: list[str]) -> None:
             sizes = {topic: tally.largest_replicas(topic) for topic in batch} if tally else None
-            logs = await measurer.measure([topic for topic in batch if topic not in errors], sizes)
+            logs = await measurer.measure(
+                [topic for topic in batch if topic not in errors], sizes, exact=len(topics) <= MEASURE_BATCH
+            )
 
             def add(topic: str) -> None:
                 log, error = logs.get(topic), errors.get(topic)
@@ -141,13 +155,17 @@ class Observer:
 
         if only_lag:
             topics = [topic for topic in topics if topic in groups.by_topic]
-        await pipelined(batched(topics, MEASURE_BATCH), observe_batch, BATCHES_AT_ONCE)
+        await pipelined(
+            batched(topics, MEASURE_BATCH),
+            observe_batch,
+            LAG_BATCHES_AT_ONCE if only_lag else BATCHES_AT_ONCE,
+        )
         if tally:
             seen.hidden_topics = await self._hidden(tally.add_the_rest(search.now))
             seen.disks = forecast(tally.directories)
         seen.errors = {
             topic: errors[topic]
-            for topic in sorted(watched.intersection(errors, topics))
+            for topic in sorted(errors.keys() & watched & set(topics))
             if errors[topic].temporary or not isinstance(errors[topic], UnknownTopic)  # It was not deleted.
         }
         return seen
@@ -166,15 +184,18 @@ class Observer:
 
     async def _hidden(self, unlisted: Sequence[str]) -> list[str]:
         """Of the topics on the disks that Kafka has not listed, those that the policy would manage."""
-        answers = await self._admin.describe_topics(await self._managed(unlisted))
+        answers = await self._admin.describe_topics(await self._rules_of(unlisted))
         return [topic for topic, answer in answers.items() if isinstance(answer, Denied)]
 
-    async def _managed(self, topics: Sequence[str]) -> list[str]:
-        managed: list[str] = []
+    async def _rules_of(self, topics: Sequence[str]) -> dict[str, Rule]:
+        """The managed topics among these, each with its rule."""
+        policy, rules = self._workspace.config.policy, {}
         for batch in batched(topics, MEASURE_BATCH):
-            managed += filter(self._workspace.config.policy.rule_for, batch)
+            for topic in batch:
+                if rule := policy.rule_for(topic):
+                    rules[topic] = rule
             await asyncio.sleep(0)
-        return managed
+        return rules
 
 
 def _new_observation(

@@ -45,10 +45,15 @@ class Risk(Shape):
     ]
     headline: str
     advice: Annotated[str, Field(description="What to do next.")]
+    command: Annotated[str | None, Field(description="The command that the advice leads up to.")]
 
     @json_property
     def message(self) -> str:
-        return f"{self.headline}. {self.advice}"
+        return f"{self.headline}. {self.next_step}"
+
+    @property
+    def next_step(self) -> str:
+        return f"{self.advice}: {self.command}" if self.command else self.advice
 
     @property
     def key(self) -> RiskKey:
@@ -147,7 +152,9 @@ def _found(
             continue
         key = RiskKey(RiskKind.UNREAD_EXPIRING, lag.topic, lag.group)
         if is_expiring(lag, seen.search, is_open=key in was_open):
-            words = wording.unread_expiring(lag, now, is_disk_filling=is_disk_filling)
+            words = wording.unread_expiring(
+                lag, now, seen.size_limits.get(lag.topic), is_disk_filling=is_disk_filling
+            )
             yield key, words, lag.unread, lag.expires_at_ms
         if lag.lost:
             yield key._replace(kind=RiskKind.UNREAD_LOST), wording.unread_lost(lag), lag.lost, None

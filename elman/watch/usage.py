@@ -76,7 +76,7 @@ class UsageReport(Shape):
     afford_days: float | None
     """The retention that every topic could have at today's rates before the first disk in sight reaches
     `disk_at`. It is None if no disk is in sight, or nothing is written."""
-    disk_at: float
+    disk_at_ratio: float
     warnings: Sequence[str]
     measured_at_ms: int
     failed: NotInJson[bool]
@@ -92,7 +92,7 @@ class UsageReport(Shape):
             items=sorted(_items(tally, by), key=lambda item: item.order),
             disks=sorted(disks, key=lambda disk: (disk.broker, disk.path or "")),
             afford_days=None if affords_ms == math.inf else round(affords_ms / DAY, 2),
-            disk_at=disk_at,
+            disk_at_ratio=disk_at,
             warnings=[*topic_blind_spots(seen), *disk_blind_spots(seen)],
             measured_at_ms=seen.at_ms,
             failed=has_failed(seen) or not tally.directories,

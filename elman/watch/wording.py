@@ -1,20 +1,20 @@
 """The sentences about risks: a headline that says what is wrong, and advice that says what to do next.
 
-None ends with a full stop, so that a command at its end can be copied.
+Neither ends with a full stop. Advice that has a command leads up to it.
 """
 
 import math
-import shlex
 from typing import NamedTuple
 
 from elman.clock import format_time
-from elman.config.sizes import format_size
+from elman.config.sizes import GIB, MIB, format_size
 from elman.policy.durations import DAY, HOUR, MAX_DURATION_MS, SECOND, format_duration, format_roughly
 from elman.policy.exemptions import Exemption
 from elman.policy.guard import Evidence
 from elman.policy.retention import Retention
 from elman.policy.watch.disks import Disk
-from elman.policy.watch.lag import COMMIT_LABELS, Commit, Lag
+from elman.policy.watch.lag import Lag
+from elman.policy.watch.position import COMMIT_LABELS, Commit
 from elman.policy.watch.risks import Overdue, RiskKey, SizeLimit
 from elman.policy.watch.settings import RiskKind
 from elman.text import count, some_of
@@ -32,6 +32,7 @@ _EVIDENCE = {
 class Words(NamedTuple):
     headline: str
     advice: str
+    command: str | None = None
 
 
 def percent(share: float) -> str:
@@ -62,15 +63,15 @@ def amount(records: int, lag: Lag) -> str:
     return f"up to {records:,}" if lag.is_upper_limit and records else f"{records:,}"
 
 
-def unread_expiring(lag: Lag, now: int, *, is_disk_filling: bool) -> Words:
+def unread_expiring(lag: Lag, now: int, limit: SizeLimit | None, *, is_disk_filling: bool) -> Words:
     assert lag.expires_at_ms is not None
     left_ms, by_size = lag.expires_at_ms - now, lag.expires_at_ms == lag.size_due_at_ms
     when = f"expires in {format_roughly(left_ms)}" if left_ms >= SECOND else "may expire at any moment"
     when += ", by retention.bytes" if by_size else ""
     headline = f"{lag.group} has {amount(lag.unread, lag)} unread in {lag.topic}; the first {when}"
-    command = f"elman topic config set {lag.topic} --config {_to_keep_more(lag, by_size=by_size)}"
+    command = f"elman topic config set {lag.topic} --config {_to_keep_more(lag, limit, by_size=by_size)}"
     caution = ", if the disks have room" if is_disk_filling else ""
-    return Words(headline + _caveats(lag), f"{_restart(lag)}. To gain time{caution}: {command}")
+    return Words(headline + _caveats(lag), f"{_restart(lag)}. To gain time{caution}", command)
 
 
 def unread_lost(lag: Lag) -> Words:
@@ -79,7 +80,9 @@ def unread_lost(lag: Lag) -> Words:
     if lag.unread:
         headline += f", and has {amount(lag.unread, lag)} more unread"
         advice += ". With auto.offset.reset=latest it would skip those too"
-    return Words(headline + _caveats(lag), f"{advice}. To see which offsets are gone: elman lag {lag.topic}")
+    return Words(
+        headline + _caveats(lag), f"{advice}. To see which offsets are gone", f"elman lag {lag.topic}"
+    )
 
 
 def lost_records(topic: str, group: str, records: int, *, is_upper_limit: bool = False) -> str:
@@ -108,51 +111,39 @@ def disk_filling(disk: Disk, *, is_only_disk: bool) -> Words:
     directory = disk.directory
     name, use = disk_name(directory.broker, directory.path, is_only_disk=is_only_disk), directory.use
     headline = f"{name} is {percent(disk.used_ratio)} full, {disk_outlook(disk)}"
-    advice = "Add disk, or keep less. To find the bytes: elman usage --by topic"
-    tenant, top = max(directory.tenants.items(), key=lambda item: item[1].bytes_today, default=(None, use))
     if use.bytes < disk.used_bytes * _MOSTLY and disk.full_in_ms > FORECAST_MS:
-        headline += f"; {format_size(disk.used_bytes - use.bytes)} of it is not in this log directory"
-        advice = (
-            f"A retention can free at most {format_size(use.bytes)}. Look for other files on the volume of "
+        return Words(
+            f"{headline}; {format_size(disk.used_bytes - use.bytes)} of it is not in this log directory",
+            f"A retention can free at most {format_size(use.bytes)}. "
+            f"Look for other files on the volume of {directory.path}, or add disk",
         )
-        advice += f"{directory.path}, or add disk"
-    elif top.bytes_today:
+    tenant, top = max(directory.tenants.items(), key=lambda item: item[1].bytes_today, default=(None, use))
+    if top.bytes_today:
         who = f"tenant {tenant}" if tenant else "topics outside the lanes"
         headline += f"; {who} wrote {percent(top.bytes_today / use.bytes_today)} of today's bytes"
-    return Words(headline, advice)
+    return Words(headline, "Add disk, or keep less. To find the bytes", "elman usage --by topic")
 
 
 def size_limit(topic: str, found: SizeLimit) -> Words:
     limit, reach, needed = format_size(found.limit), format_roughly(found.reach_ms), found.needed_bytes
-    headline = f"retention.bytes ({limit}) has room for about {reach} of {topic}, and its minimum is "
-    command = f"elman topic config set {topic} --config retention.bytes={_setting_size(needed * _HEADROOM)}"
-    advice = f"At this rate the minimum takes {format_size(needed)} in a partition. If the disks have room: "
-    return Words(headline + str(found.bounds.min), advice + command)
+    room = f"retention.bytes ({limit}) has room for about {reach} of {topic}"
+    return Words(
+        f"{room}, and its minimum is {found.bounds.min}",
+        f"At this rate the minimum takes {format_size(needed)} in a partition. If the disks have room",
+        f"elman topic config set {topic} --config {_higher_limit(found.limit, found)}",
+    )
 
 
 def overdue(topic: str, found: Overdue, exemption: Exemption | None, *, is_held: bool, now: int) -> Words:
-    config, maximum = found.config, found.bounds.max
+    maximum = found.bounds.max
     if found.oldest_at_ms is None:
-        cause, advice = _future_stamp(topic, found, now)
-        return Words(f"{topic} may keep records beyond the maximum of {maximum}: {cause}", advice)
-    if not config.deletes:
-        cause = "compaction keeps the last record of each key for ever"
-        advice = f"If old keys may go: elman topic config set {topic} --config cleanup.policy=compact,delete"
-    elif config.longest > maximum and exemption:
-        until = format_time(exemption.expires_at_ms)
-        cause = f"an exemption keeps its retention at {config.longest} until {until}"
-        advice = f"To end that now: elman exempt remove {shlex.quote(exemption.pattern)}"
-    elif config.longest > maximum:
-        keeper = "a hold" if is_held else "a hold, or a sweep that has not run,"
-        cause = f"{keeper} keeps its retention at {config.longest}"
-        advice = f"To see what the cut waits for: elman explain {topic}"
+        what, why = f"may keep records beyond the maximum of {maximum}", _future_stamp(topic, found, now)
     else:
-        cause, advice = _future_stamp(topic, found, now) if found.future else _segment(topic, found)
-    records = f"{'up to ' if config.compacts else ''}{count(found.records, 'record')}"
-    age = format_roughly(now - found.oldest_at_ms)
-    return Words(
-        f"{topic} keeps {records} beyond the maximum of {maximum}, the oldest {age} old: {cause}", advice
-    )
+        records = f"{'up to ' if found.config.compacts else ''}{count(found.records, 'record')}"
+        age = format_roughly(now - found.oldest_at_ms)
+        what = f"keeps {records} beyond the maximum of {maximum}, the oldest {age} old"
+        why = _why_overdue(topic, found, exemption, is_held=is_held, now=now)
+    return why._replace(headline=f"{topic} {what}: {why.headline}")
 
 
 def subject_of(key: RiskKey) -> str:
@@ -168,7 +159,7 @@ def subject_of(key: RiskKey) -> str:
 
 def unchecked(key: RiskKey) -> Words:
     headline = f"{subject_of(key)} when last seen, and that cannot be checked now"
-    return Words(headline, "Take it that this still holds. To see what is in the way: elman doctor")
+    return Words(headline, "Take it that this still holds. To see what is in the way", "elman doctor")
 
 
 def _restart(lag: Lag) -> str:
@@ -183,47 +174,60 @@ def _caveats(lag: Lag) -> str:
     return f" ({'; '.join(notes)})" if notes else ""
 
 
-def _to_keep_more(lag: Lag, *, by_size: bool) -> str:
+def _to_keep_more(lag: Lag, limit: SizeLimit | None, *, by_size: bool) -> str:
     """The arguments of a change that keeps the topic's records for longer, and that no sweep undoes."""
     assert lag.config and lag.bounds
     if by_size:
-        return f"retention.bytes={_setting_size(2 * lag.config.size_limit)}"
+        return _higher_limit(lag.config.size_limit, limit)
     now, maximum = lag.config.longest, lag.bounds.max
     if now.ms * _HEADROOM <= maximum.ms < math.inf:
         return f"retention.ms={maximum}"
-    longer = Retention(min(2 * now.ms, MAX_DURATION_MS))
+    longer = max(lag.bounds.min, Retention(min(2 * now.ms, MAX_DURATION_MS)))
     return f"retention.ms={longer}" + (" --exempt-for 7d --reason TEXT" if longer > maximum else "")
 
 
-def _future_stamp(topic: str, found: Overdue, now: int) -> tuple[str, str]:
-    """The cause and the advice."""
+def _higher_limit(size: float, found: SizeLimit | None) -> str:
+    """A round `retention.bytes`. Both risks of a topic give the same, so neither advice undoes the other."""
+    size = max(2 * size, found.needed_bytes * _HEADROOM if found else 0)
+    unit, name = (GIB, "GiB") if size > 10 * GIB else (MIB, "MiB")
+    return f"retention.bytes={max(1, math.ceil(size / unit))}{name}"
+
+
+def _why_overdue(
+    topic: str, found: Overdue, exemption: Exemption | None, *, is_held: bool, now: int
+) -> Words:
+    """Its headline is the cause. Each command that can lose records shows the loss and asks first."""
+    config, maximum = found.config, found.bounds.max
+    delete = f"elman topic records delete {topic} --older-than {maximum}"
+    if not config.deletes:
+        command = f"elman topic config set {topic} --config cleanup.policy=compact,delete"
+        return Words("compaction keeps the last record of each key for ever", "If old keys may go", command)
+    if config.longest > maximum and exemption:
+        until = format_time(exemption.expires_at_ms)
+        cause = f"an exemption keeps its retention at {config.longest} until {until}"
+        return Words(cause, f"If {exemption.principal} no longer needs those records", delete)
+    if config.longest > maximum:
+        keeper = "a hold" if is_held else "a hold, or a sweep that has not run,"
+        cause = f"{keeper} keeps its retention at {config.longest}"
+        return Words(cause, "To see what the cut waits for", f"elman explain {topic}")
+    if found.future:
+        return _future_stamp(topic, found, now)
+    cause = "a segment expires only with its newest record"
+    room_ms = int(max(HOUR, min(DAY, maximum.ms - config.longest.ms)))
+    if not room_ms < config.segment_ms < math.inf:
+        return Words(f"{cause}, and only at the broker's next check", "To delete them now", delete)
+    advice = f"Set segment.ms={format_duration(room_ms)} for new segments. To delete those records now"
+    return Words(f"{cause}, and segment.ms is {format_duration(int(config.segment_ms))}", advice, delete)
+
+
+def _future_stamp(topic: str, found: Overdue, now: int) -> Words:
     assert found.future
     partition, ahead = found.future
     stamp = (
         f"offset {ahead.offset} of partition {partition} is stamped {format_roughly(int(ahead.at_ms) - now)}"
     )
-    command = f"elman topic config set {topic} --config retention.bytes=SIZE"
-    return (
+    return Words(
         f"{stamp} in the future, and its segment and all later ones wait for that time",
-        f"Fix the producer's clock. A size limit gets past such a segment: {command}",
+        "Fix the producer's clock. A size limit gets past such a segment",
+        f"elman topic config set {topic} --config retention.bytes=SIZE",
     )
-
-
-def _segment(topic: str, found: Overdue) -> tuple[str, str]:
-    """The cause and the advice."""
-    config, maximum = found.config, found.bounds.max
-    cause = "a segment expires only with its newest record"
-    delete = f"elman topic records delete {topic} --older-than {maximum}"
-    room_ms = int(max(HOUR, min(DAY, maximum.ms - config.longest.ms)))
-    if not room_ms < config.segment_ms < math.inf:
-        return f"{cause}, and only at the broker's next check", f"To delete them now: {delete}"
-    return (
-        f"{cause}, and segment.ms is {format_duration(int(config.segment_ms))}",
-        f"Set segment.ms={format_duration(room_ms)} for new segments. To delete those records now: {delete}",
-    )
-
-
-def _setting_size(size: float) -> str:
-    """A round size of at least this much, in one word."""
-    unit, name = (2**30, "GiB") if size > 10 * 2**30 else (2**20, "MiB")
-    return f"{max(1, math.ceil(size / unit))}{name}"

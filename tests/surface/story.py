@@ -90,6 +90,7 @@ topic records list orders --partition 0 --offset 0 --json
 topic records delete orders --partition 0 --before-offset 1 --dry-run --json
 topic records delete orders --partition 0 --before-offset 1 --yes --json
 topic records delete orders --partition 0 --before-offset 99 --yes --json
+topic records delete orders missing --older-than 7d --dry-run --json
 topic apply -f topics.yaml --dry-run --json
 topic apply -f topics.yaml --json
 topic export orders invoices --json
@@ -110,6 +111,9 @@ GET /health
 GET /ready
 GET /admin/cluster
 GET /admin/overview
+GET /admin/risks?limit=1
+GET /admin/lag?topic=events.acme.audit
+GET /admin/usage?by=broker
 GET /admin/nodes
 GET /admin/nodes/node-1
 GET /admin/nodes/missing
@@ -231,6 +235,11 @@ class Story:
         self.cluster.refuses_state = False
         run("apply")
 
+        self.cluster.commit_offsets("parsec", "events.acme.audit", {0: 0})
+        asyncio.run(self.cluster.delete_records("events.acme.audit", {0: 1}))
+        for command in ("risks", "lag events.acme.audit", "lag missing", "usage"):
+            self._command(f"{command} --json")
+
     def _command(self, command, remark=None):
         code, stdout = run(command)
         shown = pretty(json.loads(without_prose(stdout))) if stdout and "--json" in command else stdout
@@ -267,7 +276,8 @@ class Story:
     def _swept_node(self):
         records = self._records("_elman.nodes")
         node = json.loads(records[-1].value) if records else {}
-        return node if node.get("ready") and node.get("lastSweep") else None
+        has_announced = any(b'"action": "lost"' in line.value for line in self._records("_elman.audit"))
+        return node if node.get("ready") and node.get("lastWatch") and has_announced else None
 
     def _reload(self):
         """Edits go through the environment, since the daemon would race the request to an edited file."""

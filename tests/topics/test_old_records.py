@@ -60,6 +60,7 @@ def test_one_question_covers_all_topics_and_a_bad_one_stops_no_other(kafka, elma
     assert "add --yes" in inline(elman, *command, expect=2).stderr
     refused = inline(elman, *command, answer="n", expect=1).stderr
     assert f"not yet read by {tenant}" in refused
+    assert "Old means older than 7d, so stamped before 20" in refused
     assert "In all about 5 records of 2 topics may be lost" in refused
     assert [witness.watermarks(topic) for topic in (mixed, idle)] == [(0, 4), (0, 3)]
 
@@ -138,6 +139,18 @@ async def test_young_records_stay_behind_a_future_stamp_and_after_its_deletion(l
     assert await live.admin.list_offsets({hidden: int(time.time() * 1000) - WEEK}) == {hidden: {0: None}}
     (item,) = await purge(live, hidden)
     assert (item.records, witness.watermarks(hidden)) == (2, (3, 6))
+
+
+async def test_young_aborted_records_stay_where_the_search_is_blind(live, kafka, tenant):
+    witness = kafka.witness
+    topic = witness.create_topic(f"{tenant}-a", {"segment.ms": MINUTE}, retention=-1)
+    witness.produce(topic, ages=[-MINUTE, 9 * DAY])
+    witness.produce(topic, ages=[-5 * MINUTE] * 3, transaction="abort")
+    delete_before(witness, topic, 1)
+    assert await live.admin.list_offsets({topic: int(time.time() * 1000) - WEEK}) == {topic: {0: None}}
+
+    await purge(live, topic)
+    assert witness.watermarks(topic) == (2, 6)
 
 
 async def test_records_without_a_timestamp_stay(live, kafka, tenant):

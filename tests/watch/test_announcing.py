@@ -141,6 +141,13 @@ async def test_a_warning_that_a_longer_retention_ends_does_not_blame_an_earlier_
     )
 
 
+async def test_a_look_that_fails_as_a_whole_is_a_blind_spot(admin, stuck, tmp_path):
+    leader = Leader(admin, tmp_path)
+    with mock.patch.object(admin, "log_dirs", side_effect=DOWN):
+        assert (await leader.round(), leader.metric("elman_blind_spots")) == ([], 1)
+    assert (len(await leader.round()), leader.metric("elman_blind_spots")) == (1, 0)
+
+
 async def test_a_warning_ends_with_its_topic(admin, stuck, tmp_path):
     leader = Leader(admin, tmp_path)
     await leader.round()

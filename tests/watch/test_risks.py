@@ -100,7 +100,7 @@ async def test_a_size_limit_that_will_reach_a_group_that_is_behind_is_a_risk_and
     assert (risk.risk, risk.group) == ("unread_expiring", "stuck")
     assert risk.due_at_ms - now_ms() == pytest.approx(2 * HOUR, abs=MINUTE)
     assert "by retention.bytes" in risk.headline
-    assert risk.advice.endswith("retention.bytes=1MiB")
+    assert risk.command.endswith("retention.bytes=1MiB")
 
 
 @pytest.mark.parametrize(("span_ms", "is_risk"), [(6 * HOUR, True), (2 * DAY, False)])
@@ -240,3 +240,15 @@ async def test_with_no_managed_topic_no_risk_is_not_all_is_well(admin):
     await fill(admin, "billing", [0])
 
     assert "no topic is managed" in (await elman.risks(admin)).warnings[0]
+
+
+async def test_two_risks_of_one_size_limit_advise_the_same_and_an_exemption_is_not_advised_away(admin):
+    await fill(admin, TOPIC, evenly(200, 2 * HOUR), {"retention.bytes": 200 * KIB}, size=KIB - RECORD)
+    admin.commit_offsets("stuck", TOPIC, {0: 0})
+    replay = await fill(admin, "events.acme.replay", [20 * DAY, 5 * DAY])
+    await elman.AuditedAdmin(admin).set_config(replay, {"retention.ms": "30d"}, exempt_for="1h")
+
+    assert [risk.command for risk in (await elman.risks(admin)).items] == [
+        *[f"elman topic config set {TOPIC} --config retention.bytes=3MiB"] * 2,
+        f"elman topic records delete {replay} --older-than 7d",
+    ]

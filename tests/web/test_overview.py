@@ -34,12 +34,19 @@ def test_the_overview_has_the_sums_and_what_stands_out_and_is_kept(elman, kafka,
     assert found["nodes"] == len(api.get("/admin/nodes")["items"])
     assert (found["mostBytes"][0]["topic"], found["mostBytes"][0]["records"]) == (big, 3)
     assert found["bytes"] > found["mostBytes"][0]["bytes"] > 2_700_000
-    assert found["mostLag"][0] == {"topic": behind, "group": f"{tenant}-slow", "lag": 4990, "lost": 0}
+    assert found["mostLag"][0] == {
+        "topic": behind,
+        "group": f"{tenant}-slow",
+        "lag": 4990,
+        "lost": 0,
+        "atMost": False,
+    }
     oldest = witness.consume(urgent)[1].timestamp()[1]
     assert found["closestToExpiry"][0] == {
         "topic": urgent,
         "group": f"{tenant}-down",
         "unread": 2,
+        "atMost": False,
         "oldestUnreadAtMs": oldest,
         "expiresAtMs": oldest + 10 * DAY,
     }

@@ -47,6 +47,6 @@ def test_one_topic_can_be_asked_for_even_if_it_is_not_managed(api):
 
 
 def test_a_risk_is_gone_as_soon_as_its_advice_is_followed(api):
-    assert api.get("/admin/risks", topic=TOPICS[0])["items"][0]["advice"].endswith("retention.ms=7d")
+    assert api.get("/admin/risks", topic=TOPICS[0])["items"][0]["command"].endswith("retention.ms=7d")
     api.call("PATCH", f"/admin/topics/{TOPICS[0]}", {"configs": {"retention.ms": "7d"}})
     assert api.get("/admin/risks", topic=TOPICS[0])["items"] == []

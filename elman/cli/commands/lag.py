@@ -11,7 +11,7 @@ from elman.cli.options import Command, json_option
 from elman.cli.output import Cell, Exit
 from elman.policy.durations import SECOND, format_roughly
 from elman.policy.rules import is_pattern
-from elman.policy.watch.lag import COMMIT_LABELS, Commit
+from elman.policy.watch.position import COMMIT_LABELS, Commit
 from elman.watch.lag import GroupLag, LagReport
 from elman.watch.reports import report_lag
 

@@ -56,7 +56,7 @@ def _show(report: UsageReport, by: By, *, show_all: bool) -> None:
     if (days := report.afford_days) is not None:
         disks = "The disks in sight" if any(disk.error for disk in report.disks) else "These disks"
         output.line()
-        limit = f" of every topic at today's rates, before one is {percent(report.disk_at)} full."
+        limit = f" of every topic at today's rates, before one is {percent(report.disk_at_ratio)} full."
         output.line((f"{disks} afford {_days(days)}", "bold"), limit)
 
 
@@ -81,7 +81,7 @@ def _disk_row(disk: DiskUsage, report: UsageReport) -> list[Cell]:
     return [
         *place,
         format_size(disk.total_bytes),
-        (percent(used), "bold yellow") if used > report.disk_at else percent(used),
+        (percent(used), "bold yellow") if used > report.disk_at_ratio else percent(used),
         _size(disk.log_bytes),
         _size(disk.bytes_per_day),
         (disk.outlook or "", "bold yellow") if is_soon else disk.outlook or "",

@@ -16,7 +16,7 @@ from elman.cli.topic.partitions import partitions
 from elman.cli.topic.records import records
 from elman.config.sizes import format_size
 from elman.policy.rules import Bounds
-from elman.policy.watch.lag import COMMIT_LABELS, Commit
+from elman.policy.watch.position import COMMIT_LABELS, Commit
 from elman.text import some_of
 from elman.topics.read.catalog import (
     TopicDetail,

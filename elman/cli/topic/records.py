@@ -158,6 +158,9 @@ def _delete_by_age(
 ) -> None:
     async def work(workspace: Workspace) -> Purge:
         shown = await preview_old_records(workspace, topics, age_ms)
+        if any(item.losses for item in shown.items):
+            before = format_time(shown.cutoff_ms)
+            output.say(f"Old means older than {format_duration(age_ms)}, so stamped before {before}.")
         warn_of_notes(shown.items)
         operation.consent({item.topic: item.losses for item in shown.items}, yes=yes)
         if dry_run:

@@ -7,6 +7,7 @@ import base64
 import struct
 import sys
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from elman.cluster.codes import ErrorCode, topic_error
@@ -66,28 +67,36 @@ def read_names(reader: Reader) -> Iterator[str]:
 
 
 def read_topics(reader: Reader) -> Iterator[tuple[str, Layout | KafkaError]]:
-    """Yields each topic's name, with its partitions or its error. Equal partitions are one object."""
+    """Yields each topic's name, with its partitions or its error. Equal layouts are one object."""
     data, count_at = reader.data, _COUNT.unpack_from
-    seen: dict[bytes, Partition] = {}
+    layouts: dict[bytes, Layout] = {}
+    partitions: dict[bytes, Partition] = {}
     for _ in reader.items():
         code, name = reader.int16(), reader.string()
-        reader.take(1)  # is_internal
-        partitions = []
-        for _ in reader.items():
-            at = reader.position  # These steps skip one partition, as in `read_names`.
+        reader.position += 1  # is_internal
+        edges = [at := reader.position + 4]
+        for _ in reader.items():  # These steps skip one partition, as in `read_names`.
             at += 14 + 4 * count_at(data, at + 10)[0]
             at += 4 + 4 * count_at(data, at)[0]
             at += 4 + 4 * count_at(data, at)[0]
-            raw = reader.take(at - reader.position)
-            partitions.append(seen.get(raw) or seen.setdefault(raw, _read_partition(Reader(raw))))
-        partitions.sort(key=lambda partition: partition.index)
-        if any(partition.index != index for index, partition in enumerate(partitions)):
-            raise ValueError("the partitions are not numbered from 0")
-        if code or not partitions:
+            edges.append(at)
+        raw = reader.take(at - edges[0])
+        if (layout := layouts.get(raw)) is None:
+            layout = layouts[raw] = _layout([data[start:end] for start, end in pairwise(edges)], partitions)
+        if code or not layout:
             yield name, topic_error(code or ErrorCode.LEADER_NOT_AVAILABLE, name, "Describe")
         else:
-            yield name, tuple(partitions)
+            yield name, layout
     reader.end()
+
+
+def _layout(encoded: list[bytes], seen: dict[bytes, Partition]) -> Layout:
+    """Equal partitions are one object too, which `seen` holds."""
+    partitions = [seen.get(raw) or seen.setdefault(raw, _read_partition(Reader(raw))) for raw in encoded]
+    partitions.sort(key=lambda partition: partition.index)
+    if any(partition.index != index for index, partition in enumerate(partitions)):
+        raise ValueError("the partitions are not numbered from 0")
+    return tuple(partitions)
 
 
 def ids_request(topics: Sequence[str]) -> bytes:

@@ -152,10 +152,14 @@ class Reader:
         return values
 
     def int16(self) -> int:
-        return int(self.fields(INT16)[0])
+        number: int = INT16.unpack_from(self.data, self.position)[0]
+        self.position += 2
+        return number
 
     def int32(self) -> int:
-        return int(self.fields(INT32)[0])
+        number: int = INT32.unpack_from(self.data, self.position)[0]
+        self.position += 4
+        return number
 
     def take(self, size: int) -> bytes:
         start, self.position = self.position, self.position + size
@@ -168,10 +172,8 @@ class Reader:
         return None if size == -1 else self.take(size).decode()
 
     def string(self) -> str:
-        text = self.optional_string()
-        if text is None:
-            raise ValueError("a name is null")
-        return text
+        """A null has the length -1, which `take` refuses."""
+        return self.take(self._varint() - 1 if self.flexible else self.int16()).decode()
 
     def blob(self) -> bytes:
         size = self.int32()

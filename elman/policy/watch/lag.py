@@ -2,66 +2,12 @@
 
 import math
 from dataclasses import dataclass
-from enum import StrEnum
-from typing import NamedTuple
 
 from elman.policy.guard import Evidence
 from elman.policy.rules import Bounds
 from elman.policy.watch.growth import growth_of
+from elman.policy.watch.position import Position
 from elman.policy.watch.topic_log import LogConfig, Reader, TopicLog
-
-
-class Commit(StrEnum):
-    """Where a commit lies. Unless it is in the log, the group may need every record from the start."""
-
-    IN_LOG = "in_log"
-    MISSING = "missing"
-    BEFORE_START = "before_start"
-    PAST_END = "past_end"
-
-
-COMMIT_LABELS = {
-    Commit.MISSING: "no commit",
-    Commit.BEFORE_START: "commit before the log's start",
-    Commit.PAST_END: "commit past the log's end",
-}
-
-
-class Position(NamedTuple):
-    """A group's place in one partition."""
-
-    partition: int
-    start: int
-    end: int
-    committed: int | None
-    at_marker: bool = False
-    """The committed offset is that of a transaction marker, which no consumer is given."""
-
-    @property
-    def needed(self) -> int | None:
-        """The first offset that the group has not passed, whether or not the log still has it."""
-        return self.committed + 1 if self.at_marker and self.committed is not None else self.committed
-
-    @property
-    def commit(self) -> Commit:
-        if (needed := self.needed) is None:
-            return Commit.MISSING
-        if needed < self.start:
-            return Commit.BEFORE_START
-        return Commit.PAST_END if needed > self.end else Commit.IN_LOG
-
-    @property
-    def next_offset(self) -> int:
-        needed = self.needed
-        return needed if needed is not None and self.start <= needed <= self.end else self.start
-
-    @property
-    def unread(self) -> int:
-        return self.end - self.next_offset
-
-    @property
-    def lost(self) -> int:
-        return 0 if (needed := self.needed) is None else max(0, self.start - needed)
 
 
 @dataclass(frozen=True, slots=True)
@@ -105,17 +51,8 @@ class Lag:
         return self.config is not None and self.config.compacts
 
 
-def positions_of(log: TopicLog, reader: Reader) -> tuple[Position, ...]:
-    positions = []
-    for partition, timeline in log.partitions.items():
-        committed = reader.offsets.get(partition)
-        at_marker = (partition, committed) in log.markers
-        positions.append(Position(partition, timeline.start, timeline.end, committed, at_marker))
-    return tuple(positions)
-
-
 def lag_of(log: TopicLog, reader: Reader, now: int) -> Lag:
-    positions = positions_of(log, reader)
+    positions = reader.positions
     behind = [position for position in positions if position.unread]
     lost = sum(position.lost for position in positions)
     if not (behind or lost):

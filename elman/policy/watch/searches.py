@@ -10,9 +10,8 @@ from dataclasses import dataclass
 
 from elman.policy.durations import DAY, HOUR, MINUTE, SECOND
 from elman.policy.watch.growth import RATE_WINDOWS_MS
-from elman.policy.watch.lag import positions_of
 from elman.policy.watch.settings import RELAXED
-from elman.policy.watch.timeline import FUTURE_MS, Bracket, Timeline
+from elman.policy.watch.timeline import FUTURE_MS, Timeline
 from elman.policy.watch.topic_log import LogConfig, TopicLog
 
 OVERDUE_GRACE_MS = HOUR
@@ -33,18 +32,18 @@ class Search:
 
 def next_searches(log: TopicLog, search: Search, *, exact: bool = False) -> dict[int, int]:
     """The time to ask for next in each partition that has one. With `exact`, dates are to the second."""
-    if log.config is None:
+    if (config := log.config) is None:
         return {}
-    unread = _first_unread(log)
-    wanted = {partition for offsets in unread for partition in offsets} if search.only_lag else log.partitions
-    times = {}
-    for partition in wanted:
-        timeline = log.partitions[partition]
-        for at_ms in _standard_times(log, log.config, timeline, search):
-            if timeline.since(at_ms) is None:
-                times[partition] = max(0, at_ms)
-                break
-    return times or _narrowing(log, log.config, unread, search, exact)
+    if search.only_lag and not config.is_size_limited:
+        times = _reaching_back(log, config, search.now)
+    else:
+        times = {}
+        for partition, timeline in log.partitions.items():
+            for at_ms in _standard_times(log, config, timeline, search):
+                if timeline.since(at_ms) is None:
+                    times[partition] = max(0, at_ms)
+                    break
+    return times or (_narrowing(log, config, search, exact) if log.is_anyone_behind else {})
 
 
 def risk_times(config: LogConfig, search: Search) -> list[int]:
@@ -62,8 +61,6 @@ def _standard_times(log: TopicLog, config: LogConfig, timeline: Timeline, search
     """The oldest comes first, since its answer often settles the later ones."""
     now = search.now
     yield 0
-    if search.only_lag and not config.is_size_limited:
-        return
     for window_ms in RATE_WINDOWS_MS:
         yield now - window_ms
     yield now + FUTURE_MS
@@ -74,44 +71,40 @@ def _standard_times(log: TopicLog, config: LogConfig, timeline: Timeline, search
             yield log.bounds.min.cutoff_ms(now)
 
 
-def _first_unread(log: TopicLog) -> list[dict[int, int]]:
-    """For each group that is behind, its first unread offset in each partition that has one."""
-    groups = (
-        {
-            position.partition: position.next_offset
-            for position in positions_of(log, reader)
-            if position.unread
-        }
-        for reader in log.readers
-    )
-    return [offsets for offsets in groups if offsets]
+def _reaching_back(log: TopicLog, config: LogConfig, now: int) -> dict[int, int]:
+    """Most groups are only a little behind, and one search of the recent past dates them well enough."""
+    recent_ms = max(0, now - int(_rough_ms(config.lifetime_ms) * (1 - ROUGH_SHARE)))
+    times = {}
+    for reader in log.readers:
+        for at in reader.positions:
+            if at.unread and not (timeline := log.partitions[at.partition]).reaches(at.next_offset):
+                times[at.partition] = 0 if timeline.since(recent_ms) else recent_ms
+    return times
 
 
-def _narrowing(
-    log: TopicLog, config: LogConfig, unread: list[dict[int, int]], search: Search, exact: bool
-) -> dict[int, int]:
+def _narrowing(log: TopicLog, config: LogConfig, search: Search, exact: bool) -> dict[int, int]:
     """In each partition, split the widest bracket that may hold some group's oldest unread record."""
     decisive = risk_times(config, search)
     widest: dict[int, tuple[float, int]] = {}
-    for offsets in unread:
+    for reader in log.readers:
         brackets = {
-            partition: log.partitions[partition].bracket(offset, search.now)
-            for partition, offset in offsets.items()
-            if not log.partitions[partition].undated
+            at.partition: timeline.bracket(at.next_offset, search.now)
+            for at in reader.positions
+            if at.unread and not (timeline := log.partitions[at.partition]).undated
         }
         oldest_by_ms = min((bracket.latest_ms for bracket in brackets.values()), default=0)
-        for partition, bracket in brackets.items():
-            earliest, latest = bracket
+        for partition, (earliest, latest) in brackets.items():
             if earliest > oldest_by_ms:
                 continue
             if within := [at_ms for at_ms in decisive if earliest < at_ms <= latest]:
                 widest[partition] = math.inf, within[0]
-            elif latest - earliest > (SECOND if exact else _rough_ms(config, bracket, search.now)):
+            elif latest - earliest > (
+                SECOND if exact else _rough_ms(earliest + config.lifetime_ms - search.now)
+            ):
                 split = latest - earliest, (earliest + latest + 1) // 2
                 widest[partition] = max(widest.get(partition, split), split)
     return {partition: at_ms for partition, (_, at_ms) in widest.items()}
 
 
-def _rough_ms(config: LogConfig, bracket: Bracket, now: int) -> float:
-    left_ms = bracket.earliest_ms + config.lifetime_ms - now
+def _rough_ms(left_ms: float) -> float:
     return max(MINUTE, min(DAY, left_ms * ROUGH_SHARE))

@@ -85,7 +85,8 @@ class Timeline:
 
         That happens when they have no timestamps, and while a deleted record blocks the searches.
         """
-        return self.start < self.end and (self.oldest_at_ms is None or self._blocker is not None)
+        has_found_any = bool(self._answers) and self._answers[0].offset < self.end
+        return self.start < self.end and (not has_found_any or self._blocker is not None)
 
     def future(self, now: int) -> Answer | None:
         """The first record that is stamped in the future, if one was found."""
@@ -94,8 +95,13 @@ class Timeline:
         found = self.since(now + FUTURE_MS)
         return found if found and found.offset < self.end else None
 
+    def reaches(self, offset: int) -> bool:
+        """Whether a search has gone back as far as the offset, or as far as any can."""
+        first = self._answers[0] if self._answers else None
+        return first is not None and (first.offset <= offset or first.asked_ms == 0)
+
     def bracket(self, offset: int, now: int) -> Bracket:
-        """Where the offset's stamp lies. The log must not be `undated`."""
+        """Where the offset's stamp lies. The searches must reach it, and the log not be `undated`."""
         answers = self._answers
         index = max(1, bisect_right(answers, offset, key=_OFFSET))
         before = answers[index - 1]

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from elman.policy.guard import Evidence
 from elman.policy.retention import Retention
 from elman.policy.rules import Bounds
+from elman.policy.watch.position import Position
 from elman.policy.watch.timeline import Timeline
 
 
@@ -37,7 +38,7 @@ class LogConfig:
         return self.deletes and self.size_limit < math.inf
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Reader:
     """One consumer group's commits in the topic."""
 
@@ -46,6 +47,8 @@ class Reader:
     evidence: Evidence = Evidence.COMMITS
     has_left: bool = False
     """The group has members, and none of them subscribes to the topic."""
+    positions: tuple[Position, ...] = ()
+    """`TopicLog.place_readers` fills it in."""
 
 
 @dataclass(slots=True)
@@ -67,6 +70,21 @@ class TopicLog:
     """The partition and the offset of each transaction marker at which a group has stopped."""
     may_read: bool = True
     """False if ACLs kept elman from looking for such markers."""
+    is_anyone_behind: bool = False
+    """Whether some group has unread or lost records."""
+
+    def place_readers(self) -> None:
+        """Work out each group's positions. Call it again when the offsets or the markers have changed."""
+        self.is_anyone_behind = False
+        for reader in self.readers:
+            positions = []
+            for partition, timeline in self.partitions.items():
+                committed = reader.offsets.get(partition)
+                at_marker = (partition, committed) in self.markers
+                at = Position.of(partition, timeline.start, timeline.end, committed, at_marker=at_marker)
+                self.is_anyone_behind = self.is_anyone_behind or at.unread > 0 or at.lost > 0
+                positions.append(at)
+            reader.positions = tuple(positions)
 
     def record_bytes(self, partition: int) -> float | None:
         """The size of an average record on disk, or None if there is nothing to go by."""

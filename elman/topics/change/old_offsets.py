@@ -84,16 +84,16 @@ async def find_boundaries(
 
 
 async def read_while_old(admin: Admin, topic: str, index: int, start: int, end: int, cutoff_ms: int) -> int:
-    """Read from `start` up to `end`, and return the offset of the first record that is young or undated."""
+    """Read from `start` up to `end`, and return the first offset that is not shown to have an old record.
+
+    A read leaves out the records of aborted transactions, which may be young, so a gap ends it too.
+    """
     offset = start
-    while offset < end:
-        page = await admin.read_records(topic, index, offset, end - offset)
+    while offset < end and (page := await admin.read_records(topic, index, offset, end - offset)).records:
         for record in page.records:
-            if record.timestamp_ms is None or record.timestamp_ms >= cutoff_ms:
-                return min(record.offset, end)
-        if page.next_offset <= offset:
-            break
-        offset = page.next_offset
+            if record.offset != offset or record.timestamp_ms is None or record.timestamp_ms >= cutoff_ms:
+                return min(offset, end)
+            offset += 1
     return min(offset, end)
 
 

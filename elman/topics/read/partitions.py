@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from elman.cluster.errors import KafkaError
 from elman.cluster.model import Edge
 from elman.policy.measured import CommittedOffsets
-from elman.policy.watch.lag import Commit, Position
+from elman.policy.watch.position import Commit, Position
 from elman.shapes import Shape
 from elman.state.group_offsets import unseen_readers
 from elman.topics.targets import layout_of
@@ -114,5 +114,5 @@ def _progress(
     is_vanished = commits.vanished_at_ms is not None
     if start is None or end is None:
         return GroupProgress(group, committed, None, None, None, is_vanished)
-    at = Position(index, start, end, committed, (index, committed) in markers)
+    at = Position.of(index, start, end, committed, at_marker=(index, committed) in markers)
     return GroupProgress(group, committed, at.unread, at.lost, at.commit, is_vanished)

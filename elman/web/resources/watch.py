@@ -70,9 +70,9 @@ class UsagePage(WatchPage):
     disks: Sequence[DiskUsage]
     afford_days: Annotated[
         float | None,
-        Field(description="The retention that all topics could have at today's rates, up to `diskAt`."),
+        Field(description="The retention that all topics could have at today's rates, up to `diskAtRatio`."),
     ]
-    disk_at: Annotated[float, Field(description="The share of a disk above which it is a risk.")]
+    disk_at_ratio: Annotated[float, Field(description="The share of a disk above which it is a risk.")]
 
 
 async def list_risks(context: RequestContext, params: RiskQuery) -> RisksPage:
@@ -114,7 +114,7 @@ async def list_usage(context: RequestContext, params: UsageQuery) -> UsagePage:
         total=len(report.items),
         disks=report.disks,
         afford_days=report.afford_days,
-        disk_at=report.disk_at,
+        disk_at_ratio=report.disk_at_ratio,
         warnings=report.warnings,
         measured_at_ms=report.measured_at_ms,
     )

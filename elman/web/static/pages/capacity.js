@@ -18,7 +18,7 @@ const LISTS = new Map([
   ["topic", { label: "Topics", title: "Topic", name: (item) => topicLink(item.topic) }],
 ]);
 
-function afforded({ affordDays, diskAt, disks }) {
+function afforded({ affordDays, diskAtRatio: diskAt, disks }) {
   const seen = disks.filter((disk) => !disk.error);
   const [who, limit] = [seen.length < disks.length ? "The disks in sight" : "These disks", `${percent(diskAt)} (disk_at)`];
   if (!seen.length) return ["What the disks afford is unknown", "No disk is in sight."];

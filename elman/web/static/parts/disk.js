@@ -51,7 +51,7 @@ function frame({ broker, path }, aside, ...content) {
   return el("article", { class: "card disk" }, el("header", {}, title, aside), content);
 }
 
-export function diskCard(disk, { diskAt }) {
+export function diskCard(disk, { diskAtRatio: diskAt }) {
   if (disk.error) return frame(disk, badge("held", "cannot be seen"), el("p", {}, "Its use and its forecast are unknown: ", el("bdi", {}, sentence(disk.error))));
   const risk = riskWith({ broker: disk.broker, path: disk.path });
   const state = el("p", { class: "outlook" }, risk && riskBadge(risk), el("b", {}, `${percent(disk.usedBytes / disk.totalBytes)} full, ${disk.outlook}`));

@@ -44,10 +44,8 @@ export function riskBadge(risk, label = kindOf(risk.risk).label) {
   return badge(SHAPES[toneOf(risk)], label);
 }
 
-/** The command is what follows the last colon, so a group's name, which comes earlier, cannot pose as one. */
-function nextStep({ advice }) {
-  const [, words, line] = advice.match(/^(.*:) (elman [a-z].*)$/s) ?? [];
-  return el("div", { class: "advice" }, el("p", {}, el("bdi", {}, words ?? sentence(advice))), line && command(line));
+function nextStep({ advice, command: line }) {
+  return el("div", { class: "advice" }, el("p", {}, el("bdi", {}, line ? `${advice}:` : sentence(advice))), line && command(line));
 }
 
 function link({ topic }) {

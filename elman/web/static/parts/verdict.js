@@ -65,8 +65,8 @@ function headline({ cluster, plan, risks }, warnings) {
   if (areRisksInDoubt()) return ["warn", "Risks are unknown"];
   if (drift && cluster.dryRun) return ["warn", `${count(drift, "correction is", "corrections are")} due`];
   if (drift) return ["busy", `Correcting ${count(drift, "topic")}`];
-  if (risks?.warnings.length) return ["warn", "elman cannot see everything"];
   if (!plan.total) return ["idle", "No topic is managed"];
+  if (risks?.warnings.length) return ["warn", "elman cannot see everything"];
   if (warnings.length) return ["warn", `${count(warnings.length, "warning")} to read`];
   if (!risks) return ["idle", "Looking for risks…"];
   if (notice) return ["info", `${count(notice, "notice")}, no warning`];
