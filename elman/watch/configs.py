@@ -10,18 +10,19 @@ from elman.cluster.model import Cluster, TopicConfig
 from elman.policy.decide import Setting, has_cleanup_policy
 from elman.policy.watch.topic_log import LogConfig
 from elman.workspace.defaults import BrokerDefaults
-from elman.workspace.describe import KEYS_WITH_LIMITS, limits_of
+from elman.workspace.describe import SWEEP_KEYS, limits_of
 
-_KEYS = tuple(dict.fromkeys((*KEYS_WITH_LIMITS, "segment.ms", "segment.bytes", "local.retention.bytes")))
+_LAG_KEYS = (*SWEEP_KEYS, "retention.bytes", "remote.storage.enable")
+_KEYS = (*_LAG_KEYS, "segment.ms", "segment.bytes", "local.retention.ms", "local.retention.bytes")
 
 
 async def read_log_configs(
-    admin: Admin, defaults: BrokerDefaults, cluster: Cluster, topics: Sequence[str]
+    admin: Admin, defaults: BrokerDefaults, cluster: Cluster, topics: Sequence[str], *, only_lag: bool
 ) -> dict[str, LogConfig | KafkaError]:
-    """Topics with equal configs share one object."""
+    """Equal configs are one object. With `only_lag`, the keys that only a forecast needs are not read."""
     if not topics:
         return {}
-    described = await admin.describe_configs(topics, _KEYS)
+    described = await admin.describe_configs(topics, _LAG_KEYS if only_lag else _KEYS)
     settings = await defaults.settings(cluster, described)
     found: dict[str, LogConfig | KafkaError] = {}
     shared: dict[tuple[int, Setting], LogConfig] = {}

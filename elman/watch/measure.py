@@ -130,7 +130,9 @@ class LogMeasurer:
             return any(line.start < line.end for line in log.partitions.values())
 
         wanted = [topic for topic, log in logs.items() if needs_config(log)]
-        configs = await read_log_configs(self.admin, self.workspace.defaults, self.cluster, wanted)
+        configs = await read_log_configs(
+            self.admin, self.workspace.defaults, self.cluster, wanted, only_lag=self.search.only_lag
+        )
         for topic, config in self._without_failed(configs, logs).items():
             logs[topic].config = config
 

@@ -58,7 +58,7 @@ class Observation:
     """The stamp of the first record of each topic that was asked for by a name or a pattern."""
     markers: dict[str, Markers] = field(default_factory=dict)
     records: int = 0
-    """In all topics that were measured."""
+    """In all topics that were measured, unless only lag was asked for."""
     tally: DiskTally | None = None
     """None if the disks were not looked at."""
     disks: list[Disk] = field(default_factory=list)
@@ -220,7 +220,8 @@ def _add_log(
     topic, now, only_lag = log.topic, seen.at_ms, seen.search.only_lag
     lags = [lag_of(log, reader, now) for reader in log.readers]
     seen.lags += [lag for lag in lags if only_lag or is_named or lag.unread or lag.lost]
-    seen.records += sum(timeline.end - timeline.start for timeline in log.partitions.values())
+    if not only_lag:
+        seen.records += sum(timeline.end - timeline.start for timeline in log.partitions.values())
     if log.markers:
         seen.markers[topic] = log.markers
     if log.config is None or not is_watched:

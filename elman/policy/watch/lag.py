@@ -1,7 +1,7 @@
 """How far behind one consumer group is in one topic: what it has yet to read, and what it never will."""
 
 import math
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from elman.policy.guard import Evidence
 from elman.policy.rules import Bounds
@@ -10,8 +10,7 @@ from elman.policy.watch.position import Position
 from elman.policy.watch.topic_log import LogConfig, Reader, TopicLog
 
 
-@dataclass(frozen=True, slots=True)
-class Lag:
+class Lag(NamedTuple):
     topic: str
     group: str
     positions: tuple[Position, ...]
