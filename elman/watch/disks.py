@@ -46,8 +46,8 @@ class DiskTally:
         self.unseen: list[Unseen] = []
         self.topics: dict[str, TopicUse] = {}
         self._live = set(by_broker)
-        self._sizes: list[Mapping[str, tuple[tuple[int, int], ...]]] = []
-        """What each of `directories` holds."""
+        self._sizes: list[dict[str, tuple[tuple[int, int], ...]]] = []
+        """What each of `directories` holds of the topics that have not been added yet."""
         for broker, log_dirs in sorted(by_broker.items()):
             if isinstance(log_dirs, KafkaError):
                 self.unseen.append(Unseen(broker, None, log_dirs))
@@ -59,7 +59,7 @@ class DiskTally:
                     self.directories.append(
                         Directory(broker, found.path, found.total_bytes, found.usable_bytes)
                     )
-                    self._sizes.append(found.sizes)
+                    self._sizes.append(dict(found.sizes))
 
     def largest_replicas(self, topic: str) -> dict[int, int]:
         """The bytes in the largest replica of each partition."""
@@ -72,9 +72,8 @@ class DiskTally:
     def note_layouts(self, layouts: Iterable[tuple[Partition, ...] | KafkaError]) -> None:
         """A broker that is down shows only as a replica that no live broker has the id of."""
         partitions = {partition for layout in layouts if isinstance(layout, tuple) for partition in layout}
-        for broker in sorted(
-            {broker for partition in partitions for broker in partition.replicas} - self._live
-        ):
+        holders = {broker for partition in partitions for broker in partition.replicas}
+        for broker in sorted(holders - self._live):
             self._live.add(broker)
             self.unseen.append(Unseen(broker, None, down(broker)))
 
@@ -84,8 +83,9 @@ class DiskTally:
         tenant = parts.tenant if parts else None
         growths = {index: growth_of(log, index, now) for index in log.partitions} if log else {}
         expires = log is not None and log.config is not None and log.config.deletes
+        largest = log.sizes if log else self.largest_replicas(topic)
         for directory, sizes in zip(self.directories, self._sizes, strict=True):
-            for partition, size in sizes.get(topic, ()):
+            for partition, size in sizes.pop(topic, ()):
                 growth = growths.get(partition)
                 directory.add(tenant, size, growth, expires=expires)
                 use.add(size, growth)
@@ -93,14 +93,14 @@ class DiskTally:
                     directory.unrated_bytes += size
                     directory.is_in_doubt |= is_in_doubt
                     is_rated = False
-        if largest := (log.sizes if log else self.largest_replicas(topic)):
+        if largest:
             records = sum(line.end - line.start for line in log.partitions.values()) if log else None
             rate = use.bytes_per_ms if is_rated else None
             self.topics[topic] = TopicUse(use.bytes, rate, sum(largest.values()), records)
 
     def add_the_rest(self, now: int) -> list[str]:
         """Count and return the topics that were not added: Kafka's, elman's, and those that ACLs hide."""
-        rest = sorted({topic for sizes in self._sizes for topic in sizes if topic not in self.topics})
+        rest = sorted({topic for sizes in self._sizes for topic in sizes})
         for topic in rest:
             self.add(topic, None, now)
         self._sizes = []

@@ -9,7 +9,7 @@ import math
 import time
 from bisect import bisect_left
 from collections.abc import Collection, Container, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from elman.clock import now_ms
 from elman.cluster.admin import Admin
@@ -120,6 +120,8 @@ class Observer:
         # Ages are counted up to the time before the commits were read, so that none is overstated.
         search = Search(now_ms(), config.watch.unread_at, config.guard.unread_age_ms, only_lag)
         groups = await workspace.offset_tracker.survey(config.guard.ignore_groups, persist=False)
+        readers = dict(groups.by_topic)  # Each topic is taken out once it is measured, to free its memory.
+        groups = replace(groups, by_topic=readers)
         seen = _new_observation(listing, selection, search, len(watched), groups)
         tally = seen.tally = DiskTally(await self._admin.log_dirs()) if with_disks else None
         markers, is_open = workspace.risks.markers(), {*workspace.risks.warnings(), *open_risks}
@@ -143,7 +145,8 @@ class Observer:
             )
 
             def add(topic: str) -> None:
-                log, error = logs.get(topic), errors.get(topic)
+                log, error = logs.pop(topic, None), errors.get(topic)
+                readers.pop(topic, None)
                 if log:
                     _add_log(seen, log, is_open, is_watched=topic in watched, is_named=bool(patterns))
                 if tally:
@@ -154,7 +157,7 @@ class Observer:
                 tally.note_layouts((await self._admin.describe_topics(batch)).values())
 
         if only_lag:
-            topics = [topic for topic in topics if topic in groups.by_topic]
+            topics = [topic for topic in topics if topic in readers]
         await pipelined(
             batched(topics, MEASURE_BATCH),
             observe_batch,
