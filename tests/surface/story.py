@@ -17,6 +17,7 @@ import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from unittest import mock
 
@@ -157,6 +158,12 @@ class Cluster(elman.InMemoryAdmin):
         if self.down:
             raise elman.KafkaError("UNREACHABLE", "no broker gave an answer", temporary=True)
         return await super().list_topics()
+
+    async def log_dirs(self):
+        """elman's own topics are left out, since their size follows from ports, paths and timing."""
+        ((log_dir,),) = (await super().log_dirs()).values()
+        sizes = {topic: size for topic, size in log_dir.sizes.items() if not topic.startswith("_elman.")}
+        return {0: (replace(log_dir, usable_bytes=log_dir.total_bytes // 2, sizes=sizes),)}
 
     async def alter_configs(self, changes, **options):
         if not self.journal and (STATE / "journal.jsonl").exists():
