@@ -78,7 +78,7 @@ def test_seconds_typed_for_milliseconds_lose_no_unread_record(private_kafka, elm
     wait_until(lambda: len(changes(elman)) == 2)
     assert daemon.stop() == 0
     assert witness.retentions([lagging, read]) == {lagging: 7 * DAY, read: 3 * DAY}
-    assert "would expire unread records" in elman.audit(topic=lagging)[0]["note"]
+    assert "would expire unread records" in elman.audit(topic=lagging, action="correct")[0]["note"]
     assert_audit_whole(elman, witness)
 
     kafka.restart()
