@@ -184,17 +184,24 @@ class SharedStore:
         if self._is_current:
             await self._compacted.topic.check_config()
         if self._copy_is_behind and not (self.error or self._restored or self._reread):
-            self._copy_is_behind = False
-            copy, copied = StateFile(dict(self._published)), self._range or LogRange()
-            if copied.topic_id is None and self._is_current:  # This process has only just created the topic.
-                with suppress(KafkaError):
-                    copied = replace(copied, topic_id=await self._compacted.topic_id())
-                if self._range == LogRange():
-                    # Without the id, `_content_before` could not tell that a command has saved a newer copy.
-                    self._range = copied
-            async with self._folder.lock():
-                await off_loop(lambda: self._folder.replace(self._copy_name, copy.pieces()))
-                await off_loop(lambda: self._folder.replace(self._range_name, local_copy.dump_range(copied)))
+            self._copy_is_behind = False  # An entry that arrives during the save sets it again.
+            try:
+                await self._write_copy()
+            except BaseException:
+                self._copy_is_behind = True
+                raise
+
+    async def _write_copy(self) -> None:
+        copy, copied = StateFile(dict(self._published)), self._range or LogRange()
+        if copied.topic_id is None and self._is_current:  # This process has only just created the topic.
+            with suppress(KafkaError):
+                copied = replace(copied, topic_id=await self._compacted.topic_id())
+            if self._range == LogRange():
+                # Without the id, `_content_before` could not tell that a command has saved a newer copy.
+                self._range = copied
+        async with self._folder.lock():
+            await off_loop(lambda: self._folder.replace(self._copy_name, copy.pieces()))
+            await off_loop(lambda: self._folder.replace(self._range_name, local_copy.dump_range(copied)))
 
     @property
     def _copy_name(self) -> str:

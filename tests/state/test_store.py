@@ -1,5 +1,7 @@
 """The shared state, while its topic is deleted, made anew, offline or denied."""
 
+import asyncio
+
 import pytest
 
 from elman.cluster.model import Record
@@ -38,6 +40,19 @@ async def test_reading_creates_nothing_and_writing_is_only_on_change(desk, tmp_p
     for name in "aab":
         await desk.apply(name)
     assert (await desk.kafka.read_records(STATE_TOPIC, 0, 0, 10)).end_offset == 2
+
+
+async def test_a_save_of_the_copy_that_a_stop_cuts_short_is_made_up_for(desk):
+    daemon = await connected(desk.node())
+    daemon.store.put("note", "last", {"value": 1})
+    await daemon.store.flush()
+    async with daemon.folder.task_lock:
+        with pytest.raises(TimeoutError):
+            await asyncio.wait_for(daemon.store.save_copy(), 0.05)
+    await daemon.publish_changes()
+
+    desk.kafka.delete_topic(STATE_TOPIC)
+    assert await seen(desk.node()) == {"last": 1}
 
 
 @pytest.mark.parametrize("written_since", [1, 2, 5])
