@@ -5,13 +5,12 @@ import threading
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, TopicPartition
 
 
-class LiveConsumer:
-    """Polls on a thread of its own until it is stopped."""
+class Running:
+    """Calls `_run` on a thread of its own, which must return once `_stopping` is set."""
 
-    def __init__(self, consumer, topics):
-        self.assigned = threading.Event()
+    def __init__(self):
         self._stopping = threading.Event()
-        self._thread = threading.Thread(target=self._poll, args=(consumer, list(topics)), daemon=True)
+        self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
 
     def __enter__(self):
@@ -24,8 +23,18 @@ class LiveConsumer:
         self._stopping.set()
         self._thread.join()
 
-    def _poll(self, consumer, topics):
-        consumer.subscribe(topics)
+
+class LiveConsumer(Running):
+    """Polls until it is stopped."""
+
+    def __init__(self, consumer, topics):
+        self.assigned = threading.Event()
+        self._consumer, self._topics = consumer, list(topics)
+        super().__init__()
+
+    def _run(self):
+        consumer = self._consumer
+        consumer.subscribe(self._topics)
         while not self._stopping.is_set():
             consumer.poll(0.05)
             if consumer.assignment():

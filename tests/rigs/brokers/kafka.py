@@ -115,6 +115,9 @@ class Kafka:
     def pid(self, broker=1):
         return self._servers[broker].child.pid
 
+    def is_running(self, broker=1):
+        return self._servers[broker].child.running
+
     def log(self, broker=1):
         return self._servers[broker].log.read_text(errors="replace")
 
