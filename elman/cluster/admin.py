@@ -60,11 +60,12 @@ class Admin(Protocol):
         """
 
     async def list_offsets(
-        self, at: Mapping[str, Edge | int]
+        self, at: Mapping[str, Edge | int], *, skip_offline: bool = False
     ) -> dict[str, dict[int, int | None] | KafkaError]:
         """For each topic and partition, the offset at an edge, or of the first record at or after a time.
 
-        None means that no record is that young. One partition that cannot be read fails its topic.
+        None means that no record is that young. One partition that cannot be read fails its topic, but
+        `skip_offline` leaves out those that have no leader, if the topic has others.
         """
 
     async def partition_sizes(self, topics: Collection[str]) -> dict[str, dict[int, int]]:
@@ -85,7 +86,7 @@ class Admin(Protocol):
     ) -> dict[str, dict[int, bool] | KafkaError]:
         """For each named partition, whether its offset is that of a transaction marker. This needs Read."""
 
-    async def log_dirs(self) -> dict[int, tuple[LogDir, ...] | KafkaError]:
+    async def log_dirs(self, *, with_replicas: bool = True) -> dict[int, tuple[LogDir, ...] | KafkaError]:
         """The log directories of each live broker. It costs one request to each."""
 
     async def live_groups(self) -> set[str]:

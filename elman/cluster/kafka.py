@@ -115,9 +115,9 @@ class KafkaAdmin:
         return await configs.alter_configs(self.pool, changes, validate_only, last_check)
 
     async def list_offsets(
-        self, at: Mapping[str, Edge | int]
+        self, at: Mapping[str, Edge | int], *, skip_offline: bool = False
     ) -> dict[str, dict[int, int | None] | KafkaError]:
-        return await offsets.list_offsets(self._leaders, at)
+        return await offsets.list_offsets(self._leaders, at, skip_offline=skip_offline)
 
     async def partition_sizes(self, topics: Collection[str]) -> dict[str, dict[int, int]]:
         return await log_dirs.partition_sizes(self._leaders, topics)
@@ -137,8 +137,8 @@ class KafkaAdmin:
     ) -> dict[str, dict[int, bool] | KafkaError]:
         return await find_markers(self._leaders, at)
 
-    async def log_dirs(self) -> dict[int, tuple[LogDir, ...] | KafkaError]:
-        return await log_dirs.describe_log_dirs(self.pool)
+    async def log_dirs(self, *, with_replicas: bool = True) -> dict[int, tuple[LogDir, ...] | KafkaError]:
+        return await log_dirs.describe_log_dirs(self.pool, with_replicas=with_replicas)
 
     async def live_groups(self) -> set[str]:
         return await self._groups.live()

@@ -5,13 +5,14 @@ looks for the partition or the group member. So each probe names one that cannot
 which check failed. Nothing is read, written or joined.
 """
 
-from elman.cluster.codes import ErrorCode
+from elman.cluster.codes import ErrorCode, broker_error
 from elman.cluster.kafka import KafkaAdmin
 from elman.cluster.protocol import schemas, wire
 from elman.cluster.protocol.wire import Versions as Versions
 from elman.cluster.requests.records import fetch_request, produce_request
 
 _NO_SUCH_PARTITION = wire.MAX_INT32
+_BROKER_RESOURCE = 4
 _REQUIRED_APIS = (
     *(wire.METADATA, wire.DESCRIBE_CONFIGS, wire.INCREMENTAL_ALTER_CONFIGS, wire.LIST_OFFSETS),
     *(wire.LIST_GROUPS, wire.DESCRIBE_GROUPS, wire.OFFSET_FETCH, wire.FIND_COORDINATOR, wire.HEARTBEAT),
@@ -50,6 +51,17 @@ async def may_join_group(admin: KafkaAdmin, group: str) -> bool:
     body = schemas.encode(schema, group=group, generation_id=-1, member_id="no-such-member")
     with schemas.decoded(await admin.pool.ask_any(wire.HEARTBEAT, body)) as answer:
         return bool(answer.error_code != ErrorCode.GROUP_AUTHORIZATION_FAILED)
+
+
+async def broker_settings(admin: KafkaAdmin, broker: int, keys: list[str]) -> dict[str, str]:
+    """Some keys of a broker's own config. Raises Denied without DescribeConfigs on the cluster."""
+    resource = {"resource_type": _BROKER_RESOURCE, "resource_name": str(broker), "config_names": keys}
+    body = schemas.encode(wire.DESCRIBE_CONFIGS.request_schema, resources=[resource], include_synonyms=False)
+    with schemas.decoded(await admin.pool.ask(broker, wire.DESCRIBE_CONFIGS, body)) as answer:
+        (found,) = answer.resources
+        if found.error_code:
+            raise broker_error(found.error_code, "the cluster", "DescribeConfigs")
+        return {entry.config_names: entry.config_value for entry in found.config_entries}
 
 
 def _topic_allowed(reply: wire.Reply) -> bool:

@@ -168,6 +168,8 @@ async def test_each_partition_is_searched_for_its_own_time_and_the_log_directory
     ((log_dir,),) = (await admin.log_dirs()).values()
     assert dict(log_dir.sizes[topic]) == (await admin.partition_sizes([topic]))[topic]
     assert (0 < log_dir.usable_bytes < log_dir.total_bytes, absent in log_dir.sizes) == (True, False)
+    ((volume,),) = (await admin.log_dirs(with_replicas=False)).values()
+    assert (volume.total_bytes, volume.sizes) == (log_dir.total_bytes, {})
 
 
 async def test_a_topic_that_was_deleted_is_unknown_and_comes_back_empty(scene, admin, topic):

@@ -59,9 +59,9 @@ class Cluster(InMemoryAdmin):
             await hook()
         return await super().survey_groups(known)
 
-    async def list_offsets(self, at):
+    async def list_offsets(self, at, **how):
         self.calls.update(f"list_offsets {topic}" for topic in at)
-        return await super().list_offsets(at) | _errors(self.unusable, at)
+        return await super().list_offsets(at, **how) | _errors(self.unusable, at)
 
     async def alter_configs(self, changes, *, validate_only=False, **how):
         errors = {} if validate_only else _errors(self.refusing, changes)

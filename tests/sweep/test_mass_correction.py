@@ -30,7 +30,7 @@ class Watched(KafkaAdmin):
         self.before_writing = self.after_writing = None
         """Each is awaited once, at the first write."""
 
-    async def list_offsets(self, at):
+    async def list_offsets(self, at, **how):
         self.asked.update(at)
         if self.stalled & set(at):
             self.waiting += 1
@@ -38,7 +38,7 @@ class Watched(KafkaAdmin):
                 await asyncio.Event().wait()
             finally:
                 self.waiting -= 1
-        return await super().list_offsets(at)
+        return await super().list_offsets(at, **how)
 
     async def partition_sizes(self, topics):
         sizes = await super().partition_sizes(topics)

@@ -125,7 +125,7 @@ class InMemoryAdmin:
         return _each(changes, alter)
 
     async def list_offsets(
-        self, at: Mapping[str, Edge | int]
+        self, at: Mapping[str, Edge | int], *, skip_offline: bool = False
     ) -> dict[str, dict[int, int | None] | KafkaError]:
         def offsets(name: str) -> dict[int, int | None]:
             return {index: log.offset_at(at[name]) for index, log in enumerate(self._topic(name).logs)}
@@ -162,12 +162,13 @@ class InMemoryAdmin:
 
         return _each([name for name in at if at[name]], find)
 
-    async def log_dirs(self) -> dict[int, tuple[LogDir, ...] | KafkaError]:
+    async def log_dirs(self, *, with_replicas: bool = True) -> dict[int, tuple[LogDir, ...] | KafkaError]:
         sizes = {
             name: tuple(enumerate(log.size for log in topic.logs)) for name, topic in self._topics.items()
         }
         used = self._other_bytes + sum(size for replicas in sizes.values() for _, size in replicas)
-        return {BROKER_ID: (LogDir(_LOG_DIR, self._disk_bytes, max(0, self._disk_bytes - used), sizes),)}
+        usable = max(0, self._disk_bytes - used)
+        return {BROKER_ID: (LogDir(_LOG_DIR, self._disk_bytes, usable, sizes if with_replicas else {}),)}
 
     async def live_groups(self) -> set[str]:
         return set()  # Groups here have commits, but never members.

@@ -5,19 +5,27 @@ length as an empty value, and accepts null anywhere, so a garbled reply could pa
 requests that name thousands of topics have faster, hand-written codecs instead.
 """
 
+import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 from types import SimpleNamespace
 from typing import Any
 
-from aiokafka.protocol.types import Array, Bytes, Int8, Int16, Int32, Int64, Schema, String
+from aiokafka.protocol.types import Array, Boolean, Bytes, Int8, Int16, Int32, Int64, Schema, String
 
 from elman.cluster.protocol import wire
 
-_NUMBERS = {Int8: wire.INT8, Int16: wire.INT16, Int32: wire.INT32, Int64: wire.INT64}
+_NUMBERS = {
+    Int8: wire.INT8,
+    Int16: wire.INT16,
+    Int32: wire.INT32,
+    Int64: wire.INT64,
+    Boolean: struct.Struct(">?"),
+}
 _NULLABLE_FIELDS = frozenset(
     {"error_message", "batch_index_error_message", "aborted_transactions", "group_protocol", "leader_id"}
     | {"instance_id", "rack_id", "subscribed_regex", "topology", "subtopologies", "user_endpoint"}
+    | {"config_value"}
 )
 """The fields of replies that may be null, which aiokafka's schemas have no way to say."""
 

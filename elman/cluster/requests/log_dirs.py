@@ -20,12 +20,13 @@ _REPLICA = struct.Struct(">iqq?")  # partition, size, lag, whether it is a copy 
 _VOLUME = struct.Struct(">qq")  # total bytes, usable bytes
 _SIZES_BATCH = 2000  # A broker walks all its logs for each request, however few the request names.
 _ALL_TOPICS = wire.compact_array(None) + wire.NO_TAGS
+_NO_TOPICS = wire.compact_array([]) + wire.NO_TAGS
 
 
-async def describe_log_dirs(pool: Pool) -> dict[int, tuple[LogDir, ...] | KafkaError]:
+async def describe_log_dirs(pool: Pool, *, with_replicas: bool) -> dict[int, tuple[LogDir, ...] | KafkaError]:
     async def describe(broker: int) -> tuple[LogDir, ...] | KafkaError:
         try:
-            return await _ask_log_dirs(pool, broker)
+            return await _ask_log_dirs(pool, broker, _ALL_TOPICS if with_replicas else _NO_TOPICS)
         except KafkaError as error:
             return error
 
@@ -33,8 +34,8 @@ async def describe_log_dirs(pool: Pool) -> dict[int, tuple[LogDir, ...] | KafkaE
     return dict(zip(brokers, await pipelined(brokers, describe, len(brokers)), strict=True))
 
 
-async def _ask_log_dirs(pool: Pool, broker: int) -> tuple[LogDir, ...]:
-    reply, found = await pool.ask(broker, wire.DESCRIBE_VOLUMES, _ALL_TOPICS), []
+async def _ask_log_dirs(pool: Pool, broker: int, body: bytes) -> tuple[LogDir, ...]:
+    reply, found = await pool.ask(broker, wire.DESCRIBE_VOLUMES, body), []
     with wire.decoding(reply) as reader:
         code = reader.int16() if reply.version >= 3 else 0
         log_dirs = reader.items()

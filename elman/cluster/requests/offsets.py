@@ -25,8 +25,15 @@ _OFFSET = struct.Struct(">ihqq")  # partition, error, timestamp, offset
 _READ_UNCOMMITTED = b"\0"
 
 
-async def list_offsets(leaders: Leaders, at: Mapping[str, Edge | int]) -> Offsets:
+async def list_offsets(
+    leaders: Leaders, at: Mapping[str, Edge | int], *, skip_offline: bool = False
+) -> Offsets:
     async def attempt(layouts: dict[str, Layout]) -> Offsets:
+        if skip_offline:
+            layouts = {
+                topic: tuple(one for one in layout if one.leader is not None) or layout
+                for topic, layout in layouts.items()
+            }
         stable = {topic: layouts.pop(topic) for topic in list(layouts) if at[topic] is Edge.LAST_STABLE}
         local = {topic: layouts.pop(topic) for topic in list(layouts) if at[topic] is Edge.EARLIEST_LOCAL}
         ask = partial(_ask_offsets, leaders.pool, at)
