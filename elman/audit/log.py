@@ -13,6 +13,7 @@ from contextlib import asynccontextmanager
 from elman.audit.file import AuditFile
 from elman.audit.record import Action, AuditRecord
 from elman.audit.wording import log_line
+from elman.policy.decide import Reason
 from elman.tasks import off_loop
 
 JOURNAL = "journal.jsonl"
@@ -70,7 +71,8 @@ class AuditLog:
             async with self.locked():
                 await off_loop(lambda: self._append(records))
         for record in records:
-            level = logging.WARNING if record.error or record.action in _WARNINGS else logging.INFO
+            is_warning = record.error or record.action in _WARNINGS or record.reason == Reason.DISK_PRESSURE
+            level = logging.WARNING if is_warning else logging.INFO
             if log.isEnabledFor(level):
                 log.log(level, "%s", log_line(record), extra={"fields": record.to_json()})
             for listener in self.listeners:

@@ -16,7 +16,9 @@ from elman.shapes import Shape
 
 FORMAT_VERSION: Final = 1
 
-_ONLY_IF_SET = Field(description="Only lines about risks have it.", exclude_if=lambda value: value is None)
+_ONLY_IF_SET = Field(
+    description="Only lines about risks and adjustments have it.", exclude_if=lambda value: value is None
+)
 _RISK_KEYS = ("group", "broker", "path", "records", "dueAtMs")
 
 
@@ -37,9 +39,12 @@ class Action(StrEnum):
     RISK = "risk"
     RISK_END = "risk_end"
     LOST = "lost"
+    ADJUST = "adjust"
 
 
-CONFIG_ACTIONS = frozenset({Action.CORRECT, Action.REVERT, Action.CONFIG_SET, Action.CONFIG_RESET})
+CONFIG_ACTIONS = frozenset(
+    {Action.CORRECT, Action.ADJUST, Action.REVERT, Action.CONFIG_SET, Action.CONFIG_RESET}
+)
 """The actions whose `before` and `after` are topic configs, which can be read back and reverted."""
 
 

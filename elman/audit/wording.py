@@ -54,7 +54,7 @@ def log_line(record: AuditRecord) -> str:
         details.append(f"rule {record.rule}")
     if expired := expired_records(record):
         details.append(f"expires {expired}")
-    if record.principal and record.action != Action.CORRECT:
+    if record.principal and record.action not in (Action.CORRECT, Action.ADJUST):
         details.append(f"by {record.principal}")
     details.append(f"audit id {record.id}")
     sentences = [f"{line} ({', '.join(details)})"]

@@ -23,7 +23,9 @@ def by_section(config: Config) -> dict[str, dict[str, str]]:
     for group in KEY_GROUPS.values():
         if group.declaration is RuleSection:
             for position, rule in enumerate(config.policy.rules, start=1):
-                sections[f"rule:{rule.name}"] = {"position": str(position)} | _rule_texts(rule, group)
+                sections[f"rule:{rule.name}"] = {"position": str(position)} | _rule_texts(
+                    rule, group, config.policy.default
+                )
         elif group.declaration is TokenSection:
             for token in config.admin.tokens:
                 sections[f"token:{token.name}"] = {"role": token.role, "file": REDACTED}
@@ -58,7 +60,14 @@ def _group_texts(config: Config, group: KeyGroup) -> dict[str, str]:
     return texts
 
 
-def _rule_texts(rule: Rule, group: KeyGroup) -> dict[str, str]:
+def _rule_texts(rule: Rule, group: KeyGroup, default: Rule) -> dict[str, str]:
     bounds = rule.bounds
-    values = {"topics": rule.patterns, "min": bounds.min, "optimal": bounds.optimal, "max": bounds.max}
+    values: dict[str, object] = {
+        "topics": rule.patterns,
+        "min": bounds.min,
+        "optimal": bounds.optimal,
+        "max": bounds.max,
+    }
+    own_cap_ms = None if rule.segment_max_ms == default.segment_max_ms else rule.segment_max_ms
+    values |= {"extend_max": rule.extend_max, "segment_max_ms": own_cap_ms}
     return group.display({name: value for name, value in values.items() if value is not None})

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import asdict, fields, replace
 from pathlib import Path
 
+from elman.config.builders.adjusting import build_extend, build_shrink
 from elman.config.builders.admin import build_admin
 from elman.config.builders.connection import build_connection
 from elman.config.builders.locate import Locator
@@ -54,9 +55,12 @@ def load_config(
     locator = Locator(merged, environ)
     # Each field of Config whose class declares its own keys is filled here, with no code of its own.
     declared = {part.name: validated.one(part.type) for part in fields(Config) if part.type in KEY_GROUPS}
+    policy, shrink = build_policy(validated, merged), build_shrink(validated, merged)
     config = replace(
         Config(**declared),
-        policy=build_policy(validated, merged),
+        policy=policy,
+        extend=build_extend(validated, policy, shrink, merged),
+        shrink=shrink,
         guard=GuardSettings(**asdict(validated.one(GuardSection))),
         watch=WatchSettings(**asdict(validated.one(WatchSection))),
         connection=build_connection(validated.one(ConnectionSection), locator),

@@ -10,6 +10,7 @@ makes another object of them. `Config` holds instances of the other classes.
 
 import hashlib
 import json
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -23,6 +24,7 @@ from elman.config.log_values import DATE_FORMAT, LINE_FORMAT, SyslogAddress
 from elman.config.problems import Problem
 from elman.config.sizes import KIB, MIB, format_exact_size
 from elman.config.watch import Watched
+from elman.policy.adjust.settings import ExtendSettings, ShrinkSettings
 from elman.policy.durations import DAY, HOUR, SECOND, format_duration
 from elman.policy.guard import GuardSettings
 from elman.policy.retention import Retention
@@ -41,6 +43,8 @@ KEY_GROUPS: dict[type, KeyGroup] = {}
 _CONNECTION = Connection()
 _GUARD = GuardSettings()
 _WATCH = WatchSettings()
+_EXTEND = ExtendSettings()
+_SHRINK = ShrinkSettings()
 
 
 @dataclass_transform(frozen_default=True)
@@ -113,6 +117,18 @@ class ResetBoundsSection:
     max: Retention = key(values.maximum, DEFAULT_BOUNDS.max, name="retention.ms_max", distinctive=True)
 
 
+@_section("kafka", held_as="policy.default")
+class SegmentSection:
+    segment_max_ms: float = key(
+        values.segment_cap,
+        math.inf,
+        name="segment.ms_max",
+        show=values.show_cap,
+        optional=True,
+        distinctive=True,
+    )
+
+
 @_section("kafka:sanity", held_as="policy.default.bounds")
 class ClampBoundsSection:
     min: Retention = key(values.minimum, Retention(12 * HOUR), name="min.retention.ms", distinctive=True)
@@ -149,6 +165,10 @@ class RuleSection:
     min: Retention | None = key(values.minimum, None)
     optimal: Retention | None = key(values.optimal, None)
     max: Retention | None = key(values.maximum, None)
+    extend_max: Retention | None = key(values.maximum, None, optional=True)
+    segment_max_ms: float | None = key(
+        values.segment_cap, None, name="segment_max", show=values.show_cap, optional=True
+    )
 
 
 @_section("guard", held_as="guard")
@@ -184,6 +204,26 @@ class WatchSection:
     warn_of: tuple[RiskKind, ...] = key(
         values.risks, _WATCH.warn_of, show=values.show_or_none, distinctive=True
     )
+
+
+@_section("extend", held_as="extend")
+class ExtendSection:
+    """The keys for the fields of `ExtendSettings`."""
+
+    enabled: bool = key(values.boolean, _EXTEND.enabled)
+    max: Retention | None = key(values.maximum, None, optional=True)
+    groups: tuple[str, ...] = key(values.group_patterns, _EXTEND.groups)
+    disk_limit: float = key(values.percentage, _EXTEND.disk_limit, show=values.show_percentage)
+
+
+@_section("shrink", held_as="shrink")
+class ShrinkSection:
+    """The keys for the fields of `ShrinkSettings`."""
+
+    enabled: bool = key(values.boolean, _SHRINK.enabled)
+    above: float = key(values.percentage, _SHRINK.above, show=values.show_percentage)
+    to: float = key(values.percentage, _SHRINK.to, show=values.show_percentage)
+    settle_ms: int = key(values.duration(SECOND, DAY), _SHRINK.settle_ms, name="settle", show=format_duration)
 
 
 @_section("audit", held_as="audit")
@@ -278,6 +318,8 @@ class Config:
     policy: Policy = field(default_factory=Policy)
     guard: GuardSettings = field(default_factory=GuardSettings)
     watch: WatchSettings = field(default_factory=WatchSettings)
+    extend: ExtendSettings = field(default_factory=ExtendSettings)
+    shrink: ShrinkSettings = field(default_factory=ShrinkSettings)
     connection: Connection = field(default_factory=Connection)
     elman: ElmanSettings = field(default_factory=ElmanSettings)
     audit: AuditSettings = field(default_factory=AuditSettings)
@@ -298,6 +340,10 @@ class Config:
     def warnings(self) -> tuple[str, ...]:
         return tuple(map(str, self.warning_problems))
 
+    @property
+    def adjusts(self) -> bool:
+        return self.extend.enabled or self.shrink.enabled
+
     def has_warning_at(self, origin: str) -> bool:
         return any(str(warning.origin) == origin for warning in self.warning_problems)
 
@@ -317,7 +363,7 @@ class Config:
 
     @property
     def policy_hash(self) -> str:
-        """A hash of the policy and the guard that does not depend on how they are written.
+        """A hash of the policy, the guard and adjusting that does not depend on how they are written.
 
         Nodes compare it, and they may run different releases. So a key that is added to it must add nothing
         while it has its default, as `reset_to` does.
@@ -331,4 +377,19 @@ class Config:
         meaning = [rules, sorted(policy.lanes), sorted(set(policy.exclude)), guard]
         if policy.reset_to is not ResetTo.OPTIMAL:
             meaning.append(policy.reset_to.value)
+        meaning += _adjusting_meaning(self)
         return hashlib.sha256(json.dumps(meaning, sort_keys=True).encode()).hexdigest()[:12]
+
+
+def _adjusting_meaning(config: Config) -> list[dict[str, object]]:
+    """What is turned on, and nothing for what is off."""
+    extend, rules = config.extend, (config.policy.default, *config.policy.rules)
+    meaning: list[dict[str, object]] = []
+    if extend.enabled:
+        ceilings = [str(extend.ceiling(rule)) for rule in rules]
+        meaning.append({"extend": [ceilings, sorted(set(extend.groups)), extend.disk_limit]})
+    if config.shrink.enabled:
+        meaning.append({"shrink": asdict(config.shrink)})
+    if config.policy.caps_segments:
+        meaning.append({"segments": [values.show_cap(rule.segment_max_ms) for rule in rules]})
+    return meaning

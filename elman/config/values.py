@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from elman.config.address import Address
 from elman.config.sizes import format_size, parse_size
-from elman.policy.durations import format_duration, is_bare, parse_duration
+from elman.policy.durations import SECOND, format_duration, is_bare, parse_duration
 from elman.policy.retention import Retention
 from elman.policy.rules import LANES
 from elman.policy.watch.settings import RiskKind
@@ -132,6 +132,26 @@ def optimal(text: str) -> Retention:
     if Retention.parse(word(text)).ms == 0:
         raise ValueError(f"{text!r} would expire every record at once; write a duration, such as 3d")
     return minimum(text)
+
+
+def segment_cap(text: str) -> float:
+    """Milliseconds, or infinity for no cap."""
+    ms = Retention.parse(word(text)).ms
+    if ms < SECOND:
+        raise ValueError(
+            f"{text!r} would start a segment for nearly every write; write a duration, such as 6h"
+        )
+    return ms
+
+
+def show_cap(ms: float) -> str:
+    return str(Retention(ms))
+
+
+def group_patterns(text: str) -> tuple[str, ...]:
+    if not (patterns := items(text)):
+        raise ValueError("name some consumer groups, like parsec-*, or write * for all")
+    return patterns
 
 
 def moment(text: str) -> int:

@@ -7,11 +7,11 @@ from collections.abc import Container, Iterator
 from elman import timings
 from elman.cluster.errors import KafkaError
 from elman.fleet.lease import Grant, Role
-from elman.policy.decide import State
+from elman.policy.decide import ADJUST_LINE_REASONS, Reason, State
 from elman.policy.durations import format_roughly
 from elman.policy.watch.risks import RiskKey
 from elman.state.warnings import WarningText
-from elman.sweep.report import Report
+from elman.sweep.report import Report, TopicResult
 from elman.text import count, format_counts, some_of
 from elman.watch.risks import Level, RiskReport
 from elman.watch.wording import subject_of
@@ -142,13 +142,27 @@ def _warnings(report: Report, dry_run: bool) -> Iterator[tuple[str, str]]:
         yield "none", warning
     if not (dry_run or report.summary[State.FAILED]):
         return
-    unreadable: dict[str, list[str]] = {}
+    failed: dict[tuple[str, str], list[str]] = {}
     for result in report.results.values():
         if result.error and not result.target:
-            unreadable.setdefault(result.error.name, []).append(result.topic)
-        elif dry_run and result.target and result.setting:
-            change = f"{result.setting.retention} -> {result.target} ({result.hold or result.reason})"
-            warning = f"Dry run: would {'hold' if result.hold else 'correct'} {result.topic}: {change}"
+            verb = "lower segment.ms of" if result.segment else "read"
+            failed.setdefault((verb, result.error.name), []).append(result.topic)
+        elif dry_run:
+            yield from _would_do(result)
+    for (verb, name), topics in failed.items():
+        yield f"{verb} {name}", f"Cannot {verb} {some_of(topics)}: {report.results[topics[0]].error}"
+
+
+def _would_do(result: TopicResult) -> Iterator[tuple[str, str]]:
+    topic = result.topic
+    if result.target and result.setting:
+        change = f"{result.setting.retention} -> {result.target} ({result.hold or result.reason})"
+        if result.reason in ADJUST_LINE_REASONS and not result.hold:
+            # The target of a shrink moves with every look, and needs no new line for that.
+            yield f"{topic} {result.reason}", f"Dry run: would adjust {topic}: {change}. {result.notes[0]}"
+        else:
+            warning = f"Dry run: would {'hold' if result.hold else 'correct'} {topic}: {change}"
             yield warning, warning
-    for name, topics in unreadable.items():
-        yield name, f"Cannot read {some_of(topics)}: {report.results[topics[0]].error}"
+    if result.segment:
+        warning = f"Dry run: would correct {topic}: segment.ms {result.segment} ({Reason.SEGMENT_ABOVE_MAX})"
+        yield warning, warning

@@ -20,7 +20,7 @@ from prometheus_client.registry import Collector
 
 from elman.audit.record import CONFIG_ACTIONS, Action, AuditRecord, Outcome
 from elman.node.risk_gauges import RiskGauges
-from elman.policy.decide import CORRECTION_REASONS, State
+from elman.policy.decide import ADJUST_LINE_REASONS, ADJUSTMENT_REASONS, CORRECTION_REASONS, State
 from elman.policy.guard import Hold
 from elman.policy.rules import LANES, parse_lane_topic
 from elman.sweep.report import Report
@@ -51,6 +51,7 @@ class Metrics:
             return Gauge(f"elman_{name}", text, registry=registry)
 
         self._corrections = counter("corrections", "Retentions that were corrected.", "lane", "reason")
+        self._adjustments = counter("adjustments", "Retentions that were adjusted or restored.", "reason")
         self._failures = counter("correction_failures", "Tries to correct a topic that failed.", "error")
         self._sweeps = counter("sweeps", "Sweeps: ok, partial if some topics failed, or failed.", "outcome")
         self._config_changes = counter("admin_config_changes", "Topic config keys changed through the API.")
@@ -72,6 +73,8 @@ class Metrics:
         for lane in (*LANES, NO_LANE):
             for reason in CORRECTION_REASONS:
                 self._corrections.labels(lane, reason)
+        for reason in ADJUST_LINE_REASONS:
+            self._adjustments.labels(reason)
         for error in _COMMON_ERRORS:
             self._failures.labels(error)
         for outcome in ("ok", "partial", "failed"):
@@ -84,6 +87,8 @@ class Metrics:
         if record.action == Action.CORRECT:
             parts = parse_lane_topic(record.topic or "")
             self._corrections.labels(parts.lane if parts else NO_LANE, record.reason).inc()
+        elif record.action == Action.ADJUST:
+            self._adjustments.labels(record.reason).inc()
         elif record.action in CONFIG_ACTIONS:
             self._config_changes.inc(len(record.after))
 
@@ -121,6 +126,20 @@ class _TopicGauges(Collector):
         for hold in Hold:
             holds.add_metric([hold], tally[hold])
         yield holds
+
+        begun = Tally(r.adjustment.reason for r in results if r.adjustment and r.adjustment.since_ms)
+        for name, text, counts in (
+            ("elman_adjusted_topics", "Topics that are extended or shrunk.", begun),
+            (
+                "elman_adjustments_stopped",
+                "Topics that a full disk keeps from being extended, and disks that cannot be freed enough.",
+                self.report.stopped if self.report else {},
+            ),
+        ):
+            family = GaugeMetricFamily(name, text, labels=["reason"])
+            for reason in ADJUSTMENT_REASONS:
+                family.add_metric([reason], counts.get(reason, 0))
+            yield family
 
         contested = sum(result.contested for result in results)
         yield GaugeMetricFamily(

@@ -15,6 +15,7 @@ from elman.node.membership import Membership
 from elman.node.metrics import Metrics
 from elman.node.watcher import Watcher
 from elman.storage.folder import StateError
+from elman.sweep.adjust.requests import rescue_request
 from elman.sweep.report import Report
 from elman.sweep.request import Permit, SweepRequest
 from elman.sweep.sweeper import Sweeper
@@ -44,7 +45,9 @@ class SweepLoop:
         self.sweeping = asyncio.Lock()
         """Every kind of sweep holds this lock, and so does a reload while it swaps the configuration."""
         self._workspace, self._metrics, self._membership = workspace, metrics, membership
-        self.watcher = Watcher(workspace, metrics, leads=lambda: self.permit() is Permit.EVERYTHING)
+        self.watcher = Watcher(
+            workspace, metrics, leads=lambda: self.permit() is Permit.EVERYTHING, on_outlook=self.trigger
+        )
         self._sweeper = Sweeper(workspace)
         self._logger = SweepLogger()
         self._running: asyncio.Task[object] | None = None
@@ -118,10 +121,11 @@ class SweepLoop:
         """
         if report := self._recent_report():
             return report
+        request = SweepRequest(progress=self._note_progress, outlook=await self.watcher.current_outlook())
         async with self.sweeping:
             if report := self._recent_report():
                 return report
-            report = await Sweeper(self._workspace).sweep(SweepRequest(progress=self._note_progress))
+            report = await Sweeper(self._workspace).sweep(request)
             self._plan, self._planned_at = report, time.monotonic()
         return report
 
@@ -132,9 +136,13 @@ class SweepLoop:
             self._note_progress()
             request.progress(step, done, total)
 
+        self.watcher.invalidate()
+        outlook = await self.watcher.current_outlook()
         async with self.sweeping:
             try:
-                report = await Sweeper(self._workspace).sweep(replace(request, progress=progress))
+                report = await Sweeper(self._workspace).sweep(
+                    replace(request, progress=progress, outlook=outlook)
+                )
             finally:
                 self.invalidate()
             await self._publish_changes()
@@ -189,6 +197,8 @@ class SweepLoop:
         # An empty write session proves that the audit log is writable, and closes leftover intents.
         async with writing(workspace):
             pass
+        if role is Role.STANDBY and (rescue := rescue_request(workspace)):
+            await Sweeper(workspace).sweep(rescue)
         await workspace.publish_changes()
         # Stay ready during a later election. As a sidecar, an unready elman makes the broker's pod unready.
         if self._has_had_role:
@@ -199,7 +209,13 @@ class SweepLoop:
 
     async def _sweep(self) -> Report:
         config, sweeper = self._workspace.config, self._sweeper
-        request = SweepRequest(permit=self.permit, budget_s=self._interval_s, progress=self._note_progress)
+        outlook = self.watcher.outlook
+        request = SweepRequest(
+            permit=self.permit,
+            budget_s=self._interval_s,
+            progress=self._note_progress,
+            outlook=outlook,
+        )
         report = await sweeper.sweep(request)
         if not report.unfinished:
             await self._publish_changes()
@@ -209,8 +225,11 @@ class SweepLoop:
         if self._membership.role not in _NOT_SWEEPING:
             self._metrics.topics.report = report
             self._metrics.topics.max_topics = config.metrics.max_topics
+            self.watcher.note_sweep(outlook, has_adjusted=report.has_adjusted)
             if sweeper.has_finished_round and not self.stopping:
                 self.watcher.start_round(report.warnings)
+            elif not self.stopping:
+                self.watcher.look_if_due()
         self._succeed()
         self._logger.swept(report, dry_run=config.elman.dry_run)
         return report

@@ -1,16 +1,25 @@
-"""The daemon's watching. Each round starts one look at the cluster, which runs beside the next sweeps."""
+"""The daemon's watching. Each round starts one look at the cluster, which runs beside the next sweeps.
+
+Adjusting goes by those looks, and asks for more of them when a consumer or a disk cannot wait for a round.
+"""
 
 import asyncio
 import logging
 import time
 from collections.abc import Callable, Container
+from contextlib import suppress
 from dataclasses import dataclass
 
+from elman.clock import now_ms
 from elman.cluster.errors import KafkaError
 from elman.cluster.kafka import KafkaAdmin
 from elman.node.loggers import WatchLogger
 from elman.node.metrics import Metrics
+from elman.policy.adjust.outlook import Outlook, is_look_due
 from elman.policy.durations import SECOND
+from elman.policy.unknown import NOT_ASKED, Unknown
+from elman.policy.watch.risks import RiskKey
+from elman.policy.watch.settings import RiskKind
 from elman.storage.folder import StateError
 from elman.sweep.sweeper import MIN_ROUND
 from elman.tasks import SingleFlight
@@ -23,6 +32,7 @@ MAX_FRESH_S = 60.0
 """The API answers from a look that is younger than this, and than the shortest time between two rounds."""
 SEARCH_TIMEOUT_S = 35.0
 """A broker gives its remote store 30 s for a search by time."""
+DISK_POLL_S = 5.0
 
 log = logging.getLogger("elman")
 
@@ -40,8 +50,20 @@ class Watcher:
     shared the connection would wait for as long.
     """
 
-    def __init__(self, workspace: Workspace, metrics: Metrics, leads: Callable[[], bool]) -> None:
+    def __init__(
+        self,
+        workspace: Workspace,
+        metrics: Metrics,
+        leads: Callable[[], bool],
+        on_outlook: Callable[[], None],
+    ) -> None:
         self.last: Look | None = None
+        self.outlook: Outlook | Unknown = NOT_ASKED
+        """What the scheduled sweeps adjust by. `on_outlook` is called when a new one may give them work."""
+        self._on_outlook = on_outlook
+        self._swept_for: frozenset[str] = frozenset()
+        """The topics that were short of time in the last sweep's outlook, so that it could extend them."""
+        self._has_withheld = False
         self._workspace, self._metrics, self._leads = workspace, metrics, leads
         admin = workspace.admin
         self._own_admin = None
@@ -66,15 +88,27 @@ class Watcher:
     def start_round(self, sweep_warnings: Container[str]) -> None:
         """Look at the cluster in the background, or once more after the look that is under way."""
         self._run_again, self._sweep_warnings = True, sweep_warnings
-        if not self._workspace.config.watch.enabled:
+        config = self._workspace.config
+        if config.watch.enabled or config.adjusts:
+            self._start()
+        else:
             self.stand_down()
-        elif self._task is None or self._task.done():
-            self._task = asyncio.create_task(self._run())
+
+    def note_sweep(self, outlook: Outlook | Unknown, *, has_adjusted: bool) -> None:
+        """A sweep has gone by this outlook. The next look follows at once if there is an effect to see."""
+        self._swept_for = outlook.short_of_time if isinstance(outlook, Outlook) else frozenset()
+        self._run_again |= has_adjusted or (self._has_withheld and outlook is self.outlook)
+
+    def look_if_due(self, *, at_once: bool = False) -> None:
+        """Between rounds, look in the background if adjusting cannot wait for the next."""
+        if self._workspace.config.adjusts:
+            self._run_again |= at_once
+            self._start()
 
     def stand_down(self) -> None:
         """Stop reporting risks, which are now another node's, or nobody's."""
         self._run_again = self._metrics.risks.has_failed = False
-        self._metrics.risks.look = None
+        self._metrics.risks.look, self.outlook = None, NOT_ASKED
         if self._task:
             self._task.cancel()
 
@@ -93,6 +127,15 @@ class Watcher:
         if self.last and is_fresh and self._looked_version == self._version:
             return self.last
         return await self._next_look()
+
+    async def current_outlook(self) -> Outlook | Unknown:
+        """For a sweep outside the schedule."""
+        if not self._workspace.config.adjusts:
+            return NOT_ASKED
+        try:
+            return (await self.current()).seen.outlook or NOT_ASKED
+        except KafkaError as error:
+            return Unknown(error)
 
     async def close(self) -> None:
         self.stand_down()
@@ -120,7 +163,41 @@ class Watcher:
         self._looked_at, self._looked_version = time.monotonic(), version
         return self.last
 
+    def _start(self) -> None:
+        if self._task is None or self._task.done():
+            self._task = asyncio.create_task(self._run())
+
+    async def _is_look_due(self) -> bool:
+        """It costs each broker one small request, which names no topic."""
+        config, last = self._workspace.config, self.outlook
+        if not isinstance(last, Outlook):
+            return False
+        used = {}
+        with suppress(KafkaError, TimeoutError):
+            async with asyncio.timeout(DISK_POLL_S):
+                by_broker = await (self._own_admin or self._workspace.admin).log_dirs(with_replicas=False)
+            for broker, found in by_broker.items():
+                for one in () if isinstance(found, KafkaError) else found:
+                    if one.total_bytes and one.usable_bytes is not None:
+                        used[broker, one.path] = one.total_bytes - one.usable_bytes
+        return is_look_due(last, used, config.extend, config.shrink, now_ms())
+
+    def _hand_over(self, outlook: Outlook | Unknown) -> None:
+        before, self.outlook = self.outlook, outlook
+        if any(isinstance(one, Outlook) and (one.topics or one.shortfalls) for one in (before, outlook)):
+            self._on_outlook()
+
+    def _left_to_the_next_sweep(self, look: Look, swept_for: frozenset[str]) -> set[RiskKey]:
+        """New risks that an extension may be about to end. They wait until a sweep has tried that."""
+        topics = look.seen.outlook.short_of_time - swept_for if look.seen.outlook else frozenset()
+        keys = {risk.key for risk in look.risks.items if risk.topic in topics}
+        return {key for key in keys if key.kind is RiskKind.UNREAD_EXPIRING} - {
+            *self._workspace.risks.warnings()
+        }
+
     async def _run(self) -> None:
+        if not self._run_again and await self._is_look_due():
+            self._run_again = True
         while self._run_again:
             self._run_again = False
             try:
@@ -134,17 +211,25 @@ class Watcher:
                 log.exception("Watching failed through a fault in elman")
 
     async def _round(self) -> None:
-        workspace, metrics = self._workspace, self._metrics
+        workspace, metrics, swept_for = self._workspace, self._metrics, self._swept_for
+        self._has_withheld = False
         try:
             look = await self._next_look()
-        except Exception:
-            metrics.risks.has_failed = True
+        except Exception as error:
+            metrics.risks.has_failed = workspace.config.watch.enabled
+            self._hand_over(Unknown(error) if workspace.config.adjusts else NOT_ASKED)
             raise
-        metrics.risks.look, metrics.risks.has_failed = (look.seen, look.risks), False
+        self._hand_over(look.seen.outlook or NOT_ASKED)
+        if not workspace.config.watch.enabled:
+            metrics.risks.look, metrics.risks.has_failed = None, False
+            return
+        withheld = self._left_to_the_next_sweep(look, swept_for)
+        risks, self._has_withheld = look.risks.without(withheld), bool(withheld)
+        metrics.risks.look, metrics.risks.has_failed = (look.seen, risks), False
         metrics.risks.max_topics = workspace.config.metrics.max_topics
-        self._logger.looked(look.risks, self._sweep_warnings, dry_run=workspace.config.elman.dry_run)
+        self._logger.looked(risks, self._sweep_warnings, dry_run=workspace.config.elman.dry_run)
         if self._leads():
             await announce(
-                workspace, look.seen, look.risks, still_leads=self._leads, count_lost=metrics.records_lost.inc
+                workspace, look.seen, risks, still_leads=self._leads, count_lost=metrics.records_lost.inc
             )
             await workspace.publish_changes()

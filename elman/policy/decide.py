@@ -22,9 +22,16 @@ class Reason(StrEnum):
     BELOW_MIN = "below_min"
     ABOVE_MAX = "above_max"
     NEW_TOPIC = "new_topic"
+    SEGMENT_ABOVE_MAX = "segment_above_max"
+    LAGGING_CONSUMER = "lagging_consumer"
+    DISK_PRESSURE = "disk_pressure"
+    RESTORED = "restored"
 
 
-CORRECTION_REASONS = (Reason.BELOW_MIN, Reason.ABOVE_MAX, Reason.NEW_TOPIC)
+CORRECTION_REASONS = (Reason.BELOW_MIN, Reason.ABOVE_MAX, Reason.NEW_TOPIC, Reason.SEGMENT_ABOVE_MAX)
+ADJUSTMENT_REASONS = (Reason.LAGGING_CONSUMER, Reason.DISK_PRESSURE)
+"""Why a topic is adjusted. A line of the action `adjust` has one of these, or `RESTORED`."""
+ADJUST_LINE_REASONS = (*ADJUSTMENT_REASONS, Reason.RESTORED)
 
 
 @dataclass(frozen=True, slots=True)

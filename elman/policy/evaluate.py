@@ -1,26 +1,34 @@
 """The whole decision about one topic: `needs` says what to measure, and `evaluate` then returns a plan.
 
-The decision table gives a target. A lengthening always goes ahead, and a cut must pass the guard.
+The decision table gives a target. A lengthening always goes ahead, and a cut must pass the guard. A topic
+that needs no correction may have a step of an adjustment due, and any topic a lower `segment.ms`.
 """
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 from elman.policy import plain_drift
+from elman.policy.adjust.adjustment import Adjustment
+from elman.policy.adjust.outlook import TopicOutlook
+from elman.policy.adjust.segments import segment_target
+from elman.policy.adjust.settings import ExtendSettings, ShrinkSettings
+from elman.policy.adjust.step import Obstacle, Situation, Step, Why, next_step, obstacle
 from elman.policy.consent import ReviewedCut
 from elman.policy.decide import Decision, Reason, Setting, State, decide
-from elman.policy.events import TopicSeen, next_state
+from elman.policy.events import SettingSeen, TopicSeen, next_state
 from elman.policy.exemptions import Exemption, KnownExemptions, covering
 from elman.policy.guard import GuardSettings, Hold, Impact
 from elman.policy.loss import RetentionConfig, loss
-from elman.policy.measured import Ages, Measured, Needs, RecordPositions, retention_impact
+from elman.policy.measured import Ages, Measured, Needs, RecordPositions, past_markers, retention_impact
 from elman.policy.retention import Retention
 from elman.policy.rules import Bounds, Policy
-from elman.policy.topic_state import Doubt, TopicState
-from elman.policy.unknown import Unknown
+from elman.policy.topic_state import STALE_READ_MS, Doubt, TopicState
+from elman.policy.unknown import NOT_ASKED, Unknown
 
 NO_LEADER = Unknown("no group coordinator answers, so no node is the leader")
+_NO_EXTEND, _NO_SHRINK = ExtendSettings(), ShrinkSettings()
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +41,8 @@ class Context:
     exemptions: KnownExemptions
     may_shorten: bool = True
     """False while no leader can be elected. Every node then lengthens retentions, and none cuts."""
+    extend: ExtendSettings = _NO_EXTEND
+    shrink: ShrinkSettings = _NO_SHRINK
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +56,19 @@ class TopicSnapshot:
     context: Context
     accepted: ReviewedCut | bool = False
     """An admin's consent to the cut that was shown. True is consent to any cut."""
+    outlook: TopicOutlook | Unknown = NOT_ASKED
+    """What the last look found. It is another `Unknown` if that look failed."""
+    ceiling: Retention | None = None
+    """The longest retention that `[extend]` may set. None stands for the maximum."""
+    segment_ms: int | None = None
+    segment_max_ms: float = math.inf
+
+    @property
+    def current_outlook(self) -> TopicOutlook | Unknown:
+        """A look at another retention says nothing of the topic as it is now."""
+        outlook = self.outlook
+        is_outdated = isinstance(outlook, TopicOutlook) and outlook.retention != self.setting.retention
+        return NOT_ASKED if is_outdated else outlook
 
 
 class Undo(Enum):
@@ -79,72 +102,181 @@ class Plan:
     """What a held topic's `TopicState.future` becomes."""
     topic_id: str | None = None
     """A held topic's id, so that consent does not carry over to a topic that is recreated under its name."""
+    adjustment: Adjustment | None = None
+    """The one that is in force before this plan is carried out."""
+    step: Step | None = None
+    """Set if `target` is a step of an adjustment, and not a correction."""
+    obstacle: Obstacle | None = None
+    outlook: TopicOutlook | None = None
+    """The look that the plan rests on."""
+    segment_ms: int | None = None
+    """The value to which `segment.ms` is to be lowered."""
 
     @property
     def changes(self) -> Mapping[str, str]:
         """What is to be written, or is held back, by config key."""
-        return {"retention.ms": str(self.target.to_kafka())} if self.target else {}
+        changes = {"retention.ms": str(self.target.to_kafka())} if self.target else {}
+        return changes if self.segment_ms is None else changes | {"segment.ms": str(self.segment_ms)}
 
 
 _OK = Plan(State.OK)
 
 
-def needs(snapshot: TopicSnapshot, state: TopicState) -> Needs | None:
+def needs(snapshot: TopicSnapshot, state: TopicState, now: int) -> Needs | None:
     """What must be measured of the topic, or None if no measurement could change its plan."""
-    state, context = current_state(snapshot, state), snapshot.context
+    state, context = current_state(snapshot, state, now), snapshot.context
     decision = _decide(snapshot, state, covering(context.exemptions.active, snapshot.topic))
+    if decision.reason is None and (step := _step(snapshot, state, now)):
+        is_cut = step.target < snapshot.setting.retention or step.why is Why.CAUGHT_UP
+        return Needs(step.target, unread_age_ms=step.unread_age_ms) if is_cut else None
     if decision.target is None:
         optimal = snapshot.bounds.optimal
         may_be_new = decision.reason is None and snapshot.setting.inherited
         return Needs(optimal, only_if_new=True) if may_be_new and optimal else None
     if decision.reason is Reason.BELOW_MIN:
-        earlier = state.before_the_cut
-        may_go_further = context.guard.enabled and not state.held_at and earlier and earlier > decision.target
+        earlier = None if state.held_at or state.adjustment else state.before_the_cut
+        may_go_further = context.guard.enabled and earlier and earlier > decision.target
         return Needs(decision.target) if may_go_further else None
     return Needs(decision.target)
 
 
-def evaluate_unmeasured(snapshot: TopicSnapshot, state: TopicState, now: int, *, young: bool = False) -> Plan:
-    """Apply the decision table without the guard. Such a plan orders a sweep's work; never write it."""
-    state = current_state(snapshot, state)
-    exemption = covering(snapshot.context.exemptions.active, snapshot.topic)
-    decision = _decide(snapshot, state, exemption, young=young)
-    if decision.reason and not decision.target:
-        return Plan(State.SKIPPED, decision.reason, exemption=exemption)
-    if state.last_seen and state.is_stale_read(snapshot.setting, now):
-        return Plan(State.CORRECTED, decision.reason, state.last_seen)
-    return Plan(State.DRIFT, decision.reason, decision.target) if decision.target else _OK
+def evaluate_unmeasured(snapshot: TopicSnapshot, state: TopicState, now: int) -> Plan:
+    """Apply the decision tables without the guard. Such a plan orders a sweep's work; never write it."""
+    state = current_state(snapshot, state, now)
+    return _completed(_by_the_tables(snapshot, state, now), snapshot, state, now)
 
 
 def evaluate(snapshot: TopicSnapshot, measured: Measured | Unknown, state: TopicState, now: int) -> Plan:
     """Decide what happens to the topic. `measured` answers what `needs` asked for."""
     if isinstance(measured, Measured):
         measured = _with_history(measured, snapshot, state)
-    plan = evaluate_unmeasured(snapshot, state, now)
-    if plan.state is State.OK and needs(snapshot, state):  # The topic is within bounds, but may be new.
+    state = current_state(snapshot, state, now)
+    return _completed(_for_retention(snapshot, measured, state, now), snapshot, state, now)
+
+
+def current_state(snapshot: TopicSnapshot, state: TopicState, now: int) -> TopicState:
+    """The stored state, less what no longer holds because the topic was recreated, unmanaged or changed."""
+    state = next_state(state, TopicSeen(snapshot.topic_id, snapshot.context.group))
+    if not (state.adjustment or state.intended):
+        return state
+    is_exempt = covering(snapshot.context.exemptions.active, snapshot.topic) is not None
+    return next_state(state, SettingSeen(snapshot.setting, snapshot.bounds, is_exempt, now))
+
+
+def _for_retention(
+    snapshot: TopicSnapshot, measured: Measured | Unknown, state: TopicState, now: int
+) -> Plan:
+    plan = _by_the_tables(snapshot, state, now)
+    if plan.state is State.OK and needs(snapshot, state, now):  # The topic is within bounds, but may be new.
         if isinstance(measured, Unknown):
             return Plan(State.FAILED, unknown=measured)
-        plan = evaluate_unmeasured(snapshot, state, now, young=_is_young(measured))
+        plan = _by_the_tables(snapshot, state, now, young=_is_young(measured))
     if plan.state is not State.DRIFT or plan.target is None:
         return plan
-    state = current_state(snapshot, state)
+    if plan.step:
+        return _check_step(snapshot, measured, state, now, plan, plan.step)
     if plan.target < snapshot.setting.retention:
-        return _guard_cut(snapshot, measured, state, now, plan, plan.target)
+        doubt = plain_drift.history_doubt(state, snapshot.topic_id, snapshot.setting, snapshot.bounds, now)
+        return _guard_cut(snapshot, measured, state, now, plan, doubt)
     if plan.reason is Reason.BELOW_MIN:
-        return _undo_cut(snapshot, measured, state, plan, plan.target)
+        return plan if state.adjustment else _undo_cut(snapshot, measured, state, plan, plan.target)
     return replace(plan, impact=_if_complete(retention_impact(measured)))
 
 
-def current_state(snapshot: TopicSnapshot, state: TopicState) -> TopicState:
-    """The stored state, less what no longer holds because the topic was recreated or left unmanaged."""
-    return next_state(state, TopicSeen(snapshot.topic_id, snapshot.context.group))
+def _by_the_tables(snapshot: TopicSnapshot, state: TopicState, now: int, *, young: bool = False) -> Plan:
+    exemption = covering(snapshot.context.exemptions.active, snapshot.topic)
+    decision = _decide(snapshot, state, exemption, young=young)
+    if decision.reason and not decision.target:
+        return Plan(State.SKIPPED, decision.reason, exemption=exemption)
+    if state.last_seen and state.is_stale_read(snapshot.setting, now):
+        return Plan(State.CORRECTED, decision.reason, state.last_seen)
+    if decision.target:
+        return Plan(State.DRIFT, decision.reason, decision.target)
+    step = _step(snapshot, state, now)
+    return Plan(State.DRIFT, step.reason, step.target, step=step) if step else _OK
 
 
 def _decide(
     snapshot: TopicSnapshot, state: TopicState, exemption: Exemption | None, *, young: bool = False
 ) -> Decision:
+    setting, bounds, adjustment = snapshot.setting, snapshot.bounds, state.adjustment
+    if adjustment and setting.deletes and not exemption:
+        # An adjusted retention is not drift. Any other that leaves the adjustment in force is below min.
+        is_intact = adjustment.is_shown_by(setting) or setting.retention >= bounds.min
+        return Decision() if is_intact else Decision(Reason.BELOW_MIN, max(adjustment.retention, bounds.min))
     reset_to = snapshot.context.policy.reset_target(state.last_good)
-    return decide(snapshot.setting, snapshot.bounds, exempt=bool(exemption), young=young, reset_to=reset_to)
+    return decide(setting, bounds, exempt=bool(exemption), young=young, reset_to=reset_to)
+
+
+def _situation(snapshot: TopicSnapshot, state: TopicState, now: int) -> Situation:
+    context, bounds = snapshot.context, snapshot.bounds
+    return Situation(
+        snapshot.setting,
+        bounds,
+        snapshot.ceiling or bounds.max,
+        state,
+        snapshot.current_outlook,
+        context.extend,
+        context.shrink,
+        context.guard.unread_age_ms,
+        now,
+    )
+
+
+def _step(snapshot: TopicSnapshot, state: TopicState, now: int) -> Step | None:
+    """Without a leader, the only step is to give a shrunk topic its baseline back."""
+    if state.adjustment is None and isinstance(snapshot.outlook, Unknown):
+        return None
+    step = next_step(_situation(snapshot, state, now))
+    if step is None or snapshot.context.may_shorten:
+        return step
+    return step if step.after is None and step.target > snapshot.setting.retention else None
+
+
+def _completed(plan: Plan, snapshot: TopicSnapshot, state: TopicState, now: int) -> Plan:
+    """Add what the plan says besides its retention: the adjustment, and the cap on `segment.ms`."""
+    outlook = snapshot.current_outlook
+    if isinstance(outlook, TopicOutlook):
+        stopped = obstacle(_situation(snapshot, state, now)) if plan.state is State.OK else None
+        plan = replace(plan, outlook=outlook, obstacle=stopped)
+    if state.adjustment:
+        plan = replace(plan, adjustment=state.adjustment)
+    segment_ms = segment_target(snapshot.segment_ms, snapshot.segment_max_ms)
+    if segment_ms is None or plan.state not in (State.OK, State.DRIFT) or not snapshot.context.may_shorten:
+        return plan
+    if abs(now - (state.segment_unverified_at_ms or 0)) < STALE_READ_MS:
+        return plan
+    if plain_drift.exemptions_doubt(snapshot.context.exemptions, snapshot.topic):
+        return plan
+    reason = plan.reason or Reason.SEGMENT_ABOVE_MAX
+    return replace(plan, state=State.DRIFT, reason=reason, segment_ms=segment_ms)
+
+
+def _check_step(
+    snapshot: TopicSnapshot, measured: Measured | Unknown, state: TopicState, now: int, plan: Plan, step: Step
+) -> Plan:
+    """A step that cuts rests on a look, which is some seconds old. It must also pass a fresh measurement.
+
+    One that does not is dropped, since a later look decides anew. Only a restore can become a hold.
+    """
+    if step.target >= snapshot.setting.retention and step.why is not Why.CAUGHT_UP:
+        return plan
+    if isinstance(measured, Measured) and isinstance(snapshot.outlook, TopicOutlook):
+        measured = past_markers(measured, snapshot.outlook.markers)
+    impact = retention_impact(measured)
+    if step.why in (Why.CAUGHT_UP, Why.PRESSURE, Why.DISK_LIMIT):
+        if unknown := plain_drift.exemptions_doubt(snapshot.context.exemptions, snapshot.topic):
+            return Plan(State.OK, unknown=unknown)
+        if isinstance(impact, Unknown):
+            return Plan(State.OK, unknown=impact)
+        if plain_drift.readers_hold(impact):
+            return Plan(State.OK, unknown=impact.other_lags)
+    if step.after:
+        return replace(plan, impact=_if_complete(impact))
+    doubt = state.doubt or plain_drift.bounds_doubt(state, snapshot.bounds)
+    if isinstance(snapshot.topic_id, Unknown):
+        doubt = doubt or Doubt.UNIDENTIFIED
+    return _guard_cut(snapshot, measured, state, now, plan, doubt)
 
 
 def _with_history(measured: Measured, snapshot: TopicSnapshot, state: TopicState) -> Measured:
@@ -202,12 +334,12 @@ def _guard_cut(
     state: TopicState,
     now: int,
     plan: Plan,
-    target: Retention,
+    doubt: Doubt | None,
 ) -> Plan:
     """Hold the cut, or let it go ahead. The first check that applies decides."""
     context, setting, impact = snapshot.context, snapshot.setting, retention_impact(measured)
-    doubt = plain_drift.history_doubt(state, snapshot.topic_id, setting, snapshot.bounds, now)
-    plan = replace(plan, impact=_if_complete(impact))
+    plan, target = replace(plan, impact=_if_complete(impact)), plan.target
+    assert target
 
     def held(hold: Hold, unknown: Unknown | None = None) -> Plan:
         future = state.future

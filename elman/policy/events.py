@@ -3,8 +3,12 @@
 from dataclasses import dataclass, replace
 
 from elman.policy import plain_drift
-from elman.policy.decide import Reason, Setting
-from elman.policy.durations import DAY
+from elman.policy.adjust.adjustment import Adjustment, Restore
+from elman.policy.adjust.outlook import TopicOutlook
+from elman.policy.adjust.settings import ShrinkSettings
+from elman.policy.adjust.step import has_cause_passed
+from elman.policy.decide import ADJUSTMENT_REASONS, Reason, Setting
+from elman.policy.durations import DAY, MINUTE
 from elman.policy.guard import Hold
 from elman.policy.measured import RecordPositions
 from elman.policy.retention import Retention
@@ -14,6 +18,10 @@ from elman.policy.unknown import Unknown
 
 PUT_BACK_MS = DAY
 """If someone shortens a held topic and restores it within this time, the restored value is not drift."""
+INTENDED_FOR_MS = 10 * MINUTE
+"""An adjustment that the topic does not show within this time was never written."""
+_READ_UNTIL_STEPS = 16
+"""`read_until_ms` is stored anew when it has moved on by this part of the retention."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,8 +33,37 @@ class TopicSeen:
 
 
 @dataclass(frozen=True, slots=True)
+class SettingSeen:
+    """A sweep has read the topic's setting, which shows whether an adjustment has landed or is over."""
+
+    setting: Setting
+    bounds: Bounds
+    is_exempt: bool
+    at_ms: int
+
+
+@dataclass(frozen=True, slots=True)
+class Looked:
+    """A look has seen the topic's readers and disks."""
+
+    outlook: TopicOutlook
+    shrink: ShrinkSettings
+
+
+@dataclass(frozen=True, slots=True)
+class AdjustmentIntended:
+    step: Adjustment | Restore | None
+    """None takes the intention back, because Kafka has refused the change or was never sent it."""
+
+
+@dataclass(frozen=True, slots=True)
+class SegmentWritten:
+    unverified_at_ms: int | None
+
+
+@dataclass(frozen=True, slots=True)
 class LeftAlone:
-    """A sweep found nothing to do: the topic is within bounds, exempt or compacted."""
+    """A sweep found nothing to do: the topic is within bounds, adjusted, exempt or compacted."""
 
     setting: Setting
     bounds: Bounds
@@ -84,13 +121,34 @@ class Restored:
     """The state topic was lost. This state comes from one node's copy, which may have missed changes."""
 
 
-Event = TopicSeen | LeftAlone | Held | RetentionWritten | CorrectionRefused | OutOfReach | Deleted | Restored
+Event = (
+    TopicSeen
+    | SettingSeen
+    | Looked
+    | LeftAlone
+    | Held
+    | AdjustmentIntended
+    | RetentionWritten
+    | SegmentWritten
+    | CorrectionRefused
+    | OutOfReach
+    | Deleted
+    | Restored
+)
 
 
-def next_state(state: TopicState, event: Event) -> TopicState:
+def next_state(state: TopicState, event: Event) -> TopicState:  # noqa: C901 (one case for each event)
     match event:
         case TopicSeen():
             return _topic_seen(state, event)
+        case SettingSeen():
+            return _setting_seen(state, event)
+        case Looked():
+            return _looked(state, event)
+        case AdjustmentIntended():
+            return _intended(state, event.step)
+        case SegmentWritten():
+            return replace(state, segment_unverified_at_ms=event.unverified_at_ms)
         case LeftAlone():
             return _left_alone(state, event)
         case Held():
@@ -135,12 +193,70 @@ def _topic_seen(state: TopicState, event: TopicSeen) -> TopicState:
     return replace(state, topic_id=topic_id, group=event.group, left_by=left_by)
 
 
+def _intended(state: TopicState, step: Adjustment | Restore | None) -> TopicState:
+    restore, intended = (step, None) if isinstance(step, Restore) else (None, step)
+    adjustment = replace(state.adjustment, restore=restore) if state.adjustment else None
+    return replace(state, adjustment=adjustment, intended=intended)
+
+
+def _setting_seen(state: TopicState, event: SettingSeen) -> TopicState:
+    setting, adjustment, intended = event.setting, state.adjustment, state.intended
+    if not (adjustment or intended) or state.is_stale_read(setting, event.at_ms):
+        return state
+    if intended and intended.is_shown_by(setting):
+        return _adjusted(replace(state, intended=None), intended)
+    if intended and event.at_ms - intended.changed_at_ms > INTENDED_FOR_MS:
+        state = replace(state, intended=None)
+    if adjustment is None:
+        return state
+    restore = adjustment.restore
+    if adjustment.is_shown_by(setting):
+        is_lapsed = restore is not None and event.at_ms - restore.at_ms > INTENDED_FOR_MS
+        return _adjusted(state, replace(adjustment, restore=None) if is_lapsed else adjustment)
+    if restore and restore.retention == setting.retention:  # Its writer has died before it could note that.
+        return replace(state, adjustment=None, intended=None, hold=None, last_seen=setting.retention)
+    if setting.deletes and setting.retention < event.bounds.min and not event.is_exempt:
+        return state  # Such a cut cannot stand. It is undone, and the adjustment goes on.
+    return _taken_over(state, adjustment, setting.retention)
+
+
+def _adjusted(state: TopicState, adjustment: Adjustment) -> TopicState:
+    """The last good retention stays the baseline, even if an earlier release has replaced it."""
+    return replace(
+        state,
+        adjustment=adjustment,
+        last_seen=adjustment.retention,
+        last_good=adjustment.baseline,
+        good_inherited=adjustment.baseline_inherited,
+    )
+
+
+def _taken_over(state: TopicState, adjustment: Adjustment, retention: Retention | None) -> TopicState:
+    """Someone else has set the retention of an adjusted topic, and theirs stands."""
+    overruled = adjustment.reason if adjustment.is_opposed_by(retention) else None
+    return replace(state, adjustment=None, intended=None, overruled=overruled)
+
+
+def _looked(state: TopicState, event: Looked) -> TopicState:
+    outlook, adjustment = event.outlook, state.adjustment
+    if state.overruled and has_cause_passed(state.overruled, outlook, event.shrink):
+        state = replace(state, overruled=None)
+    if adjustment is None or adjustment.is_extension or not outlook.are_readers_known:
+        return state
+    read_until_ms = outlook.at_ms - (outlook.oldest.age_ms if outlook.oldest else 0)
+    if abs(read_until_ms - (adjustment.read_until_ms or 0)) < adjustment.retention.ms / _READ_UNTIL_STEPS:
+        return state
+    return replace(state, adjustment=replace(adjustment, read_until_ms=read_until_ms))
+
+
 def _left_alone(state: TopicState, event: LeftAlone) -> TopicState:
     setting = event.setting
-    if not setting.deletes:
-        return EMPTY_STATE  # A retention that Kafka ignores says nothing about what the topic may lose.
+    if not setting.deletes:  # A retention that Kafka ignores says nothing about what the topic may lose.
+        return TopicState(adjustment=state.adjustment) if state.adjustment else EMPTY_STATE
     if state.hold or state.failure or state.stale_value or state.future:
         state = replace(state, hold=None, failure=None, stale_value=None, future=())
+    if state.adjustment:
+        return state
     if not setting.is_within(event.bounds):
         # The topic is exempt. The exemption can outlast PUT_BACK_MS, so a put-back is stored as a doubt.
         is_put_back = state.is_put_back(setting.retention, event.at_ms)
@@ -191,8 +307,18 @@ def _retention_written(state: TopicState, event: RetentionWritten) -> TopicState
     if event.correction in (Reason.BELOW_MIN, Reason.ABOVE_MAX) and event.at_ms not in times:
         times = (*times, event.at_ms)[-CONTEST_CORRECTIONS:]
     state = replace(state, failure=None, stale_value=stale_value, corrected_at_ms=times)
-    if event.correction is Reason.BELOW_MIN and after == state.held_at:
-        return state  # An accidental cut of a held topic was undone, and the hold goes on.
+    adjustment, intended = state.adjustment, state.intended
+    if event.correction in ADJUSTMENT_REASONS:
+        if intended is None or intended.retention != after:
+            return state  # Another node has seen the change, and stored the adjustment, before this one.
+        # A new adjustment begins at a retention within bounds, which ends any doubt.
+        doubt = state.doubt if adjustment else None
+        return _adjusted(replace(state, intended=None, doubt=doubt, hold=None), intended)
+    if event.correction is Reason.BELOW_MIN and after in (state.held_at, adjustment and adjustment.retention):
+        return state  # An accidental cut was undone, and the hold or the adjustment goes on.
+    if adjustment and event.correction is None:
+        state = _taken_over(state, adjustment, after)
+    state = replace(state, adjustment=None, intended=None)
     state = replace(state, last_seen=after, hold=None, future=())
     if after is None:
         return replace(state, good_inherited=True)
@@ -216,4 +342,6 @@ def _out_of_reach(state: TopicState, event: OutOfReach) -> TopicState:
         return state
     # Another group of nodes manages the topic. Groups that share a cluster leave each other's lanes alone,
     # so only an `exclude` raises a doubt. If the managing group still runs, its next round ends that doubt.
-    return replace(unwatched if event.excluded else state, left_by=(*state.left_by, event.group))
+    # It would not end that of an adjusted topic, for which `left_by` has to do.
+    is_doubted = event.excluded and state.adjustment is None
+    return replace(unwatched if is_doubted else state, left_by=(*state.left_by, event.group))

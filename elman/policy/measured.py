@@ -1,7 +1,7 @@
 """What was measured of one topic, and the impact of a cut that follows from it."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
 
 from elman.policy.guard import Evidence, Freed, GroupLag, Impact
 from elman.policy.retention import Retention
@@ -28,6 +28,8 @@ class Needs:
     """The question is whether the topic is new. If its `Extent` rules that out, nothing more is measured."""
     sizes: bool = False
     """The partitions' sizes are wanted even if the retention would expire nothing."""
+    unread_age_ms: int | None = None
+    """The age from which an unread record counts as overdue, if that is not the guard's `unread_age`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -128,6 +130,15 @@ class Measured:
     segment_bytes: int | None = None
     compacted: bool = False
     tiered: bool = False
+
+
+def past_markers(measured: Measured, markers: Collection[tuple[int, int]]) -> Measured:
+    """Move each commit that stands at one of these transaction markers past it. No consumer is given one."""
+    readers = {}
+    for group, commits in measured.readers.items():
+        offsets = {index: at + 1 if (index, at) in markers else at for index, at in commits.offsets.items()}
+        readers[group] = replace(commits, offsets=offsets)
+    return replace(measured, readers=readers)
 
 
 def retention_impact(measured: Measured | Unknown) -> Impact | Unknown:

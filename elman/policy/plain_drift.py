@@ -21,7 +21,9 @@ from elman.policy.unknown import Unknown
 
 def is_recreated(state: TopicState, topic_id: str | Unknown) -> bool:
     """Condition 1: whether the state is about an earlier topic of the same name."""
-    return isinstance(topic_id, str) and state.topic_id not in (None, topic_id)
+    # An earlier release drops the state's id when it leads, and leaves the adjustment's alone.
+    known = state.topic_id or (state.adjustment.topic_id if state.adjustment else None)
+    return isinstance(topic_id, str) and known not in (None, topic_id)
 
 
 def was_out_of_reach(state: TopicState, group: str) -> bool:

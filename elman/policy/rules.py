@@ -1,5 +1,6 @@
 """Which topics elman manages, by their lane or by a rule, and within which bounds."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -43,6 +44,9 @@ class Rule:
     name: str
     bounds: Bounds
     patterns: tuple[str, ...] = ()
+    extend_max: Retention | None = None
+    """The rule's own ceiling for `[extend]`."""
+    segment_max_ms: float = math.inf
 
 
 DEFAULT_BOUNDS = Bounds(Retention(DAY), Retention(3 * DAY), Retention(7 * DAY))
@@ -59,6 +63,10 @@ class Policy:
     @property
     def mode(self) -> Mode:
         return Mode.CLAMP if self.default.bounds.optimal is None else Mode.RESET
+
+    @property
+    def caps_segments(self) -> bool:
+        return any(rule.segment_max_ms < math.inf for rule in (self.default, *self.rules))
 
     def reset_target(self, last_good: Retention | None) -> Retention | None:
         """The value to which a drifted topic is reset instead of the optimal, if the policy asks for one."""

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from elman.policy.decide import Setting
+from elman.policy.adjust.adjustment import Adjustment
+from elman.policy.decide import Reason, Setting
 from elman.policy.durations import HOUR, MINUTE
 from elman.policy.measured import RecordPositions
 from elman.policy.retention import Retention
@@ -69,6 +70,13 @@ class TopicState:
     """Set once the topic is within bounds again. Until this time, a return to `unaccepted` is a put-back."""
     future: RecordPositions = ()
     """While the topic is held, the records that were seen stamped in the future."""
+    adjustment: Adjustment | None = None
+    intended: Adjustment | None = None
+    """The adjustment that is about to be written. It is stored first, in case the leader dies in between."""
+    overruled: Reason | None = None
+    """Someone has taken back an adjustment of this reason. None is made again until its cause has passed."""
+    segment_unverified_at_ms: int | None = None
+    """When elman stopped waiting for a broker to show the `segment.ms` that it had written."""
 
     @property
     def before_the_cut(self) -> Retention | None:

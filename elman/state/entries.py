@@ -8,6 +8,7 @@ from functools import lru_cache
 from typing import Any
 
 from elman.audit.record import optional_text
+from elman.policy.decide import Reason
 from elman.policy.exemptions import PATTERN, Exemption, UnreadableExemption
 from elman.policy.measured import CommittedOffsets
 from elman.policy.retention import Retention
@@ -18,7 +19,8 @@ TOPIC = "topic"
 EXEMPTION = "exemption"
 READER = "reader"
 """Named `<topic>:<group>`. One entry for a whole group would be too large at a few thousand topics."""
-KINDS = (TOPIC, EXEMPTION, READER)
+ADJUSTMENT = "adjustment"
+KINDS = (TOPIC, EXEMPTION, READER, ADJUSTMENT)
 
 BAD_SHAPE = (ValueError, KeyError, TypeError, AttributeError, OverflowError)
 
@@ -74,6 +76,8 @@ def decode_topic_state(entry: Entry) -> TopicState:
             unaccepted=_decode_retention(entry.get("unacceptedMs")),
             unaccepted_until_ms=int(entry.get("unacceptedUntilMs", 0)) or None,
             future=tuple((int(partition), int(offset)) for partition, offset in entry.get("future", ())),
+            overruled=Reason(entry["overruled"]) if "overruled" in entry else None,
+            segment_unverified_at_ms=int(entry.get("segmentUnverifiedAtMs", 0)) or None,
         )
     except BAD_SHAPE:
         return EMPTY_STATE
@@ -98,6 +102,8 @@ def encode_topic_state(state: TopicState) -> Entry | None:
         "unacceptedMs": _encode_retention(state.unaccepted),
         "unacceptedUntilMs": state.unaccepted_until_ms,
         "future": [list(place) for place in state.future] or None,
+        "overruled": state.overruled.value if state.overruled else None,
+        "segmentUnverifiedAtMs": state.segment_unverified_at_ms,
     }
     return {key: value for key, value in entry.items() if value is not None} or None
 

@@ -1,16 +1,26 @@
 """Reads each topic's `TopicState` from the shared state, and applies events to it."""
 
+from dataclasses import replace
+
 from elman.audit.record import CONFIG_ACTIONS, Action, AuditRecord, Outcome
 from elman.clock import now_ms
-from elman.policy.decide import CORRECTION_REASONS, Setting
-from elman.policy.events import Event, RetentionWritten, next_state
+from elman.policy.adjust.adjustment import Adjustment
+from elman.policy.decide import ADJUST_LINE_REASONS, CORRECTION_REASONS, Reason, Setting
+from elman.policy.events import Event, RetentionWritten, SegmentWritten, next_state
 from elman.policy.plain_drift import is_recreated
 from elman.policy.retention import Retention
 from elman.policy.rules import Policy
 from elman.policy.topic_state import EMPTY_STATE, TopicState
 from elman.policy.unknown import Unknown
-from elman.state.entries import TOPIC, decode_topic_state, encode_topic_state
+from elman.state.adjustments import decode_adjustments, encode_adjustments
+from elman.state.entries import ADJUSTMENT, TOPIC, decode_topic_state, encode_topic_state
 from elman.state.store import SharedStore
+
+_REASONS: dict[str, tuple[Reason, ...]] = {
+    Action.CORRECT: CORRECTION_REASONS,
+    Action.ADJUST: ADJUST_LINE_REASONS,
+}
+"""Why a sweep writes, by the action of its audit line."""
 
 
 class TopicStateStore:
@@ -18,18 +28,27 @@ class TopicStateStore:
         self._store = store
 
     def topics(self) -> set[str]:
-        return self._store.names(TOPIC)
+        return self._store.names(TOPIC) | self._store.names(ADJUSTMENT)
+
+    def adjusted(self) -> dict[str, Adjustment]:
+        """The adjustments in force, in the order of their topics' names."""
+        states = ((topic, self.get(topic)) for topic in sorted(self._store.names(ADJUSTMENT)))
+        return {topic: state.adjustment for topic, state in states if state.adjustment}
 
     def get(self, topic: str) -> TopicState:
         entry = self._store.get(TOPIC, topic)
-        return EMPTY_STATE if entry is None else decode_topic_state(entry)
+        state = EMPTY_STATE if entry is None else decode_topic_state(entry)
+        if adjustments := self._store.get(ADJUSTMENT, topic):
+            in_force, intended = decode_adjustments(adjustments)
+            return replace(state, adjustment=in_force, intended=intended)
+        return state
 
     def is_recreated(self, topic: str, topic_id: str | Unknown) -> bool:
         """Whether the stored state is that of an earlier topic of this name."""
         entry = self._store.get(TOPIC, topic)
-        if entry is None or entry.get("topicId") == topic_id:  # This spares most topics the decoding.
+        if entry is not None and entry.get("topicId") == topic_id:  # This spares most topics the decoding.
             return False
-        return is_recreated(decode_topic_state(entry), topic_id)
+        return is_recreated(self.get(topic), topic_id)
 
     def note(self, topic: str, *events: Event) -> None:
         """Store what `next_state` makes of the events."""
@@ -39,16 +58,20 @@ class TopicStateStore:
         # An unreadable entry also decodes to the empty state, and is deleted here.
         if state is not before or state is EMPTY_STATE:
             self._store.put(TOPIC, topic, encode_topic_state(state))
+        if (state.adjustment, state.intended) != (before.adjustment, before.intended) or state is EMPTY_STATE:
+            self._store.put(ADJUSTMENT, topic, encode_adjustments(state.adjustment, state.intended))
 
     def note_write(self, record: AuditRecord, policy: Policy, *, read_back: bool) -> None:
         """Note a write of elman's, so that no sweep takes it for someone else's change or makes it again."""
-        if not (record.topic and record.action in CONFIG_ACTIONS and "retention.ms" in record.after):
+        if not (record.topic and record.action in CONFIG_ACTIONS and record.outcome == Outcome.APPLIED):
             return
-        if record.outcome != Outcome.APPLIED:
+        if record.reason == Reason.SEGMENT_ABOVE_MAX:
+            self.note(record.topic, SegmentWritten(None if read_back else now_ms()))
+        if "retention.ms" not in record.after:
             return
         before, after = record.before.get("retention.ms"), record.after["retention.ms"]
         inherited = "retention.ms" in record.inherited_keys
-        reasons = CORRECTION_REASONS if record.action == Action.CORRECT else ()
+        reasons = _REASONS.get(record.action, ())
         rule = policy.rule_for(record.topic)
         event = RetentionWritten(
             before=Setting(Retention.from_kafka(before), inherited) if before else None,

@@ -1,25 +1,29 @@
 """The write stage of a sweep. Each topic is read and evaluated once more, just before its write."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 from elman.audit.record import Action, AuditRecord, Outcome
 from elman.clock import now_ms
 from elman.cluster.errors import KafkaError
+from elman.cluster.model import Listing
 from elman.policy.decide import Setting, State
-from elman.policy.events import CorrectionRefused
+from elman.policy.events import AdjustmentIntended, CorrectionRefused
 from elman.policy.unknown import NOT_ASKED, Unknown
 from elman.shapes import impact_json
 from elman.sweep import notes
+from elman.sweep.adjust.shape import AdjustmentJson
+from elman.sweep.adjust.writes import adjust_fields, inherit_again, note_settings, store_intended
 from elman.sweep.evaluator import Evaluator, ScannedTopic
 from elman.sweep.measurer import Measurements
 from elman.sweep.report import TopicResult
 from elman.sweep.request import Permit, SweepRequest
+from elman.sweep.segments import segment_intents
 from elman.workspace.describe import read_ids
 from elman.workspace.workspace import Workspace
-from elman.workspace.write import NOT_SENT, WriteResult, writing
+from elman.workspace.write import NOT_SENT, WriteResult, WriteSession, writing
 
 
 class Reading(NamedTuple):
@@ -29,13 +33,13 @@ class Reading(NamedTuple):
 
 def audit_fields(result: TopicResult) -> dict[str, Any]:
     """What the audit line of a correction or a hold says about its topic."""
-    assert result.setting and result.plan
+    assert result.setting and result.target
     return {
         "topic": result.topic,
         "reason": result.reason,
         "rule": result.rule.name,
         "before": {"retention.ms": str(result.setting.retention.to_kafka())},
-        "after": result.plan.changes,
+        "after": {"retention.ms": str(result.target.to_kafka())},
         "inherited_keys": ("retention.ms",) if result.setting.inherited else (),
         "impact": impact_json(result.impact),
     }
@@ -48,45 +52,92 @@ class Corrector:
     gives it no more batches, because they would only queue up behind that one.
     """
 
-    def __init__(self, workspace: Workspace, request: SweepRequest) -> None:
+    def __init__(self, workspace: Workspace, request: SweepRequest, listing: Listing) -> None:
         self.failures: list[KafkaError] = []
         self.stalled = False
         self._workspace = workspace
         self._request = request
+        self._listing = listing
 
     async def correct(
         self, due: Sequence[ScannedTopic], planned: Mapping[str, TopicResult], measured: Measurements
     ) -> tuple[list[TopicResult], dict[str, Reading]]:
-        """Write one batch. Returns the results, and a fresh reading of each topic that was not tried."""
+        """Write one batch. Returns the results, and a fresh reading of each topic that was not tried.
+
+        The retentions go first and alone, so that a refused `segment.ms` cannot keep one from being written.
+        """
         workspace = self._workspace
         async with writing(workspace) as session:
             fresh = await self._read_again(due)
             ready = self._still_due(due, planned, fresh, measured)
-            refused = await self._still_refused(ready)
-            required = Permit.EVERYTHING if any(result.shortens for result in ready) else Permit.LENGTHEN
             workspace.note_seen({result.topic: fresh[result.topic].topic_id for result in ready})
-            intents = [self._intent(result) for result in ready if result.topic not in refused]
-            written = await session.change_configs(
-                intents, still_allowed=lambda: self._request.permit() >= required
-            )
-            results = [
-                self._failed(result, refused[result.topic])
-                if result.topic in refused
-                else self._result_of_write(result, written[result.topic])
-                for result in ready
-            ]
-            # Consent to a cut also gives up on the groups that have vanished from the topic.
-            accepted = {
-                result.topic
-                for result in results
-                if result.plan and result.plan.accepted and not result.error
-            }
-            workspace.offset_tracker.forget(accepted, vanished_before_ms=now_ms())
+            note_settings(workspace, ready)
+            results = {result.topic: result for result in ready}
+            results |= await self._write_retentions(session, [result for result in ready if result.target])
+            capped = [result for result in results.values() if result.segment and not result.error]
+            if not self.stalled:
+                results |= await self._write_segments(session, capped)
             await workspace.store.flush()
-        self.stalled = bool(written) and all(write.error and write.error.sent for write in written.values())
         for result in ready:
             del fresh[result.topic]
-        return results, fresh
+        return list(results.values()), fresh
+
+    async def _write_retentions(
+        self, session: WriteSession, due: Sequence[TopicResult]
+    ) -> dict[str, TopicResult]:
+        workspace = self._workspace
+        refused = await self._still_refused(due)
+        refused |= await store_intended(workspace, [result for result in due if result.topic not in refused])
+        is_leaders = any(
+            result.shortens or (result.plan and result.plan.step and result.plan.step.after) for result in due
+        )
+        inherit = await inherit_again(workspace, self._listing, due)
+        intents = [self._intent(result, inherit) for result in due if result.topic not in refused]
+        written = await self._send(session, intents, Permit.EVERYTHING if is_leaders else Permit.LENGTHEN)
+        results = {
+            result.topic: self._failed(result, refused[result.topic])
+            if result.topic in refused
+            else self._result_of_write(result, written[result.topic])
+            for result in due
+        }
+        # Consent to a cut also gives up on the groups that have vanished from the topic.
+        accepted = {
+            topic
+            for topic, result in results.items()
+            if result.plan and result.plan.accepted and not result.error
+        }
+        workspace.offset_tracker.forget(accepted, vanished_before_ms=now_ms())
+        return results
+
+    async def _write_segments(
+        self, session: WriteSession, due: Sequence[TopicResult]
+    ) -> dict[str, TopicResult]:
+        found = await segment_intents(self._workspace, due, self._request.principal)
+        intents = [intent for intent in found.values() if isinstance(intent, AuditRecord)]
+        written = await self._send(session, intents, Permit.EVERYTHING)
+        results = {}
+        for result in due:
+            intent, write = found.get(result.topic), written.get(result.topic)
+            error = write.error if write else intent if isinstance(intent, KafkaError) else None
+            if error is None:  # Without a write, someone else has just lowered it.
+                done = State.CORRECTED if write or result.target else State.OK
+                results[result.topic] = replace(result, state=done, segment=result.segment if write else None)
+            elif result.target:
+                self.failures.append(error)
+                note = f"segment.ms was not lowered: {error}"
+                results[result.topic] = replace(result, segment=None, notes=(*result.notes, note))
+            else:
+                results[result.topic] = self._failed(result, error)
+        return results
+
+    async def _send(
+        self, session: WriteSession, intents: Sequence[AuditRecord], required: Permit
+    ) -> dict[str, WriteResult]:
+        written = await session.change_configs(
+            intents, still_allowed=lambda: self._request.permit() >= required
+        )
+        self.stalled = bool(written) and all(write.error and write.error.sent for write in written.values())
+        return written
 
     async def _read_again(self, batch: Sequence[ScannedTopic]) -> dict[str, Reading]:
         workspace, topics = self._workspace, [scanned.topic for scanned in batch]
@@ -136,23 +187,37 @@ class Corrector:
             if error and (error.name == known[topic] or error.temporary)
         }
 
-    def _intent(self, result: TopicResult) -> AuditRecord:
+    def _intent(self, result: TopicResult, inherit: Container[str]) -> AuditRecord:
         principal, sentences = self._request.principal, list(result.notes)
         if result.plan and result.plan.accepted:
             sentences.insert(0, f"Loss accepted by {principal or self._workspace.principal}.")
-        note = " ".join(sentences) or None
-        return self._workspace.record(Action.CORRECT, principal=principal, note=note, **audit_fields(result))
+        action, fields = Action.CORRECT, audit_fields(result)
+        if result.plan and result.plan.step:
+            action, fields = (
+                Action.ADJUST,
+                fields | adjust_fields(result.plan.step, inherits=result.topic in inherit),
+            )
+            if result.plan.step.after and result.adjustment:
+                sentences.append(result.adjustment.what_follows)
+        return self._workspace.record(action, principal=principal, note=" ".join(sentences) or None, **fields)
 
     def _result_of_write(self, result: TopicResult, written: WriteResult) -> TopicResult:
         topic_states = self._workspace.topic_states
         if written.record.outcome == Outcome.APPLIED or written.error is None:
             sentences = () if written.read_back else (notes.NOT_VISIBLE_YET,)
-            return replace(result, state=State.CORRECTED, notes=(*sentences, *result.notes))
+            adjustment = result.adjustment
+            if result.plan and (step := result.plan.step):
+                adjustment = AdjustmentJson.of(step.after, self._workspace.config) if step.after else None
+            return replace(
+                result, state=State.CORRECTED, notes=(*sentences, *result.notes), adjustment=adjustment
+            )
         if written.error.name == NOT_SENT:
             # The lease was lost, so nothing is stored: the new leader may know more of the topic by now.
             return self._failed(result, written.error)
         known = topic_states.get(result.topic)
         topic_states.note(result.topic, CorrectionRefused(written.error.name))
+        if not written.error.sent:
+            topic_states.note(result.topic, AdjustmentIntended(None))
         failed = self._failed(result, written.error)
         if written.record.outcome and known.failure == written.error.name and result.shortens:
             # The cut passes validation and fails all the same. Each try costs an audit line, so the next

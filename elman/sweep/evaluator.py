@@ -13,7 +13,9 @@ from elman.policy.rules import Rule
 from elman.policy.topic_state import Doubt, TopicState
 from elman.policy.unknown import Unknown
 from elman.sweep import notes
-from elman.sweep.report import TopicResult
+from elman.sweep.adjust import notes as adjust_notes
+from elman.sweep.adjust.shape import AdjustmentJson
+from elman.sweep.report import SegmentChange, TopicResult
 from elman.sweep.request import Permit, SweepRequest
 from elman.workspace.describe import StorageLimits
 from elman.workspace.workspace import Workspace
@@ -43,6 +45,8 @@ class Evaluator:
             config.elman.group,
             workspace.exemptions.known(self._now),
             may_shorten=request.permit() is not Permit.LENGTHEN,
+            extend=config.extend,
+            shrink=config.shrink,
         )
 
     def evaluate_unmeasured(self, scanned: ScannedTopic) -> tuple[TopicResult, Needs | None]:
@@ -62,24 +66,34 @@ class Evaluator:
 
     def _plan_unmeasured(self, snapshot: TopicSnapshot, state: TopicState) -> tuple[Plan, Needs | None]:
         plan = policy.evaluate_unmeasured(snapshot, state, self._now)
-        needs = policy.needs(snapshot, state) if plan.state in (State.OK, State.DRIFT) else None
+        needs = policy.needs(snapshot, state, self._now) if plan.state in (State.OK, State.DRIFT) else None
         return plan, needs
 
     def _snapshot(self, scanned: ScannedTopic) -> TopicSnapshot:
-        accepted = self._request.acceptance(scanned.topic)
+        rule, context = scanned.rule, self._context
         return TopicSnapshot(
-            scanned.topic, scanned.topic_id, scanned.setting, scanned.rule.bounds, self._context, accepted
+            scanned.topic,
+            scanned.topic_id,
+            scanned.setting,
+            rule.bounds,
+            context,
+            self._request.acceptance(scanned.topic),
+            self._request.outlook_of(scanned.topic),
+            context.extend.ceiling(rule),
+            scanned.limits.segment_ms,
+            rule.segment_max_ms,
         )
 
     def _result(
         self, scanned: ScannedTopic, snapshot: TopicSnapshot, state: TopicState, plan: Plan
     ) -> TopicResult:
         contested = state.is_contested(self._now) and plan.state is not State.SKIPPED
-        sentences = notes.on_plan(plan, snapshot)
+        sentences = notes.on_plan(plan, snapshot) + adjust_notes.on_plan(plan, snapshot)
         sentences += notes.on_setting(scanned.setting, scanned.limits, plan.target)
         if contested:
             sentences += (notes.CONTESTED,)
         error = _error_of(plan) if plan.state is State.FAILED else None
+        segment_ms = scanned.limits.segment_ms
         return TopicResult(
             scanned.topic,
             scanned.rule,
@@ -94,6 +108,8 @@ class Evaluator:
             contested,
             transient=error.temporary if error else _is_transient(plan, scanned),
             plan=plan,
+            adjustment=AdjustmentJson.of_plan(plan, self._context),
+            segment=SegmentChange(segment_ms, plan.segment_ms) if segment_ms and plan.segment_ms else None,
         )
 
 

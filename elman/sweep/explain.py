@@ -95,7 +95,7 @@ async def _segment_notes(admin: Admin, result: TopicResult) -> tuple[str, ...]:
     if isinstance(config, KafkaError) or "segment.ms" not in config or not result.setting or not retention:
         return ()
     segment_ms = int(config["segment.ms"].value or 0)
-    if segment_ms <= retention.ms or not result.setting.deletes:
+    if segment_ms <= retention.ms or result.segment or not result.setting.deletes:
         return ()
     return (
         f"segment.ms ({format_duration(segment_ms)}) is above the retention ({retention}). Segments expire "

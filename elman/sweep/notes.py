@@ -73,7 +73,8 @@ def on_plan(plan: Plan, snapshot: TopicSnapshot) -> tuple[str, ...]:
         return (f"Goes back up to {plan.target}, {_UNDO_REASONS[why].format(policy_target)}.",)
     if plan.hold is None:
         return ()
-    hold = _on_hold(plan, snapshot.context.guard.unread_age_ms)
+    own_age_ms = plan.step.unread_age_ms if plan.step else None
+    hold = _on_hold(plan, snapshot.context.guard.unread_age_ms if own_age_ms is None else own_age_ms)
     return (hold, NOT_AS_SHOWN) if isinstance(snapshot.accepted, ReviewedCut) else (hold,)
 
 

@@ -2,18 +2,23 @@
 
 import asyncio
 from collections.abc import Mapping, Sequence
+from functools import reduce
 
 from elman import timings
 from elman.audit.record import Action, AuditRecord
 from elman.clock import now_ms
 from elman.cluster.errors import UnknownTopic
 from elman.cluster.model import Listing
+from elman.policy.adjust.adjustment import Adjustment
 from elman.policy.decide import State
 from elman.policy.events import (
     Deleted,
+    Event,
     Held,
     LeftAlone,
+    Looked,
     OutOfReach,
+    SettingSeen,
     TopicSeen,
     is_external_change,
     next_state,
@@ -21,9 +26,10 @@ from elman.policy.events import (
 )
 from elman.policy.plain_drift import is_recreated
 from elman.policy.rules import Selection, first_match
-from elman.policy.topic_state import TopicState
+from elman.policy.topic_state import Doubt, TopicState
 from elman.policy.unknown import NOT_ASKED, Unknown
 from elman.state.group_offsets import FORGET_GROUP_AFTER_MS, GroupOffsets
+from elman.sweep.adjust.notes import on_takeover
 from elman.sweep.correct import audit_fields
 from elman.sweep.report import TopicResult
 from elman.tasks import batched
@@ -64,21 +70,39 @@ def _store_states(
     """Unless they have been `audited`, the results that need an audit line are returned and not stored."""
     to_audit, recreated = [], set()
     for result in results:
-        seen, stored = _topic_seen(workspace, result, ids), workspace.topic_states.get(result.topic)
-        state = next_state(stored, seen)
+        stored = workspace.topic_states.get(result.topic)
+        seen = _what_was_seen(workspace, result, ids)
+        state = reduce(next_state, seen, stored)
         event = _event(result, state)
-        if event and not audited and _needs_audit_line(state, event):
+        if event and not audited and (_needs_audit_line(state, event) or _taken_over(stored, state)):
             to_audit.append(result)
         elif event and next_state(state, event) != stored:
-            workspace.topic_states.note(result.topic, seen, event)
-            if is_recreated(stored, seen.topic_id):
+            workspace.topic_states.note(result.topic, *seen, event)
+            if is_recreated(stored, ids.get(result.topic, NOT_ASKED)):
                 recreated.add(result.topic)
     workspace.offset_tracker.forget(recreated)
     return to_audit
 
 
-def _topic_seen(workspace: Workspace, result: TopicResult, ids: Ids) -> TopicSeen:
-    return TopicSeen(ids.get(result.topic, NOT_ASKED), workspace.config.elman.group)
+def _what_was_seen(workspace: Workspace, result: TopicResult, ids: Ids) -> list[Event]:
+    config, plan = workspace.config, result.plan
+    events: list[Event] = [TopicSeen(ids.get(result.topic, NOT_ASKED), config.elman.group)]
+    if result.setting and plan:
+        events.append(SettingSeen(result.setting, result.rule.bounds, bool(plan.exemption), now_ms()))
+        if plan.outlook:
+            events.append(Looked(plan.outlook, config.shrink))
+    return events
+
+
+def _taken_over(stored: TopicState, state: TopicState) -> Adjustment | None:
+    """The adjustment that someone else's change has ended. That of a deleted topic just lapses."""
+    adjustment = stored.adjustment
+    if adjustment is None or state.adjustment or state.doubt is Doubt.RECREATED:
+        return None
+    if adjustment.restore and adjustment.restore.retention == state.last_seen:
+        return None
+    # If another value was seen last, a node that knows no adjustments has written the audit line already.
+    return adjustment if stored.last_seen in (None, adjustment.retention) else None
 
 
 def _event(result: TopicResult, state: TopicState) -> LeftAlone | Held | None:
@@ -88,7 +112,7 @@ def _event(result: TopicResult, state: TopicState) -> LeftAlone | Held | None:
     if result.hold:
         return Held(setting, result.hold, plan.doubt, plan.future)
     # A plan fails only for a topic within bounds, which could not be measured to see whether it is new.
-    is_left_alone = plan.state in (State.OK, State.SKIPPED, State.FAILED)
+    is_left_alone = plan.target is None
     return LeftAlone(setting, result.rule.bounds, now) if is_left_alone else None
 
 
@@ -97,21 +121,25 @@ def _needs_audit_line(state: TopicState, event: LeftAlone | Held) -> bool:
 
 
 def _audit_line(workspace: Workspace, result: TopicResult, ids: Ids) -> AuditRecord | None:
-    state = next_state(workspace.topic_states.get(result.topic), _topic_seen(workspace, result, ids))
-    event = _event(result, state)
-    if event is None or not _needs_audit_line(state, event):
+    stored = workspace.topic_states.get(result.topic)
+    state = reduce(next_state, _what_was_seen(workspace, result, ids), stored)
+    event, ended = _event(result, state), _taken_over(stored, state)
+    if event is None or not (ended or _needs_audit_line(state, event)):
         return None
     if isinstance(event, Held):
         note = " ".join(result.advice)
         return workspace.record(Action.HOLD, hold=result.hold, note=note, **audit_fields(result))
-    assert state.last_seen
+    before, note = state.last_seen, "Changed by someone else. It is within bounds, so it stays."
+    if ended:
+        before, note = ended.retention, on_takeover(ended, is_overruled=state.overruled is not None)
+    assert before
     return workspace.record(
         Action.OBSERVED,
         topic=result.topic,
         rule=result.rule.name,
-        before={"retention.ms": str(state.last_seen.to_kafka())},
+        before={"retention.ms": str(before.to_kafka())},
         after={"retention.ms": str(event.setting.retention.to_kafka())},
-        note="Changed by someone else. It is within bounds, so it stays.",
+        note=note,
     )
 
 

@@ -8,15 +8,29 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
+from elman.audit.wording import format_value
 from elman.cluster.errors import KafkaError
 from elman.cluster.model import Listing
-from elman.policy.decide import Reason, Setting, State
+from elman.policy.decide import ADJUST_LINE_REASONS, Reason, Setting, State
+from elman.policy.durations import format_duration
 from elman.policy.evaluate import Plan
 from elman.policy.guard import Hold, Impact
 from elman.policy.retention import Retention
 from elman.policy.rules import Rule
 from elman.shapes import AsText, ImpactJson, RetentionMs, Shape
+from elman.sweep.adjust.shape import AdjustmentJson
 from elman.sweep.notes import hold_remedies
+
+
+@dataclass(frozen=True)
+class SegmentChange(Shape):
+    """The lowering of a topic's `segment.ms` to its cap."""
+
+    current_ms: Annotated[int, Field(description="As it was before the sweep.")]
+    target_ms: int
+
+    def __str__(self) -> str:
+        return f"{format_value('segment.ms', str(self.current_ms))} -> {format_duration(self.target_ms)}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +52,9 @@ class TopicResult:
     """The next sweep may give another result for the same setting, as when a broker did not answer."""
     plan: Plan | None = field(default=None, repr=False, compare=False)
     """What the policy returned. None if the topic could not be read."""
+    adjustment: AdjustmentJson | None = None
+    """The one that is in force, or that the target begins. It is None once the topic has been restored."""
+    segment: SegmentChange | None = None
 
     @property
     def passing(self) -> bool:
@@ -51,7 +68,7 @@ class TopicResult:
     @property
     def retention(self) -> Retention | None:
         """The value after the sweep."""
-        if self.state is State.CORRECTED:
+        if self.state is State.CORRECTED and self.target:
             return self.target
         return self.setting.retention if self.setting else None
 
@@ -84,6 +101,8 @@ class TopicResultJson(Shape):
     rule: str
     impact: ImpactJson | None
     notes: tuple[str, ...]
+    adjustment: AdjustmentJson | None
+    segment: SegmentChange | None
 
     @staticmethod
     def of_result(result: TopicResult) -> "TopicResultJson":
@@ -100,6 +119,8 @@ class TopicResultJson(Shape):
             rule=result.rule.name,
             impact=ImpactJson.of(result.impact),
             notes=result.advice,
+            adjustment=result.adjustment,
+            segment=result.segment,
         )
 
 
@@ -118,11 +139,21 @@ class Report:
 
     That one also publishes what this one wrote, while it waits for the broker to describe the topics.
     """
+    stopped: Mapping[Reason, int] = field(default_factory=dict, repr=False)
+    """The topics that a disk keeps from being extended, and the disks that `[shrink]` cannot relieve."""
 
     @cached_property
     def summary(self) -> dict[str, int]:
         counts = Counter([result.state for result in self.results.values()])
         return {state.value: counts[state] for state in State}
+
+    @property
+    def has_adjusted(self) -> bool:
+        if not self.summary[State.CORRECTED]:
+            return False
+        return any(
+            r.state is State.CORRECTED and r.reason in ADJUST_LINE_REASONS for r in self.results.values()
+        )
 
     def to_json(self) -> dict[str, Any]:
         items = [result.to_json() for result in self.results.values()]

@@ -4,7 +4,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from enum import IntEnum
 
+from elman.policy.adjust.outlook import Outlook, TopicOutlook
 from elman.policy.consent import ReviewedCut
+from elman.policy.unknown import NOT_ASKED, Unknown
 
 
 class Permit(IntEnum):
@@ -30,6 +32,13 @@ class SweepRequest:
     progress: Callable[[str, int, int], None] = lambda step, done, total: None
     shown: Mapping[str, ReviewedCut] | None = None
     """Limits `accept_loss` to these topics, and to the cuts that the admin saw."""
+    outlook: Outlook | Unknown | None = None
+    """What adjusting goes by. With None, the sweep begins with a look of its own if adjusting is on."""
+
+    def outlook_of(self, topic: str) -> TopicOutlook | Unknown:
+        if isinstance(self.outlook, Outlook):
+            return self.outlook.topics.get(topic, NOT_ASKED)
+        return self.outlook or NOT_ASKED
 
     def acceptance(self, topic: str) -> ReviewedCut | bool:
         """The admin's consent for this topic, as `TopicSnapshot.accepted` takes it."""

@@ -11,7 +11,15 @@ from elman.policy.rules import Policy, Rule, Selection
 from elman.policy.unknown import Unknown
 from elman.tasks import batched
 from elman.workspace.defaults import BrokerDefaults
-from elman.workspace.describe import KEYS_WITH_LIMITS, SWEEP_KEYS, StorageLimits, convert, limits_of, read_ids
+from elman.workspace.describe import (
+    KEYS_WITH_LIMITS,
+    SEGMENT_KEY,
+    SWEEP_KEYS,
+    StorageLimits,
+    convert,
+    limits_of,
+    read_ids,
+)
 
 _TOPICS_PER_TURN = 2000
 """The names that are matched against the rules before other tasks get a turn on the event loop."""
@@ -37,6 +45,7 @@ class Scanner:
         """The ids that this sweep has read. An older id could be that of a topic since recreated."""
         self._admin = admin
         self._defaults = defaults
+        self._keys: tuple[str, ...] = KEYS_WITH_LIMITS
         self._names: list[str] = []
         """The keys of `rules`."""
         self._listed: tuple[str, ...] | None = None
@@ -48,6 +57,7 @@ class Scanner:
         """Work out which topics are managed, and return whether that may have changed."""
         if self._scope != (policy, patterns):
             self._scope, self._listed, self._rule_cache = (policy, patterns), None, {}
+            self._keys = (*KEYS_WITH_LIMITS, SEGMENT_KEY) if policy.caps_segments else KEYS_WITH_LIMITS
         if listing.topics is self._listed or listing.topics == self._listed:
             return False
         known, matches, selection = self._rule_cache, {}, Selection(patterns)
@@ -89,7 +99,7 @@ class Scanner:
             # old id, and the check of the id before a write notices that.
             await self.identify(readable)
         if readable:
-            configs = await self._admin.describe_configs(readable, KEYS_WITH_LIMITS)
+            configs = await self._admin.describe_configs(readable, self._keys)
             self.settings |= await self._defaults.settings(cluster, configs)
             self.limits |= convert(configs, limits_of)
         if due or len(self.limits) != len(self.settings):

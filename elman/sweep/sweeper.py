@@ -17,10 +17,13 @@ from itertools import pairwise
 from elman.clock import now_ms
 from elman.cluster.errors import UnknownTopic
 from elman.cluster.model import Cluster, Listing
+from elman.policy.adjust.outlook import Outlook
 from elman.policy.decide import Reason, Setting, State
 from elman.policy.rules import Selection
 from elman.policy.unknown import NOT_ASKED, Unknown
 from elman.sweep import record
+from elman.sweep.adjust.requests import look_ahead
+from elman.sweep.adjust.warnings import adjusting_troubles
 from elman.sweep.correct import Corrector, Reading
 from elman.sweep.evaluator import Evaluator, ScannedTopic
 from elman.sweep.measurer import Measurements, Measurer
@@ -89,6 +92,8 @@ class Sweeper:
         """The last sweep stopped with batches left. Such a sweep does not count towards the next round."""
         self._blind_spots: tuple[str, ...] = ()
         """The warnings of the last complete survey of the groups, which not every sweep makes."""
+        self._outlook: Outlook | Unknown | None = None
+        """That of the last sweep. A new one makes the topics that it is about pending."""
 
     async def sweep(self, request: SweepRequest) -> Report:
         """Raises KafkaError if the cluster cannot be asked, and StateError if changes cannot be audited."""
@@ -99,6 +104,7 @@ class Sweeper:
             raise
 
     async def _run_stages(self, request: SweepRequest) -> Report:
+        request = await self._with_outlook(request)
         permit = request.permit()
         deadline = time.monotonic() + (math.inf if request.budget_s is None else request.budget_s)
         sweep = await self._read(request, permit)
@@ -119,11 +125,25 @@ class Sweeper:
         is_in_round = self._round_under_way or sweep.is_round
         self._round_under_way = is_in_round and self._unfinished
         self.has_finished_round = is_in_round and not self._unfinished
-        warnings = (*self._workspace.state_warnings(), *self._blind_spots)
+        troubles, stopped = adjusting_troubles(self._workspace, request.outlook, self._results)
+        warnings = (*self._workspace.state_warnings(), *self._blind_spots, *troubles)
         failures = tuple(sweep.corrector.failures)
-        return Report(sweep.listing, dict(self._results), now_ms(), warnings, failures, self._unfinished)
+        return Report(
+            sweep.listing, dict(self._results), now_ms(), warnings, failures, self._unfinished, stopped
+        )
 
     # Read
+
+    async def _with_outlook(self, request: SweepRequest) -> SweepRequest:
+        if request.outlook is None and self._workspace.config.adjusts:
+            request.progress("Looking at consumers and disks", 0, 0)
+            request = replace(request, outlook=await look_ahead(self._workspace))
+        if request.outlook is not self._outlook:
+            for outlook in (self._outlook, request.outlook):
+                self._pending.update(outlook.topics if isinstance(outlook, Outlook) else ())
+            self._pending.update(self._workspace.topic_states.adjusted())
+            self._outlook = request.outlook
+        return request
 
     async def _read(self, request: SweepRequest, permit: Permit) -> _CurrentSweep:
         """Read the list of topics, the shared state, and the topics' settings."""
@@ -145,7 +165,7 @@ class Sweeper:
             await _concurrently(partial(describe, is_round=is_round), *publish)
         if permit:
             await record.forget_recreated(workspace, self._scanner.ids)
-        measurer, corrector = Measurer(workspace, request, listing), Corrector(workspace, request)
+        measurer, corrector = Measurer(workspace, request, listing), Corrector(workspace, request, listing)
         return _CurrentSweep(request, listing, is_round, relisted, measurer, corrector)
 
     async def _read_state(self, cluster: Cluster, permit: Permit) -> None:
@@ -163,6 +183,7 @@ class Sweeper:
             "policy": config.policy,
             "guard": config.guard,
             "watch": config.watch,
+            "adjusting": (config.extend, config.shrink),
             "accepts_loss": now < (config.guard.accept_loss_until_ms or 0),
             "permit": permit,
             "exemptions": (exemptions.active, exemptions.unreadable),
@@ -196,8 +217,8 @@ class Sweeper:
                 result, needs = evaluator.evaluate_unmeasured(scanned)
                 target = needs.retention if needs else None
                 if result.state is State.DRIFT:
-                    target = result.target
-                if target is None:
+                    target = result.target or target
+                if target is None and result.state is not State.DRIFT:
                     done.append(self._keep(result))
                     continue
                 last, state = self._results.get(topic), self._workspace.topic_states.get(topic)

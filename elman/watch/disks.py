@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from elman.cluster.errors import KafkaError
 from elman.cluster.model import LogDir, Partition
+from elman.policy.adjust.relief import Replica
 from elman.policy.rules import is_internal, parse_lane_topic
 from elman.policy.watch.disks import Directory, Use
 from elman.policy.watch.growth import growth_of
@@ -69,6 +70,18 @@ class DiskTally:
                 largest[partition] = max(size, largest.get(partition, 0))
         return largest
 
+    def replicas_of(self, topic: str) -> tuple[Replica, ...]:
+        """Of a topic that has not been added yet."""
+        return tuple(
+            Replica((directory.broker, directory.path), partition, size)
+            for directory, sizes in zip(self.directories, self._sizes, strict=True)
+            for partition, size in sizes.get(topic, ())
+        )
+
+    def topics_left(self) -> list[str]:
+        """The topics on the disks that have not been added."""
+        return sorted({topic for sizes in self._sizes for topic in sizes})
+
     def note_layouts(self, layouts: Iterable[tuple[Partition, ...] | KafkaError]) -> None:
         """A broker that is down shows only as a replica that no live broker has the id of."""
         partitions = {partition for layout in layouts if isinstance(layout, tuple) for partition in layout}
@@ -100,7 +113,7 @@ class DiskTally:
 
     def add_the_rest(self, now: int) -> list[str]:
         """Count and return the topics that were not added: Kafka's, elman's, and those that ACLs hide."""
-        rest = sorted({topic for sizes in self._sizes for topic in sizes})
+        rest = self.topics_left()
         for topic in rest:
             self.add(topic, None, now)
         self._sizes = []

@@ -1,7 +1,7 @@
 """Measures a batch of topics for watching. Each request is about the whole batch, never a single topic."""
 
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from elman.cluster.admin import Admin
@@ -35,13 +35,14 @@ Logs = dict[str, TopicLog]
 
 
 async def read_starts(
-    admin: Admin, topics: Sequence[str], errors: dict[str, KafkaError]
+    admin: Admin, topics: Sequence[str], errors: dict[str, KafkaError], *, skip_offline: bool = False
 ) -> dict[str, dict[int, int]]:
     """The start offsets that are above 0. A topic that cannot be read is added to `errors`."""
     starts = {}
 
     async def read(batch: list[str]) -> None:
-        for topic, found in (await admin.list_offsets(dict.fromkeys(batch, Edge.EARLIEST))).items():
+        answers = await admin.list_offsets(dict.fromkeys(batch, Edge.EARLIEST), skip_offline=skip_offline)
+        for topic, found in answers.items():
             if isinstance(found, KafkaError):
                 errors[topic] = found
             elif any(found.values()):
@@ -73,6 +74,7 @@ class LogMeasurer:
     """The topics that ACLs have kept elman from reading. They are not asked for markers again."""
     errors: dict[str, KafkaError]
     pacer: Pacer = field(default_factory=Pacer)
+    skip_offline: bool = False
 
     async def measure(
         self, topics: Sequence[str], sizes: Mapping[str, Mapping[int, int]] | None, *, exact: bool = False
@@ -91,6 +93,16 @@ class LogMeasurer:
         await self._check_blocked(logs)
         return logs
 
+    async def measure_online_partitions(self, topics: Sequence[str]) -> Logs:
+        """What can be seen of topics that have failed. It shows who is behind, but not that nobody is."""
+        errors: dict[str, KafkaError] = {}
+        starts = await read_starts(self.admin, topics, errors, skip_offline=True)
+        measurer = replace(self, starts=starts, errors=errors, skip_offline=True)
+        return await measurer.measure([topic for topic in topics if topic not in errors], {})
+
+    async def _list_offsets(self, at: Mapping[str, Edge]) -> dict[str, dict[int, int | None] | KafkaError]:
+        return await self.admin.list_offsets(at, skip_offline=self.skip_offline)
+
     async def _read_ends(self, topics: Sequence[str]) -> Logs:
         def new_log(topic: str, ends: Mapping[int, int | None]) -> TopicLog:
             starts, rule = self.starts.get(topic, {}), self.rules.get(topic)
@@ -108,7 +120,7 @@ class LogMeasurer:
             log.place_readers()
             return log
 
-        ends = await self._ask(self.admin.list_offsets, dict.fromkeys(topics, Edge.LATEST), {})
+        ends = await self._ask(self._list_offsets, dict.fromkeys(topics, Edge.LATEST), {})
         return {log.topic: log for log in await self.pacer.collect(new_log(*item) for item in ends.items())}
 
     async def _drop_readers_of_recreated(self, logs: Logs) -> None:
@@ -146,7 +158,7 @@ class LogMeasurer:
         for topic, log in logs.items():
             log.sizes = sizes.get(topic, {})
         tiered = {topic: Edge.EARLIEST_LOCAL for topic in configs if configs[topic].tiered and topic in sizes}
-        for topic, found in (await self._ask(self.admin.list_offsets, tiered, logs)).items():
+        for topic, found in (await self._ask(self._list_offsets, tiered, logs)).items():
             logs[topic].local_start = {index: offset for index, offset in found.items() if offset is not None}
 
     async def _search(self, logs: Logs, topics: Iterable[str], *, exact: bool) -> None:
@@ -170,7 +182,7 @@ class LogMeasurer:
     async def _check_undated(self, logs: Logs) -> None:
         """A search also finds nothing in a log that has expired whole since its start was read."""
         undated = [topic for topic, log in logs.items() if log.config and _has_failed_search(log)]
-        starts = await self._ask(self.admin.list_offsets, dict.fromkeys(undated, Edge.EARLIEST), logs)
+        starts = await self._ask(self._list_offsets, dict.fromkeys(undated, Edge.EARLIEST), logs)
         for topic, by_partition in starts.items():
             for index, timeline in logs[topic].partitions.items():
                 if (by_partition.get(index) or 0) >= timeline.end:

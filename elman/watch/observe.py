@@ -15,6 +15,9 @@ from elman.clock import now_ms
 from elman.cluster.admin import Admin
 from elman.cluster.errors import Denied, KafkaError, UnknownTopic, WrongCluster
 from elman.cluster.model import Listing
+from elman.config.model import Config
+from elman.policy.adjust.outlook import Outlook
+from elman.policy.adjust.settings import ACT_AT
 from elman.policy.guard import Evidence
 from elman.policy.rules import Rule, Selection, is_internal
 from elman.policy.watch.disks import Disk, forecast
@@ -29,6 +32,7 @@ from elman.state.warnings import WarningText
 from elman.tasks import batched, pipelined
 from elman.watch.disks import DiskTally
 from elman.watch.measure import BATCHES_AT_ONCE, LogMeasurer, read_starts
+from elman.watch.outlook import Surveyor
 from elman.workspace.describe import MEASURE_BATCH
 from elman.workspace.workspace import Workspace
 
@@ -62,6 +66,8 @@ class Observation:
     tally: DiskTally | None = None
     """None if the disks were not looked at."""
     disks: list[Disk] = field(default_factory=list)
+    outlook: Outlook | None = None
+    """What adjusting goes by. None unless that is turned on, and the look is at the whole cluster."""
 
     errors: dict[str, KafkaError] = field(default_factory=dict)
     """The topics that could not be measured."""
@@ -118,12 +124,14 @@ class Observer:
             read_starts(self._admin, topics, errors), workspace.store.refresh(listing.cluster.id)
         )
         # Ages are counted up to the time before the commits were read, so that none is overstated.
-        search = Search(now_ms(), config.watch.unread_at, config.guard.unread_age_ms, only_lag)
+        adjusts = with_disks and config.adjusts
+        search = _new_search(config, only_lag=only_lag, adjusts=adjusts)
         groups = await workspace.offset_tracker.survey(config.guard.ignore_groups, persist=False)
         readers = dict(groups.by_topic)  # Each topic is taken out once it is measured, to free its memory.
         groups = replace(groups, by_topic=readers)
         seen = _new_observation(listing, selection, search, len(watched), groups)
         tally = seen.tally = DiskTally(await self._admin.log_dirs()) if with_disks else None
+        surveyor = Surveyor(workspace, tally, groups, search.now) if tally and adjusts else None
         markers, is_open = workspace.risks.markers(), {*workspace.risks.warnings(), *open_risks}
         measurer = LogMeasurer(
             workspace,
@@ -143,18 +151,24 @@ class Observer:
             logs = await measurer.measure(
                 [topic for topic in batch if topic not in errors], sizes, exact=len(topics) <= MEASURE_BATCH
             )
+            layouts = await self._admin.describe_topics(batch) if tally else {}
+            if surveyor:
+                await surveyor.measure_what_is_online(measurer, layouts)
 
             def add(topic: str) -> None:
                 log, error = logs.pop(topic, None), errors.get(topic)
                 readers.pop(topic, None)
+                lags = [lag_of(log, reader, search.now) for reader in log.readers] if log else []
                 if log:
-                    _add_log(seen, log, is_open, is_watched=topic in watched, is_named=bool(patterns))
+                    _add_log(seen, log, lags, is_open, is_watched=topic in watched, is_named=bool(patterns))
+                if surveyor:
+                    surveyor.add(topic, log, lags, layouts.get(topic), is_managed=topic in rules)
                 if tally:
                     tally.add(topic, log, search.now, is_in_doubt=bool(error and error.temporary))
 
             await measurer.pacer.collect(map(add, batch))
             if tally:
-                tally.note_layouts((await self._admin.describe_topics(batch)).values())
+                tally.note_layouts(layouts.values())
 
         if only_lag:
             topics = [topic for topic in topics if topic in readers]
@@ -163,6 +177,8 @@ class Observer:
             observe_batch,
             LAG_BATCHES_AT_ONCE if only_lag else BATCHES_AT_ONCE,
         )
+        if surveyor:
+            seen.outlook = await surveyor.finish(self._admin)
         if tally:
             seen.hidden_topics = await self._hidden(tally.add_the_rest(search.now))
             seen.disks = forecast(tally.directories)
@@ -201,6 +217,12 @@ class Observer:
         return rules
 
 
+def _new_search(config: Config, *, only_lag: bool, adjusts: bool) -> Search:
+    search = Search(now_ms(), config.watch.unread_at, config.guard.unread_age_ms, only_lag)
+    recent_ms = config.shrink.settle_ms if config.shrink.enabled else None
+    return replace(search, acts_at=ACT_AT, recent_ms=recent_ms) if adjusts else search
+
+
 def _new_observation(
     listing: Listing, selection: Selection, search: Search, watched: int, groups: GroupOffsets
 ) -> Observation:
@@ -218,10 +240,15 @@ def _new_observation(
 
 
 def _add_log(
-    seen: Observation, log: TopicLog, is_open: Container[RiskKey], *, is_watched: bool, is_named: bool
+    seen: Observation,
+    log: TopicLog,
+    lags: Sequence[Lag],
+    is_open: Container[RiskKey],
+    *,
+    is_watched: bool,
+    is_named: bool,
 ) -> None:
     topic, now, only_lag = log.topic, seen.at_ms, seen.search.only_lag
-    lags = [lag_of(log, reader, now) for reader in log.readers]
     seen.lags += [lag for lag in lags if only_lag or is_named or lag.unread or lag.lost]
     if not only_lag:
         seen.records += sum(timeline.end - timeline.start for timeline in log.partitions.values())

@@ -2,8 +2,8 @@
 
 import math
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Container, Iterator, Sequence
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Annotated
 
@@ -15,7 +15,7 @@ from elman.policy.watch.risks import RiskKey, is_expiring, is_filling
 from elman.policy.watch.settings import RiskKind
 from elman.shapes import NotInJson, Shape, json_property
 from elman.text import count
-from elman.watch import wording
+from elman.watch import remedies, wording
 from elman.watch.blind_spots import blind_spots, has_failed
 from elman.watch.observe import Observation
 from elman.watch.wording import FORECAST_MS, Words
@@ -88,6 +88,10 @@ class RiskReport(Shape):
     failed: NotInJson[bool]
     """Some of that is a read that failed, and not what ACLs or an old broker withhold."""
 
+    def without(self, keys: Container[RiskKey]) -> "RiskReport":
+        items = [risk for risk in self.items if risk.key not in keys]
+        return replace(self, items=items, summary=_counted(items))
+
 
 def find_risks(workspace: Workspace, seen: Observation, also_open: Collection[RiskKey] = ()) -> RiskReport:
     """The open risks are the warnings in the shared state, and `also_open`."""
@@ -102,10 +106,13 @@ def find_risks(workspace: Workspace, seen: Observation, also_open: Collection[Ri
         items.append(
             Risk(key.kind, level, key.topic, key.group, key.broker, key.path, records, due_at_ms, *words)
         )
-    levels = Counter(risk.level for risk in items)
-    counts = RiskCounts(levels[Level.WARNING], levels[Level.NOTICE])
     items.sort(key=lambda risk: risk.order)
-    return RiskReport(items, counts, blind_spots(seen), seen.at_ms, has_failed(seen))
+    return RiskReport(items, _counted(items), blind_spots(seen), seen.at_ms, has_failed(seen))
+
+
+def _counted(risks: Sequence[Risk]) -> RiskCounts:
+    levels = Counter(risk.level for risk in risks)
+    return RiskCounts(levels[Level.WARNING], levels[Level.NOTICE])
 
 
 def is_unknown(workspace: Workspace, seen: Observation, key: RiskKey) -> bool:
@@ -146,22 +153,32 @@ def _found(
             is_disk_filling = True
             is_only_disk = sum(other.directory.broker == broker for other in seen.disks) == 1
             due_at_ms = now + math.ceil(disk.full_in_ms) if disk.full_in_ms <= FORECAST_MS else None
-            yield key, wording.disk_filling(disk, is_only_disk=is_only_disk), None, due_at_ms
+            yield (
+                key,
+                wording.disk_filling(disk, remedies.for_disk(workspace.config), is_only_disk=is_only_disk),
+                None,
+                due_at_ms,
+            )
     for lag in seen.lags:
         if lag.bounds is None or lag.has_left:
             continue
         key = RiskKey(RiskKind.UNREAD_EXPIRING, lag.topic, lag.group)
         if is_expiring(lag, seen.search, is_open=key in was_open):
             words = wording.unread_expiring(
-                lag, now, seen.size_limits.get(lag.topic), is_disk_filling=is_disk_filling
+                lag,
+                now,
+                seen.size_limits.get(lag.topic),
+                remedies.for_unread(workspace, seen, lag),
+                is_disk_filling=is_disk_filling,
             )
             yield key, words, lag.unread, lag.expires_at_ms
         if lag.lost:
-            yield key._replace(kind=RiskKind.UNREAD_LOST), wording.unread_lost(lag), lag.lost, None
+            words = wording.unread_lost(lag, remedies.for_unread(workspace, seen, lag))
+            yield key._replace(kind=RiskKind.UNREAD_LOST), words, lag.lost, None
     for topic, limit in seen.size_limits.items():
         yield RiskKey(RiskKind.SIZE_LIMIT, topic), wording.size_limit(topic, limit), None, None
     exemptions = workspace.exemptions.active(now)
     for topic, overdue in seen.overdue.items():
-        is_held = workspace.topic_states.get(topic).hold is not None
-        words = wording.overdue(topic, overdue, covering(exemptions, topic), is_held=is_held, now=now)
+        state = workspace.topic_states.get(topic)
+        words = wording.overdue(topic, overdue, covering(exemptions, topic), state, now)
         yield RiskKey(RiskKind.OVERDUE, topic), words, overdue.records or None, None

@@ -12,6 +12,7 @@ from elman.policy.durations import DAY, HOUR, MAX_DURATION_MS, SECOND, format_du
 from elman.policy.exemptions import Exemption
 from elman.policy.guard import Evidence
 from elman.policy.retention import Retention
+from elman.policy.topic_state import TopicState
 from elman.policy.watch.disks import Disk
 from elman.policy.watch.lag import Lag
 from elman.policy.watch.position import COMMIT_LABELS, Commit
@@ -27,6 +28,14 @@ _EVIDENCE = {
     Evidence.VANISHED: "gone from Kafka, counted at the last offsets that elman saw",
     Evidence.DEPARTED: "left before it ever committed",
 }
+
+
+class Remedy(NamedTuple):
+    """What adjusting does about a risk, or would do."""
+
+    sentence: str | None = None
+    command: str | None = None
+    """It takes the place of the command that sets a retention by hand."""
 
 
 class Words(NamedTuple):
@@ -63,25 +72,34 @@ def amount(records: int, lag: Lag) -> str:
     return f"up to {records:,}" if lag.is_upper_limit and records else f"{records:,}"
 
 
-def unread_expiring(lag: Lag, now: int, limit: SizeLimit | None, *, is_disk_filling: bool) -> Words:
+def unread_expiring(
+    lag: Lag, now: int, limit: SizeLimit | None, remedy: Remedy, *, is_disk_filling: bool
+) -> Words:
     assert lag.expires_at_ms is not None
     left_ms, by_size = lag.expires_at_ms - now, lag.expires_at_ms == lag.size_due_at_ms
     when = f"expires in {format_roughly(left_ms)}" if left_ms >= SECOND else "may expire at any moment"
     when += ", by retention.bytes" if by_size else ""
     headline = f"{lag.group} has {amount(lag.unread, lag)} unread in {lag.topic}; the first {when}"
     command = f"elman topic config set {lag.topic} --config {_to_keep_more(lag, limit, by_size=by_size)}"
+    command = remedy.command or command
     caution = ", if the disks have room" if is_disk_filling else ""
-    return Words(headline + _caveats(lag), f"{_restart(lag)}. To gain time{caution}", command)
+    return Words(
+        headline + _caveats(lag),
+        _sentences(_restart(lag), remedy.sentence, f"To gain time now{caution}"),
+        command,
+    )
 
 
-def unread_lost(lag: Lag) -> Words:
+def unread_lost(lag: Lag, remedy: Remedy) -> Words:
     headline = lost_records(lag.topic, lag.group, lag.lost, is_upper_limit=lag.is_upper_limit)
     advice = _restart(lag)
     if lag.unread:
         headline += f", and has {amount(lag.unread, lag)} more unread"
         advice += ". With auto.offset.reset=latest it would skip those too"
     return Words(
-        headline + _caveats(lag), f"{advice}. To see which offsets are gone", f"elman lag {lag.topic}"
+        headline + _caveats(lag),
+        _sentences(advice, remedy.sentence, "To see which offsets are gone"),
+        f"elman lag {lag.topic}",
     )
 
 
@@ -107,7 +125,7 @@ def disk_outlook(disk: Disk) -> str:
     return f"levelling off at {later}"
 
 
-def disk_filling(disk: Disk, *, is_only_disk: bool) -> Words:
+def disk_filling(disk: Disk, remedy: str, *, is_only_disk: bool) -> Words:
     directory = disk.directory
     name, use = disk_name(directory.broker, directory.path, is_only_disk=is_only_disk), directory.use
     headline = f"{name} is {percent(disk.used_ratio)} full, {disk_outlook(disk)}"
@@ -121,7 +139,7 @@ def disk_filling(disk: Disk, *, is_only_disk: bool) -> Words:
     if top.bytes_today:
         who = f"tenant {tenant}" if tenant else "topics outside the lanes"
         headline += f"; {who} wrote {percent(top.bytes_today / use.bytes_today)} of today's bytes"
-    return Words(headline, "Add disk, or keep less. To find the bytes", "elman usage --by topic")
+    return Words(headline, f"Add disk, or keep less. {remedy}. To find the bytes", "elman usage --by topic")
 
 
 def size_limit(topic: str, found: SizeLimit) -> Words:
@@ -134,7 +152,7 @@ def size_limit(topic: str, found: SizeLimit) -> Words:
     )
 
 
-def overdue(topic: str, found: Overdue, exemption: Exemption | None, *, is_held: bool, now: int) -> Words:
+def overdue(topic: str, found: Overdue, exemption: Exemption | None, state: TopicState, now: int) -> Words:
     maximum = found.bounds.max
     if found.oldest_at_ms is None:
         what, why = f"may keep records beyond the maximum of {maximum}", _future_stamp(topic, found, now)
@@ -142,7 +160,7 @@ def overdue(topic: str, found: Overdue, exemption: Exemption | None, *, is_held:
         records = f"{'up to ' if found.config.compacts else ''}{count(found.records, 'record')}"
         age = format_roughly(now - found.oldest_at_ms)
         what = f"keeps {records} beyond the maximum of {maximum}, the oldest {age} old"
-        why = _why_overdue(topic, found, exemption, is_held=is_held, now=now)
+        why = _why_overdue(topic, found, exemption, state, now)
     return why._replace(headline=f"{topic} {what}: {why.headline}")
 
 
@@ -160,6 +178,10 @@ def subject_of(key: RiskKey) -> str:
 def unchecked(key: RiskKey) -> Words:
     headline = f"{subject_of(key)} when last seen, and that cannot be checked now"
     return Words(headline, "Take it that this still holds. To see what is in the way", "elman doctor")
+
+
+def _sentences(*sentences: str | None) -> str:
+    return ". ".join(filter(None, sentences))
 
 
 def _restart(lag: Lag) -> str:
@@ -194,7 +216,7 @@ def _higher_limit(size: float, found: SizeLimit | None) -> str:
 
 
 def _why_overdue(
-    topic: str, found: Overdue, exemption: Exemption | None, *, is_held: bool, now: int
+    topic: str, found: Overdue, exemption: Exemption | None, state: TopicState, now: int
 ) -> Words:
     """Its headline is the cause. Each command that can lose records shows the loss and asks first."""
     config, maximum = found.config, found.bounds.max
@@ -206,8 +228,11 @@ def _why_overdue(
         until = format_time(exemption.expires_at_ms)
         cause = f"an exemption keeps its retention at {config.longest} until {until}"
         return Words(cause, f"If {exemption.principal} no longer needs those records", delete)
+    if config.longest > maximum and state.adjustment and not state.hold:
+        cause = f"an extension for {state.adjustment.group} keeps its retention at {config.longest}"
+        return Words(cause, "The ceiling of [extend] allows that. To see its end", f"elman explain {topic}")
     if config.longest > maximum:
-        keeper = "a hold" if is_held else "a hold, or a sweep that has not run,"
+        keeper = "a hold" if state.hold else "a hold, or a sweep that has not run,"
         cause = f"{keeper} keeps its retention at {config.longest}"
         return Words(cause, "To see what the cut waits for", f"elman explain {topic}")
     if found.future:
@@ -216,7 +241,8 @@ def _why_overdue(
     room_ms = int(max(HOUR, min(DAY, maximum.ms - config.longest.ms)))
     if not room_ms < config.segment_ms < math.inf:
         return Words(f"{cause}, and only at the broker's next check", "To delete them now", delete)
-    advice = f"Set segment.ms={format_duration(room_ms)} for new segments. To delete those records now"
+    cap = f"segment.ms_max={format_duration(room_ms)} in [kafka] would keep new segments short"
+    advice = f"{cap}. To delete those records now"
     return Words(f"{cause}, and segment.ms is {format_duration(int(config.segment_ms))}", advice, delete)
 
 

@@ -13,7 +13,8 @@ from elman.cluster.admin import Admin
 from elman.cluster.errors import KafkaError, Unreachable
 from elman.cluster.model import Cluster, Partition, TopicConfig
 from elman.policy.decide import Setting
-from elman.workspace.describe import SWEEP_KEYS, convert, setting_of, setting_of_replicas
+from elman.tasks import batched
+from elman.workspace.describe import MEASURE_BATCH, SWEEP_KEYS, convert, setting_of, setting_of_replicas
 
 SAMPLES = 3
 """How many topics a broker is asked about for each key. One of them may just have been changed or deleted."""
@@ -67,6 +68,22 @@ class BrokerDefaults:
 
         if topics:
             await asyncio.gather(*(ask(broker.id) for broker in cluster.brokers))
+
+    async def learn_from(
+        self, topics: Sequence[str], keys: Collection[str], described: ConfigsByTopic
+    ) -> set[str]:
+        """Ask every broker for its defaults of the keys, and return the keys for which that was possible.
+
+        A default shows only on a topic that inherits it. If `described` has none, `topics` are searched.
+        """
+        samples = samples_of(described, keys)
+        for batch in batched(topics, MEASURE_BATCH):
+            if len(samples) == len(keys):
+                break
+            samples |= samples_of(await self._admin.describe_configs(batch, sorted(keys)), keys)
+        if samples:
+            await self.learn(await self._admin.describe_cluster(), samples)
+        return set(samples)
 
     async def of_replicas(
         self, keys: Mapping[str, Collection[str]]

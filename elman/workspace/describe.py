@@ -25,6 +25,8 @@ KEYS_WITH_LIMITS = (
     "remote.storage.enable",
     "segment.bytes",
 )
+SEGMENT_KEY = "segment.ms"
+"""A sweep reads it with the limits, if a rule caps it."""
 _SAME_AS_RETENTION = -2
 """The default of `local.retention.ms`."""
 
@@ -40,6 +42,7 @@ class StorageLimits:
     segment_bytes: int | None = None
     compacted: bool = False
     """`cleanup.policy` includes `compact`, so the offsets may have gaps."""
+    segment_ms: int | None = None
 
 
 async def read_ids(admin: Admin, topics: Collection[str]) -> dict[str, str | Unknown]:
@@ -108,4 +111,10 @@ def limits_of(config: TopicConfig | KafkaError) -> StorageLimits:
         tiered,
         number("segment.bytes"),
         has_cleanup_policy(cleanup or "", "compact"),
+        segment_ms_of(config),
     )
+
+
+def segment_ms_of(config: TopicConfig) -> int | None:
+    value = config[SEGMENT_KEY].value if SEGMENT_KEY in config else None
+    return int(value) if value and value.isdecimal() else None

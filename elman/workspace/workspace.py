@@ -16,6 +16,7 @@ from elman.cluster.admin import Admin
 from elman.cluster.errors import KafkaError, WrongCluster
 from elman.cluster.model import Cluster, Listing
 from elman.config.model import Config
+from elman.policy.adjust.adjustment import Adjustment
 from elman.policy.decide import Setting
 from elman.policy.events import TopicSeen
 from elman.policy.unknown import Unknown
@@ -25,7 +26,7 @@ from elman.state.risks import RiskStore
 from elman.state.store import SharedStore
 from elman.state.topics import TopicStateStore
 from elman.state.warnings import WarningText
-from elman.storage.folder import StateFolder
+from elman.storage.folder import StateError, StateFolder
 from elman.workspace.defaults import BrokerDefaults
 from elman.workspace.describe import SWEEP_KEYS
 
@@ -106,6 +107,17 @@ class Workspace:
         self.offset_tracker.forget(recreated)
         for topic, topic_id in ids.items():
             self.topic_states.note(topic, TopicSeen(topic_id, self.config.elman.group))
+
+    async def read_adjustments(self) -> tuple[dict[str, Adjustment], list[str]]:
+        """The adjustments in force, and why some may be missing. A state folder in trouble raises nothing."""
+        cause: Exception | None = None
+        try:
+            await self.connect()
+        except StateError as error:
+            cause = error
+        cause = cause or self.store.error
+        warnings = [f"Which topics are adjusted is not known for sure: {cause}"] if cause else []
+        return self.topic_states.adjusted(), warnings
 
     def state_warnings(self) -> list[str]:
         """Warnings that the shared state could not be read, was lost, or has unreadable exemptions."""

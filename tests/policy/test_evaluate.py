@@ -214,7 +214,7 @@ def test_whatever_is_measured_a_lengthening_goes_ahead_and_one_correction_is_eno
     state = TopicState("id", last_good, last_seen=last_good)
     snapshot = TopicSnapshot("events.acme.dns", "id", setting, policy, context, accepted)
     plan = evaluate(snapshot, found, state, NOW)
-    if needs(snapshot, state) is None:
+    if needs(snapshot, state, NOW) is None:
         assert plan.target == evaluate(snapshot, DOWN, state, NOW).target
     if plan.target is None:
         assert not setting.deletes or setting.retention in policy
@@ -222,4 +222,4 @@ def test_whatever_is_measured_a_lengthening_goes_ahead_and_one_correction_is_eno
     assert plan.target in policy
     assert plan.hold is None or (plan.target < setting.retention and not accepted)
     corrected = replace(snapshot, setting=Setting(plan.target))
-    assert evaluate_unmeasured(corrected, state, NOW, young=True).state is State.OK
+    assert evaluate_unmeasured(corrected, state, NOW).state is State.OK

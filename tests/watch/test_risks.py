@@ -47,7 +47,8 @@ async def test_a_risk_says_who_how_many_when_and_what_to_do(admin):
     (risk,) = (await elman.risks(admin)).items
     assert risk.message == (
         f"parsec has 9,000 unread in {TOPIC}; the first expires in 4h50m. Get parsec reading. "
-        f"To gain time: elman topic config set {TOPIC} --config retention.ms=7d"
+        "enabled=yes in [extend] would gain time by itself. "
+        f"To gain time now: elman topic config set {TOPIC} --config retention.ms=7d"
     )
 
 

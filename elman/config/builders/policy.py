@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import combinations
 
 from elman.config.builders.validate import Validated
-from elman.config.model import GLOBAL_BOUNDS, PolicySection, RuleSection
+from elman.config.model import GLOBAL_BOUNDS, PolicySection, RuleSection, SegmentSection
 from elman.config.sources.merge import Merged
 from elman.policy.durations import HOUR, is_bare
 from elman.policy.retention import Retention
@@ -33,9 +33,13 @@ def build_policy(validated: Validated, merged: Merged) -> Policy:
     inherited = {
         role: _Bound(role, group.section, key.name, getattr(values, role)) for role, key in group.keys.items()
     }
-    default = Rule(DEFAULT_RULE, _checked_bounds(inherited, group.section, merged))
+    cap_ms = validated.one(SegmentSection).segment_max_ms
+    _warn_of_a_short_cap(cap_ms, "kafka", "segment.ms_max", merged)
+    default = Rule(DEFAULT_RULE, _checked_bounds(inherited, group.section, merged), segment_max_ms=cap_ms)
     rule_sections = validated.each(RuleSection)
-    rules = tuple(_build_rule(section, rule, inherited, merged) for section, rule in rule_sections.items())
+    rules = tuple(
+        _build_rule(section, rule, inherited, cap_ms, merged) for section, rule in rule_sections.items()
+    )
     _warn_of_shadowed_patterns(rules, merged)
     if not written.lanes and not rules:
         message = "lanes is none and there is no rule, so no topic is managed"
@@ -87,7 +91,9 @@ def _check_unused_bounds(mode: Mode, merged: Merged, *, is_inferred: bool) -> No
         merged.problems.error(origin, f"{message} and would run on defaults; {fix}")
 
 
-def _build_rule(section: str, rule: RuleSection, inherited: dict[str, _Bound], merged: Merged) -> Rule:
+def _build_rule(
+    section: str, rule: RuleSection, inherited: dict[str, _Bound], cap_ms: float, merged: Merged
+) -> Rule:
     if not rule.topics and merged.valid(section, "topics"):
         merged.problems.error(merged.sections[section], f"[{section}] names no topics; add topics=PATTERN")
     if rule.optimal and "optimal" not in inherited:
@@ -97,7 +103,14 @@ def _build_rule(section: str, rule: RuleSection, inherited: dict[str, _Bound], m
     for role, bound in inherited.items():
         if merged.has(section, role):
             bounds[role] = _Bound(role, section, role, getattr(rule, role) or bound.value)
-    return Rule(section.partition(":")[2], _checked_bounds(bounds, section, merged), rule.topics)
+    if rule.segment_max_ms:
+        _warn_of_a_short_cap(rule.segment_max_ms, section, "segment_max", merged)
+    name, checked = section.partition(":")[2], _checked_bounds(bounds, section, merged)
+    return Rule(name, checked, rule.topics, rule.extend_max, rule.segment_max_ms or cap_ms)
+
+
+def _warn_of_a_short_cap(cap_ms: float, section: str, key: str, merged: Merged) -> None:
+    _warn_of_a_likely_wrong_unit(_Bound("cap", section, key, Retention(cap_ms)), merged)
 
 
 def _checked_bounds(bounds: dict[str, _Bound], section: str, merged: Merged) -> Bounds:

@@ -64,7 +64,12 @@ def check_unknown_key(entry: RawSetting, problems: Problems) -> None:
     elsewhere = nearest_distinctive_key(key)
     if section == "kafka":
         meant = None if _OTHER_CLIENTS_KEYS.match(key) else _SYNONYMS.get(key, meant)
-    if section.startswith("rule:") and (bound := re.search("min|optimal|max", key)):
+        if key in ("segment.ms", "segment_ms"):  # Another program's topic default has this name.
+            problems.warn(entry.origin, f"{key} is ignored; the cap that elman enforces is segment.ms_max")
+            return
+    if section.startswith("rule:") and (named := re.search("extend|segment", key)):
+        meant, elsewhere = f"{named[0]}_max", None
+    elif section.startswith("rule:") and (bound := re.search("min|optimal|max", key)):
         meant, elsewhere = bound[0], None
     if elsewhere and elsewhere not in keys:
         subject = "it" if key == elsewhere else elsewhere

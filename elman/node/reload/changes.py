@@ -92,5 +92,8 @@ def _target(workspace: Workspace, policy: Policy, topic: str, setting: Setting) 
     rule = policy.rule_for(topic)
     if rule is None or setting.is_within(rule.bounds):
         return None
-    reset_to = policy.reset_target(workspace.topic_states.get(topic).last_good)
+    state = workspace.topic_states.get(topic)
+    if state.adjustment and state.adjustment.is_shown_by(setting):
+        return None
+    reset_to = policy.reset_target(state.last_good)
     return decide(setting, rule.bounds, reset_to=reset_to).target

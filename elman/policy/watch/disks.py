@@ -83,6 +83,8 @@ class Disk:
     """All that the volume holds, Kafka's or not."""
     ramps: tuple[Ramp, ...]
     expiring: Use
+    places: frozenset[tuple[int, str]] = frozenset()
+    """The broker and the path of each log directory on the volume, this one included."""
 
     @property
     def used_ratio(self) -> float:
@@ -112,7 +114,8 @@ def forecast(directories: Sequence[Directory]) -> list[Disk]:
         sharing = [other for other in directories if other is directory or _share_volume(directory, other)]
         ramps = tuple(Ramp(*ramp) for other in sharing for ramp in other.rates_by_length.items())
         expiring = Use.total(other.expiring for other in sharing)
-        disks.append(Disk(directory, total, max(0, total - usable), ramps, expiring))
+        places = frozenset((other.broker, other.path) for other in sharing)
+        disks.append(Disk(directory, total, max(0, total - usable), ramps, expiring, places))
     return disks
 
 

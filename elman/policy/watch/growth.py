@@ -1,7 +1,7 @@
 """How fast a partition is written, and how much it will grow before Kafka's expiry keeps pace."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 from typing import NamedTuple
@@ -35,7 +35,12 @@ class Growth:
 _IDLE = Growth()
 
 
-def growth_of(log: TopicLog, partition: int, now: int) -> Growth | None:
+def rate_windows(recent_ms: int | None) -> Sequence[int]:
+    """`RATE_WINDOWS_MS`, with one more span if that is given. The longest comes first."""
+    return RATE_WINDOWS_MS if recent_ms is None else sorted((*RATE_WINDOWS_MS, recent_ms), reverse=True)
+
+
+def growth_of(log: TopicLog, partition: int, now: int, recent_ms: int | None = None) -> Growth | None:
     """Returns None if the rate cannot be known, as behind a record that is stamped in the future."""
     timeline, config = log.partitions[partition], log.config
     if timeline.start == timeline.end:
@@ -43,7 +48,7 @@ def growth_of(log: TopicLog, partition: int, now: int) -> Growth | None:
     if config is None or timeline.undated or (oldest_at_ms := timeline.oldest_at_ms) is None:
         return None
     written, rates = [], []
-    for window_ms in RATE_WINDOWS_MS:
+    for window_ms in rate_windows(recent_ms):
         first = timeline.since(now - window_ms)
         if first is None or now + FUTURE_MS <= first.at_ms < math.inf:
             break  # The search has stopped at a future stamp, and so will any over a shorter span.

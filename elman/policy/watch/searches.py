@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from elman.policy.durations import DAY, HOUR, MINUTE, SECOND
-from elman.policy.watch.growth import RATE_WINDOWS_MS
+from elman.policy.watch.growth import rate_windows
 from elman.policy.watch.settings import RELAXED
 from elman.policy.watch.timeline import FUTURE_MS, Timeline
 from elman.policy.watch.topic_log import LogConfig, TopicLog
@@ -28,6 +28,10 @@ class Search:
     unread_at: float
     unread_age_ms: int
     only_lag: bool = False
+    acts_at: float | None = None
+    """Adjusting acts at this share of a retention, so no date may be on the wrong side of it."""
+    recent_ms: int | None = None
+    """Adjusting wants the write rate over this span too."""
 
 
 def next_searches(log: TopicLog, search: Search, *, exact: bool = False) -> dict[int, int]:
@@ -52,6 +56,8 @@ def risk_times(config: LogConfig, search: Search) -> list[int]:
     if config.lifetime_ms < math.inf:
         used_ms = config.lifetime_ms * search.unread_at
         times += [search.now - int(used_ms * RELAXED), search.now - int(used_ms)]
+        if search.acts_at:
+            times.append(search.now - int(config.lifetime_ms * search.acts_at))
     if config.is_size_limited:
         times.append(search.now - search.unread_age_ms)
     return times
@@ -61,7 +67,7 @@ def _standard_times(log: TopicLog, config: LogConfig, timeline: Timeline, search
     """The oldest comes first, since its answer often settles the later ones."""
     now = search.now
     yield 0
-    for window_ms in RATE_WINDOWS_MS:
+    for window_ms in rate_windows(search.recent_ms):
         yield now - window_ms
     yield now + FUTURE_MS
     if log.bounds and not search.only_lag:
