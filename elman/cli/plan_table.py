@@ -21,8 +21,20 @@ STYLES = {
 }
 """The style of each state. The table lists the states in this order."""
 MAX_QUIET_ROWS = 20
-"""Topics that are ok or skipped are listed only if there are at most this many."""
-_HEADERS = ("STATE", "TOPIC", "RETENTION", "TARGET", "REASON", "HOLD", "RULE", "EXPIRES", "FREES", "WHY")
+"""Topics that are ok or skipped, and not adjusted, are listed only if there are at most this many."""
+_HEADERS = (
+    "STATE",
+    "TOPIC",
+    "RETENTION",
+    "TARGET",
+    "SEGMENT.MS",
+    "REASON",
+    "HOLD",
+    "RULE",
+    "EXPIRES",
+    "FREES",
+    "WHY",
+)
 _MAX_GROUPS_NAMED = 2
 
 
@@ -30,10 +42,12 @@ Added = Mapping[str, int | None]
 """The bytes that each lengthened topic will gain over all replicas, or None where that is unknown."""
 
 
-def show_report(report: Report, *, show_all: bool, added: Added | None = None) -> None:
+def show_report(
+    report: Report, *, show_all: bool, added: Added | None = None, segments: str | None = None
+) -> None:
     rank = {state: number for number, state in enumerate(STYLES)}
-    results = sorted(report.results.values(), key=lambda result: (rank[result.state], *_by_loss(result)))
-    quiet = report.summary[State.OK] + report.summary[State.SKIPPED]
+    results = sorted(report.results.values(), key=lambda r: (_is_quiet(r), rank[r.state], *_by_loss(r)))
+    quiet = sum(map(_is_quiet, results))
     hide = quiet > MAX_QUIET_ROWS and not show_all
     rows = results[: len(results) - quiet] if hide else results
     if rows:
@@ -44,12 +58,18 @@ def show_report(report: Report, *, show_all: bool, added: Added | None = None) -
     _show_total(results)
     if added:
         _show_added(added)
+    if segments:
+        output.paragraph(f"{segments}.")
     counts: list[Cell] = []
     for state, style in STYLES.items():
         if number := report.summary[state]:
             counts.append(", " if counts else ": ")
             counts.append((f"{number:,} {state}", "" if style == "dim" else style))
     output.line((count(len(results), "topic"), "bold"), *counts, " (--all lists them all)" if hide else "")
+
+
+def _is_quiet(result: TopicResult) -> bool:
+    return result.state in (State.OK, State.SKIPPED) and not result.adjustment
 
 
 def _show_added(added: Added) -> None:
@@ -80,11 +100,12 @@ def _row(result: TopicResult, named_rules: bool) -> list[Cell]:
         result.topic,
         retention,
         str(result.target or ""),
+        str(result.segment or ""),
         result.reason or "",
         result.hold or "",
         result.rule.name if named_rules else "",
         *(_loss(result.impact) if _is_guarded_cut(result) else ("", "")),
-        _why_held(result),
+        _why_held(result) or _adjusted(result),
     ]
 
 
@@ -128,6 +149,12 @@ def _why_held(result: TopicResult) -> str:
         behind = [f"{lag.group} has {notes.format_unread(lag, at_most=impact.at_most)}" for lag in lags]
         return some_of(behind, _MAX_GROUPS_NAMED)
     return ""
+
+
+def _adjusted(result: TopicResult) -> str:
+    if (adjustment := result.adjustment) is None or result.target:
+        return ""
+    return f"{adjustment.with_baseline}: {adjustment.cause}"
 
 
 def _footnotes(result: TopicResult) -> list[str]:

@@ -8,7 +8,7 @@ from elman.cluster.model import Cluster
 from elman.cluster.probes import Versions, missing_optional_apis, missing_required_apis
 from elman.config.connection import Connection
 from elman.config.model import Config
-from elman.doctor import acls, folder, risks, topics
+from elman.doctor import acls, adjusting, folder, risks, topics
 from elman.doctor.findings import Finding, Level
 from elman.fleet.nodes import NODES_TOPIC
 from elman.state.store import STATE_TOPIC
@@ -50,7 +50,8 @@ async def _examine_cluster(admin: KafkaAdmin, workspace: Workspace, findings: li
     findings.append(Finding("cluster id", Level.OK, f"{cluster.id}; {note}"))
     findings += check_versions(await admin.api_versions())
 
-    listed = (await admin.list_topics()).topics
+    listing = await admin.list_topics()
+    listed = listing.topics
     managed = {topic: rule for topic in listed if (rule := config.policy.rule_for(topic))}
     own_topics = [CompactedTopic(admin, name, "").topic for name in (STATE_TOPIC, NODES_TOPIC)]
     own_topics.append(workspace.shipper.topic)
@@ -63,6 +64,7 @@ async def _examine_cluster(admin: KafkaAdmin, workspace: Workspace, findings: li
     findings += await topics.check_defaults(workspace, cluster)
     for warning in workspace.state_warnings():
         findings.append(Finding("shared state", Level.WARNING, warning.removesuffix(".")))
+    findings += await adjusting.check_adjusting(admin, workspace, listing, managed)
     findings += await risks.check_risks(workspace)
 
 

@@ -82,7 +82,8 @@ class PlanCache:
             self._stale = {pattern: at for pattern, at in self._stale.items() if at >= ended}
         report = base
         if self._stale:
-            fresh = await Sweeper(self._node.workspace).sweep(SweepRequest(tuple(self._stale)))
+            request = SweepRequest(tuple(self._stale), outlook=self._node.watcher.outlook)
+            fresh = await Sweeper(self._node.workspace).sweep(request)
             known = {**base.results, **fresh.results}
             results = {topic: known[topic] for topic in fresh.listing.topics if topic in known}
             report = replace(base, listing=fresh.listing, results=results)

@@ -197,3 +197,22 @@ def test_under_sudo_a_file_that_the_daemon_does_not_own_is_noticed(tmp_path):
     os.chown(tmp_path, 10001, 10001)
     finding = check_folder(Config(elman=ElmanSettings(state_dir=tmp_path)))
     assert (finding.level, finding.command) == ("warning", f"chown -R 10001 {tmp_path}")
+
+
+async def test_shrink_is_an_error_on_a_broker_that_gives_no_size_for_its_disks(
+    clean_kafka, diagnose, monkeypatch
+):
+    real = KafkaAdmin.log_dirs
+
+    async def as_before_3_3(admin, **how):
+        sizeless = {"total_bytes": None, "usable_bytes": None}
+        found = await real(admin, **how)
+        return {broker: tuple(replace(one, **sizeless) for one in dirs) for broker, dirs in found.items()}
+
+    monkeypatch.setattr(KafkaAdmin, "log_dirs", as_before_3_3)
+    findings = await diagnose(plain(clean_kafka) + "[shrink]\nenabled=yes")
+    (found,) = (finding for finding in findings if finding.check == "adjusting")
+    assert (found.level, found.message) == (
+        "error",
+        "Broker 1 gives no size for its disks, so [shrink] cannot act there",
+    )

@@ -12,7 +12,7 @@ from elman.cli.connect import exit_if_unshared, run_reading, run_writing, warn_i
 from elman.cli.options import Group, duration_with_unit, json_option, moment
 from elman.cli.output import Cell, Exit
 from elman.clock import format_time
-from elman.policy.decide import CORRECTION_REASONS
+from elman.policy.decide import ADJUST_LINE_REASONS, CORRECTION_REASONS, Reason
 from elman.policy.guard import Hold
 from elman.policy.watch.settings import RiskKind
 from elman.state.exemptions import ExemptionJson
@@ -21,7 +21,7 @@ from elman.topics.change import revert as reverting
 from elman.topics.change.loss import losses_message
 from elman.workspace.workspace import Workspace
 
-_REASONS = [reason.value for reason in (*CORRECTION_REASONS, *Hold, *RiskKind)]
+_REASONS = [reason.value for reason in (*CORRECTION_REASONS, *ADJUST_LINE_REASONS, *Hold, *RiskKind)]
 _ACTIONS = [action.value for action in Action]
 _HEADERS = ("ID", "TIME", "ACTION", "TOPIC", "CHANGE", "REASON", "OUTCOME", "BY", "DETAIL")
 _OUTCOME_STYLES: dict[str | None, str] = {
@@ -110,6 +110,8 @@ def _row(record: AuditRecord) -> list[Cell]:
 def _detail(record: AuditRecord) -> str:
     if record.error:
         return record.error
+    if record.action == Action.ADJUST and record.reason != Reason.RESTORED:
+        return f"for {record.group}" if record.broker is None else f"for broker {record.broker}"
     # The notes that a sweep writes are too long for a table.
     if record.note and record.action not in (Action.HOLD, Action.OBSERVED, Action.CORRECT):
         return record.note

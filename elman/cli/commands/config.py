@@ -1,5 +1,7 @@
 """`elman config`: checks the configuration, and shows its effective values. Neither calls Kafka."""
 
+from collections.abc import Iterator
+
 import click
 
 from elman.cli import output
@@ -7,7 +9,7 @@ from elman.cli.options import Group, json_option, load_config_and_warn
 from elman.config import display
 from elman.config.model import DEFAULT, Config
 from elman.config.problems import ConfigError
-from elman.config.values import show_or_none
+from elman.config.values import show_cap, show_or_none, show_percentage
 from elman.text import count
 
 
@@ -52,7 +54,29 @@ def check(as_json: bool) -> None:
     facts += [
         (f"Rule {rule.name}", f"{rule.bounds}, for {', '.join(rule.patterns)}") for rule in policy.rules
     ]
-    output.facts(facts)
+    output.facts([*facts, *_adjusting(loaded)])
+
+
+def _adjusting(loaded: Config) -> Iterator[tuple[str, str]]:
+    """A line for each kind of adjusting that is turned on."""
+    extend, shrink, default = loaded.extend, loaded.shrink, loaded.policy.default
+    if extend.enabled:
+        groups, limit = ", ".join(extend.groups), show_percentage(extend.disk_limit)
+        yield (
+            "Extend",
+            f"up to {extend.max or 'each maximum'}, for groups {groups}, while disks are under {limit}",
+        )
+    if shrink.enabled:
+        yield "Shrink", f"above {show_percentage(shrink.above)}, to {show_percentage(shrink.to)}"
+    if loaded.policy.caps_segments:
+        rules = (
+            default,
+            *(rule for rule in loaded.policy.rules if rule.segment_max_ms != default.segment_max_ms),
+        )
+        yield (
+            "Segment cap",
+            ", ".join(f"{show_cap(rule.segment_max_ms)} for rule {rule.name}" for rule in rules),
+        )
 
 
 @config.command()

@@ -12,6 +12,7 @@ from elman.clock import format_time, now_ms
 from elman.policy.durations import format_duration, format_roughly
 from elman.policy.exemptions import Exemption, covering
 from elman.state.exemptions import ExemptionJson
+from elman.sweep.adjust.warnings import exempt_while_shrunk
 from elman.text import count
 from elman.topics.change.exempt import (
     Exempted,
@@ -61,6 +62,7 @@ def add(pattern: str, for_ms: int, reason: str, yes: bool, as_json: bool) -> Non
                 output.warn(f"this has shortened {format_exemption(exemption)}")
         added = exempted.added
         warn_if_unshared(workspace)
+        output.warn_once(exempt_while_shrunk(workspace.topic_states.adjusted(), added))
         policy = workspace.config.policy
         return added, len([topic for topic in topics if covering(added, topic) and policy.rule_for(topic)])
 

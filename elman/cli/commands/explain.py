@@ -26,6 +26,10 @@ _REASONS = {
     Reason.BELOW_MIN: "below the minimum",
     Reason.ABOVE_MAX: "above the maximum",
     Reason.NEW_TOPIC: "new: it inherits its retention, and has no record that optimal would expire",
+    Reason.SEGMENT_ABOVE_MAX: "segment.ms is above its cap",
+    Reason.LAGGING_CONSUMER: "a consumer group is running out of time",
+    Reason.DISK_PRESSURE: "a disk is running out of room",
+    Reason.RESTORED: "its adjustment has no cause any more",
 }
 
 
@@ -73,18 +77,35 @@ def _facts(explanation: explaining.Explanation, result: TopicResult) -> Iterator
     if result.setting:
         source = "inherited from the broker" if result.setting.inherited else "set on the topic"
         yield "Retention", f"{result.setting.retention}, {source}"
+    yield from _adjustment_facts(result)
     yield "Last good", str(explanation.last_good or "not known")
     if (oldest := explanation.oldest_record_at_ms) is not None:
         age_ms = now_ms() - oldest
         age = f"{format_roughly(abs(age_ms))} {'old' if age_ms >= 0 else 'ahead'}"
         yield "Oldest record", f"{age} ({format_time(oldest)})"
     yield "State", (f"{result.state} ({result.hold})" if result.hold else result.state, STYLES[result.state])
+    yield from _decision_facts(explanation, result)
+
+
+def _adjustment_facts(result: TopicResult) -> Iterator[tuple[str, Cell]]:
+    if (adjustment := result.adjustment) and adjustment.since_ms:
+        yield "Adjusted", f"{adjustment.kind} since {format_time(adjustment.since_ms)}"
+        yield "  baseline", str(adjustment.baseline_ms)
+        yield "  cause", adjustment.cause
+        yield "  ends", adjustment.ends
+
+
+def _decision_facts(explanation: explaining.Explanation, result: TopicResult) -> Iterator[tuple[str, Cell]]:
     if result.error:
         yield "Error", str(result.error)
+    elif result.adjustment and not result.reason:
+        yield "Reason", "adjusted, which is not drift"
     else:
         yield "Reason", ": ".join(filter(None, (result.reason, _REASONS[result.reason])))
     if result.target:
         yield "Target", str(result.target)
+    if result.segment:
+        yield "segment.ms", str(result.segment)
     if result.impact:
         yield "Would expire", format_impact(result.impact)
         for lag in result.impact.lags:

@@ -1,5 +1,8 @@
 """`elman status`: shows the live nodes and their groups, from the list of nodes in Kafka."""
 
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
 import click
 
 from elman.cli import output
@@ -9,24 +12,28 @@ from elman.cli.output import Cell
 from elman.clock import format_time, now_ms
 from elman.fleet.lease import Role
 from elman.fleet.nodes import LeaseFacts, NodeFacts, NodeRegistry, disagreement, leases_of
+from elman.policy.adjust.adjustment import Adjustment
 from elman.policy.durations import SECOND, format_roughly
+from elman.policy.exemptions import covering
+from elman.sweep.adjust.shape import AdjustmentJson
 from elman.text import count, format_counts
 from elman.workspace.workspace import Workspace
 
 _HEADERS = ("NODE", "GROUP", "ROLE", "READY", "VERSION", "LANES", "POLICY", "ADMIN", "METRICS", "UP", "SEEN")
+_MAX_ADJUSTED = 20
 _ROLE_STYLES: dict[str, str] = {Role.LEADER: "green", Role.CANDIDATE: "yellow", Role.LENGTHENER: "yellow"}
 
 
 @click.command(cls=Command)
 @json_option
 def status(as_json: bool) -> None:
-    """Show the running daemons, each group's leader, its last sweep and its risks. Changes nothing.
+    """Show the running daemons, each group's leader, its last sweep and risks, and what is adjusted.
 
     \b
     Example:
       elman status -b kafka-1:9092
     """
-    nodes = run_reading(_live_nodes)
+    nodes, adjusted = run_reading(_read)
     leases, groups = leases_of(nodes), sorted({node.group for node in nodes})
     warnings = [warning for group in groups if (warning := disagreement(nodes, group))]
     if as_json:
@@ -35,25 +42,61 @@ def status(as_json: bool) -> None:
                 "items": [node.to_json() for node in nodes],
                 "leases": [leases[group].to_json() for group in groups if group in leases],
                 "warnings": warnings,
+                "adjustments": [{"topic": topic, **one.to_json()} for topic, one in adjusted.items()],
             }
         )
         return
     if not nodes:
         output.line("No daemon is running on this cluster, unless as a dry run. Start one with: elman run")
-        return
-    output.table(_HEADERS, map(_row, nodes))
+    else:
+        output.table(_HEADERS, map(_row, nodes))
     for group in groups:
         output.line()
         output.facts(_group_facts(group, [node for node in nodes if node.group == group], leases.get(group)))
+    _show_adjusted(adjusted)
     for warning in warnings:
         output.warn(warning)
 
 
-async def _live_nodes(workspace: Workspace) -> list[NodeFacts]:
-    await workspace.describe_cluster()
+async def _read(workspace: Workspace) -> tuple[list[NodeFacts], dict[str, AdjustmentJson]]:
+    """The adjustments come from the shared state, so they show while no daemon runs too."""
+    adjusted, warnings = await workspace.read_adjustments()
     registry = NodeRegistry(workspace.admin)
     await registry.refresh()
-    return registry.live()
+    output.warn_once(warnings)
+    nodes = registry.live()
+    return nodes, {topic: _described(workspace, nodes, topic, one) for topic, one in adjusted.items()}
+
+
+def _described(
+    workspace: Workspace, nodes: Sequence[NodeFacts], topic: str, adjustment: Adjustment
+) -> AdjustmentJson:
+    """The leader's config ends an adjustment, and this command may have been given another, or none."""
+    config, group = workspace.config, workspace.topic_states.get(topic).group
+    is_exempt = covering(workspace.exemptions.active(now_ms()), topic) is not None
+    described = AdjustmentJson.of(adjustment, config, is_exempt=is_exempt)
+    leader = next((node for node in nodes if Role.LEADER in node.roles and group in (None, node.group)), None)
+    if leader is None:
+        return replace(described, ends="not before a node leads, or `elman apply` runs")
+    if leader.policy_hash != config.policy_hash:
+        return replace(described, ends=f"by the config of {leader.id}; give that with -c to see when")
+    if not config.policy.rule_for(topic):
+        return replace(described, ends="not while the policy does not manage the topic")
+    return described
+
+
+def _show_adjusted(adjusted: Mapping[str, AdjustmentJson]) -> None:
+    if not adjusted:
+        return
+    first = sorted(adjusted.items(), key=lambda item: not item[1].frozen)[:_MAX_ADJUSTED]
+    rows = [
+        (topic, one.with_retention, str(one.baseline_ms), _age(one.since_ms or 0), one.cause, one.ends)
+        for topic, one in first
+    ]
+    output.line()
+    output.table(("ADJUSTED TOPIC", "RETENTION", "BASELINE", "FOR", "CAUSE", "ENDS"), rows)
+    if more := len(adjusted) - len(first):
+        output.line(f"And {more:,} more; --json lists them all.")
 
 
 def _row(node: NodeFacts) -> list[Cell]:

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any, NamedTuple
 
 import click
 
@@ -18,11 +19,27 @@ from elman.policy.rules import first_match, is_pattern
 from elman.sweep.notes import format_impact, format_lag, format_total
 from elman.sweep.report import Report, TopicResult
 from elman.sweep.request import Permit, SweepRequest
+from elman.sweep.segments import TOO_MANY, SegmentCount, count_segments
 from elman.sweep.sweeper import Sweeper
 from elman.text import some_of
 from elman.workspace.workspace import Workspace
 
 _MAX_GROUPS_SHOWN = 5
+
+
+class _Costs(NamedTuple):
+    """What a plan's changes will cost the brokers."""
+
+    added: Added
+    segments: SegmentCount | None
+
+    def to_json(self) -> dict[str, Any]:
+        total = None if None in self.added.values() else sum(filter(None, self.added.values()))
+        fullest = (
+            {"broker": self.segments.broker, "segments": self.segments.segments} if self.segments else None
+        )
+        return {"addsBytes": total, "mostSegments": fullest}
+
 
 all_option = click.option("--all", "show_all", is_flag=True, help="List every topic, however many are ok.")
 
@@ -39,8 +56,8 @@ def plan(topics: tuple[str, ...], check: bool, show_all: bool, as_json: bool) ->
     Example:
       elman plan 'events.acme.*'
     """
-    report, added = run_reading(lambda workspace: _plan(workspace, topics))
-    _conclude(report, topics, show_all=show_all, as_json=as_json, strict=check, added=added)
+    report, costs = run_reading(lambda workspace: _plan(workspace, topics))
+    _conclude(report, topics, show_all=show_all, as_json=as_json, strict=check, costs=costs)
 
 
 @click.command(cls=Command)
@@ -66,19 +83,27 @@ def apply(topics: tuple[str, ...], accept_loss: bool, yes: bool, show_all: bool,
     _conclude(report, topics, show_all=show_all, as_json=as_json, strict=True)
 
 
-async def _plan(workspace: Workspace, topics: tuple[str, ...]) -> tuple[Report, Added]:
+async def _plan(workspace: Workspace, topics: tuple[str, ...]) -> tuple[Report, _Costs]:
     report = await _sweep(workspace, SweepRequest(topics))
-    targets = {
-        topic: result.target
-        for topic, result in report.results.items()
-        if result.state is State.DRIFT and result.target and result.setting
+    due = [result for result in report.results.values() if result.state is State.DRIFT]
+    longer = {
+        result.topic: result.target
+        for result in due
+        if result.target and result.setting
         if result.target > (result.setting.shortest or result.setting.retention)
     }
-    if not targets:
-        return report, {}
-    from elman.watch.additions import added_bytes  # Most plans lengthen nothing, and start sooner without it.
+    added: Added = {}
+    if longer:
+        from elman.watch.additions import added_bytes  # Most plans lengthen nothing, and start sooner so.
 
-    return report, await added_bytes(workspace, report.listing.cluster, targets)
+        added = await added_bytes(workspace, report.listing.cluster, longer)
+    segments = None
+    if workspace.config.policy.caps_segments:
+        targets = {result.topic: result.target for result in due if result.target}
+        segments = await count_segments(workspace, report.listing, targets)
+    if segments and segments.is_too_many:
+        report = replace(report, warnings=(*report.warnings, f"{segments}. {TOO_MANY}."))
+    return report, _Costs(added, segments)
 
 
 async def _sweep(workspace: Workspace, request: SweepRequest) -> Report:
@@ -143,13 +168,16 @@ def _conclude(
     show_all: bool,
     as_json: bool,
     strict: bool,
-    added: Added | None = None,
+    costs: _Costs | None = None,
 ) -> None:
     """Print the report and exit with its code. With `strict`, drift or a hold gives `Exit.ATTENTION`."""
     if as_json:
-        output.print_json(report.to_json() | ({} if added is None else {"addsBytes": _total(added)}))
+        output.print_json(report.to_json() | (costs.to_json() if costs else {}))
+    elif costs:
+        segments = costs.segments if costs.segments and not costs.segments.is_too_many else None
+        show_report(report, show_all=show_all, added=costs.added, segments=str(segments or ""))
     else:
-        show_report(report, show_all=show_all, added=added)
+        show_report(report, show_all=show_all)
     output.warn_once(report.warnings)
     missing = [topic for topic in topics if not _check_argument(topic, report)]
     if not report.results and not topics:
@@ -161,10 +189,6 @@ def _conclude(
         sys.exit(Exit.FAILED)
     if strict and (summary[State.DRIFT] or summary[State.HELD]):
         sys.exit(Exit.ATTENTION)
-
-
-def _total(added: Added) -> int | None:
-    return None if None in added.values() else sum(filter(None, added.values()))
 
 
 def _check_argument(topic: str, report: Report) -> bool:

@@ -119,6 +119,8 @@ def _facts(detail: TopicDetail) -> Iterator[tuple[str, Cell]]:
             causes.append(f"target {decision.target_ms}")
         yield "State", f"{decision.state} ({', '.join(causes)})" if causes else str(decision.state)
         yield from (("", note) for note in decision.notes)
+        if (adjustment := decision.adjustment) and adjustment.since_ms:
+            yield "Adjusted", f"{adjustment.with_baseline}, since {adjustment.cause}"
     own = [entry for entry in detail.configs if not entry.inherited]
     for number, entry in enumerate(own):
         value = HIDDEN if entry.value is None else with_units(entry.key, entry.value)

@@ -14,11 +14,10 @@ from elman.policy.decide import has_cleanup_policy
 from elman.policy.loss import RetentionConfig
 from elman.policy.retention import Retention
 from elman.policy.unknown import Unknown
-from elman.tasks import batched
 from elman.topics.targets import all_topics
 from elman.topics.values import split_list
 from elman.workspace.defaults import ConfigsByTopic, samples_of
-from elman.workspace.describe import MEASURE_BATCH, StorageLimits, limits_of
+from elman.workspace.describe import StorageLimits, limits_of
 from elman.workspace.workspace import Workspace
 
 BROKER_KEYS = ("retention.ms", "retention.bytes", "cleanup.policy")
@@ -63,19 +62,9 @@ async def read_before_after(
 
 
 async def learn_defaults(workspace: Workspace, keys: Collection[str], described: ConfigsByTopic) -> set[str]:
-    """Ask every broker for its defaults of the keys, and return the keys for which that was possible.
-
-    A default shows only on a topic that inherits it. If `described` has no such topic, all are searched.
-    """
-    samples = samples_of(described, keys)
-    if len(samples) < len(keys):
-        for batch in batched(await all_topics(workspace), MEASURE_BATCH):
-            samples |= samples_of(await workspace.admin.describe_configs(batch, sorted(keys)), keys)
-            if len(samples) == len(keys):
-                break
-    if samples:
-        await workspace.defaults.learn(await workspace.admin.describe_cluster(), samples)
-    return set(samples)
+    """See `BrokerDefaults.learn_from`. The topics are listed only if `described` does not suffice."""
+    topics = await all_topics(workspace) if len(samples_of(described, keys)) < len(keys) else ()
+    return await workspace.defaults.learn_from(topics, keys, described)
 
 
 def may_delete(values: Values) -> bool:

@@ -1,13 +1,15 @@
 """Whether the daemon would undo a retention that someone is about to set."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from elman.clock import now_ms
 from elman.policy.decide import Reason, Setting, decide
 from elman.policy.durations import MINUTE, format_duration
 from elman.policy.exemptions import Exemption, covering
 from elman.policy.retention import Retention
+from elman.policy.rules import Rule
 from elman.sweep import notes
+from elman.sweep.adjust.notes import on_ending_by_hand
 from elman.topics.change.before_after import Values, may_delete
 from elman.topics.change.exempt import ExemptionRequest
 from elman.topics.errors import NeedsConsent, Remedy
@@ -40,9 +42,22 @@ class PolicyChecker:
         rule, value = self._policy.rule_for(topic), after.get("retention.ms")
         if rule is None or not may_delete(after):
             return PolicyCheck()
-        if not isinstance(value, str):
+        retention = Retention.from_kafka(value) if isinstance(value, str) else None
+        adjustment = self._topic_states.get(topic).adjustment
+        if adjustment and retention and adjustment.is_shown_by(Setting(retention, inherited)):
+            note = f"{retention} is an adjustment, and returns to {adjustment.baseline} by itself."
+            return PolicyCheck(notes=(note,))
+        check = self._against_bounds(topic, rule, retention, inherited=inherited, moved=moved)
+        if adjustment and moved and not check.refusal:
+            return replace(check, notes=(on_ending_by_hand(adjustment, retention), *check.notes))
+        return check
+
+    def _against_bounds(
+        self, topic: str, rule: Rule, retention: Retention | None, *, inherited: bool, moved: bool
+    ) -> PolicyCheck:
+        """`retention` is None for a default that is not known."""
+        if retention is None:
             return PolicyCheck(notes=(f"If the broker's default is outside {rule.bounds}, it is corrected.",))
-        retention = Retention.from_kafka(value)
         reset_to = self._policy.reset_target(self._topic_states.get(topic).last_good)
         decision = decide(Setting(retention, inherited), rule.bounds, young=True, reset_to=reset_to)
         if decision.reason is Reason.NEW_TOPIC and moved:

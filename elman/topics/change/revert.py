@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from elman.audit.history import AuditFilter
 from elman.audit.record import CONFIG_ACTIONS, Action, AuditRecord, Outcome
@@ -10,6 +10,7 @@ from elman.audit.wording import format_value
 from elman.clock import now_ms
 from elman.cluster.errors import KafkaError
 from elman.cluster.model import TopicConfig
+from elman.policy.decide import Reason
 from elman.policy.exemptions import Exemption, covering
 from elman.policy.loss import Loss, largest
 from elman.shapes import impact_json
@@ -55,7 +56,7 @@ async def _revert_batch(
     session: WriteSession, originals: Sequence[AuditRecord], for_ms: int, accept_loss: bool
 ) -> list[Reverted]:
     workspace = session.workspace
-    by_topic = {original.topic or "": original for original in originals}
+    by_topic = {original.topic or "": _as_a_whole(workspace, original) for original in originals}
     keys = sorted({key for original in originals for key in original.after}.union(MEASURE_KEYS))
     answers = await workspace.admin.describe_configs(list(by_topic), keys)
     errors = {topic: _changed_since(original, answers[topic]) for topic, original in by_topic.items()}
@@ -103,6 +104,11 @@ async def _find_originals(workspace: Workspace, ids: Sequence[str]) -> list[Audi
         if failed or record.action not in (*CONFIG_ACTIONS, Action.OBSERVED):
             what = "a change that failed" if failed else f"a line of action {record.action}"
             raise Conflict(f"{wanted} is {what}; only a change to a topic's config can be reverted")
+        if record.action == Action.ADJUST and record.reason == Reason.RESTORED:
+            raise Conflict(
+                f"{wanted} is the end of an adjustment, and reverting it would make that permanent; "
+                "`elman topic config set` sets a retention for good"
+            )
         if not _is_well_formed(record):
             raise Conflict(f"the audit line {wanted} does not say what to go back to")
         if found.setdefault(record.topic or "", record) != record:
@@ -110,6 +116,19 @@ async def _find_originals(workspace: Workspace, ids: Sequence[str]) -> list[Audi
                 f"two of the ids are about {record.topic}; revert them one by one, the newest first"
             )
     return list(found.values())
+
+
+def _as_a_whole(workspace: Workspace, original: AuditRecord) -> AuditRecord:
+    """Any line of a running adjustment stands for all of it, so that reverting it returns to the baseline."""
+    adjustment = workspace.topic_states.get(original.topic or "").adjustment
+    if original.action != Action.ADJUST or adjustment is None or original.at_ms < adjustment.since_ms:
+        return original
+    return replace(
+        original,
+        before={"retention.ms": str(adjustment.baseline.to_kafka())},
+        after={"retention.ms": str(adjustment.retention.to_kafka())},
+        inherited_keys=("retention.ms",) if adjustment.baseline_inherited else (),
+    )
 
 
 def _is_well_formed(record: AuditRecord) -> bool:

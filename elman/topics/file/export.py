@@ -58,6 +58,8 @@ async def export_topics(workspace: Workspace, topics: Sequence[str] = ()) -> Exp
     layouts = await workspace.admin.describe_topics([item.topic for item in described])
     warnings = [f"no topic matches {pattern}" for pattern in unmatched if topics]
     items, errors = [], []
+    adjusted, doubts = await workspace.read_adjustments()
+    warnings += doubts
     for item in described:
         layout = item.error or layouts[item.topic]
         if isinstance(layout, KafkaError):
@@ -70,6 +72,14 @@ async def export_topics(workspace: Workspace, topics: Sequence[str] = ()) -> Exp
             warnings += [f"{key} of {item.topic} is left out, since it is sensitive" for key in hidden]
             replicas = min(len(partition.replicas) for partition in layout)
             config = {key: value for key, value in own.items() if value is not None}
+            adjustment = adjusted.get(item.topic)
+            if adjustment and config.get("retention.ms") == str(adjustment.retention.to_kafka()):
+                warnings.append(
+                    f"{item.topic} is adjusted to {adjustment.retention}, and is exported with its baseline"
+                )
+                config["retention.ms"] = str(adjustment.baseline.to_kafka())
+                if adjustment.baseline_inherited:
+                    del config["retention.ms"]
             items.append(ExportedTopic(item.topic, len(layout), replicas, config))
     return Export(tuple(items), tuple(errors), tuple(warnings))
 

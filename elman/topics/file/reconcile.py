@@ -1,10 +1,12 @@
 """Creating, growing and configuring topics to match a file. What the file does not name is left alone."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from elman.cluster.errors import KafkaError, UnknownTopic
 from elman.cluster.model import NewPartitions, NewTopic, Partition
+from elman.policy.adjust.adjustment import Adjustment
+from elman.policy.decide import Setting
 from elman.policy.loss import Loss
 from elman.shapes import AsText, Shape, json_property
 from elman.topics.change.configs.model import ConfigChange, ConfigChanges, ConfigPlan
@@ -16,6 +18,8 @@ from elman.topics.change.grow import KEYS_MOVE, create_partitions
 from elman.topics.change.loss import losses_message
 from elman.topics.errors import Conflict, Failure, Invalid, NeedsConsent, Remedy
 from elman.workspace.workspace import Workspace
+
+_RETENTION = "retention.ms"
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,6 +80,10 @@ async def preview_topics(
     if len(wanted) < len(topics):
         raise Invalid("a topic is declared twice")
     await workspace.connect()
+    adjusted = await _adjusted_from_the_declared(workspace, wanted)
+    for name in adjusted:
+        config = {key: value for key, value in wanted[name].config.items() if key != _RETENTION}
+        wanted[name] = replace(wanted[name], config=config)
     layouts = await workspace.admin.describe_topics(list(wanted))
     absent = [topic for name, topic in wanted.items() if isinstance(layouts[name], UnknownTopic)]
     items = {name: _compare_layout(topic, layouts[name]) for name, topic in wanted.items()}
@@ -95,6 +103,9 @@ async def preview_topics(
             items[name] = Difference(name, error=change.error)
         else:
             items[name] = replace(items[name], configure=change, notes=items[name].notes + change.notes)
+    for name, adjustment in adjusted.items():
+        note = f"It is adjusted to {adjustment.retention}, and returns to {adjustment.baseline} by itself."
+        items[name] = replace(items[name], notes=(*items[name].notes, note))
     return TopicsPlan(Differences(tuple(items.values())), tuple(wanted.values()), exemption_request)
 
 
@@ -136,6 +147,23 @@ async def apply_topics(
     for change in changes.items:
         items[change.topic] = replace(items[change.topic], configure=change, error=change.error)
     return Differences(tuple(items.values()))
+
+
+async def _adjusted_from_the_declared(
+    workspace: Workspace, wanted: Mapping[str, NewTopic]
+) -> dict[str, Adjustment]:
+    """The running adjustments whose baseline the file declares. Applying it must not end them."""
+    adjusted = {
+        name: adjustment
+        for name, adjustment in workspace.topic_states.adjusted().items()
+        if name in wanted and wanted[name].config.get(_RETENTION) == str(adjustment.baseline.to_kafka())
+    }
+    settings = await workspace.settings(list(adjusted))
+    return {
+        name: adjustment
+        for name, adjustment in adjusted.items()
+        if isinstance(setting := settings[name], Setting) and adjustment.is_shown_by(setting)
+    }
 
 
 def _of_creation(creation: Creation) -> Difference:

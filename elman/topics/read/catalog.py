@@ -10,7 +10,9 @@ from pydantic import Field
 from elman.cluster.codes import no_such_topic
 from elman.cluster.errors import KafkaError, UnknownTopic
 from elman.cluster.model import ConfigValue, Partition, TopicConfig
+from elman.policy.adjust.outlook import Outlook
 from elman.policy.rules import Rule, is_internal, parse_lane_topic
+from elman.policy.unknown import Unknown
 from elman.shapes import AsText, BoundsJson, LaneParts, RetentionMs, Shape
 from elman.sweep.report import TopicResultJson
 from elman.sweep.request import SweepRequest
@@ -122,8 +124,13 @@ async def describe_configs(
     return [_topic_configs(name, configs[name], own) for name in names], unmatched
 
 
-async def describe_topic(workspace: Workspace, topic: str) -> TopicDetail:
-    """Everything that elman can tell about one topic. Raises UnknownTopic, which suggests a similar name."""
+async def describe_topic(
+    workspace: Workspace, topic: str, outlook: Outlook | Unknown | None = None
+) -> TopicDetail:
+    """Everything that elman can tell about one topic. Raises UnknownTopic, which suggests a similar name.
+
+    `outlook` is as in `SweepRequest`.
+    """
     partitions = await describe_partitions(workspace, topic)
     (configs,), _ = await describe_configs(workspace, [topic])
     page = await list_topics(workspace, [topic])
@@ -132,7 +139,7 @@ async def describe_topic(workspace: Workspace, topic: str) -> TopicDetail:
     rule = workspace.config.policy.rule_for(topic)
     result = None
     if rule:
-        report = await Sweeper(workspace).sweep(SweepRequest((topic,)))
+        report = await Sweeper(workspace).sweep(SweepRequest((topic,), outlook=outlook))
         result = report.results.get(topic)
     return TopicDetail(
         **vars(page.items[0]),

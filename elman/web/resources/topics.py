@@ -87,7 +87,7 @@ async def list_topics(context: RequestContext, params: TopicQuery) -> Topics:
 
 
 async def get_topic(context: RequestContext, params: TopicParams) -> TopicDetail:
-    detail = await catalog.describe_topic(context.workspace, params.name)
+    detail = await catalog.describe_topic(context.workspace, params.name, context.node.watcher.outlook)
     why = why_managed(context.node.config.policy, params.name)
     return TopicDetail(**vars(detail), state=detail.decision.state if detail.decision else None, why=why)
 

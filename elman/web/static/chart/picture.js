@@ -5,7 +5,7 @@ import { number } from "../core/format.js";
 import { href, topicLink } from "../core/route.js";
 import { card } from "../parts/notices.js";
 import { axis, gridLines, scaleFor } from "./scale.js";
-import { STATES, change, shape, tally, why } from "../parts/states.js";
+import { STATES, adjustedAs, change, inForce, shape, tally, why } from "../parts/states.js";
 import { pages } from "../parts/tables.js";
 import { crowdTrack, topicTrack } from "./track.js";
 
@@ -34,8 +34,11 @@ function tenantLink(tenant, rule) {
 
 function topicLines(scale, items) {
   const tenants = [...Map.groupBy(items, tenantOf)].sort(([a], [b]) => a.localeCompare(b));
-  const word = (item) => (item.state === "skipped" ? why(item) : item.state);
-  const value = (item) => [change(item), item.state !== "ok" && el("span", { class: `word ${item.state}` }, word(item))];
+  const word = (item) => {
+    if (item.state === "ok") return inForce(item) && adjustedAs(item.adjustment);
+    return item.state === "skipped" ? why(item) : item.state;
+  };
+  const value = (item) => [change(item), word(item) && el("span", { class: `word ${item.state}` }, word(item))];
   const topicLine = (item) => line(topicLink(item.topic), topicTrack(scale, item), value(item));
   const group = ([tenant, topics]) => el("div", { class: "tenant" }, el("h3", {}, tenantLink(tenant)), topics.map(topicLine));
   return plot(scale, tenants.map(group));

@@ -68,7 +68,7 @@ export function bounds({ minMs, optimalMs, maxMs }) {
 
 export function configValue(key, value) {
   if (value == null) return "default";
-  return key === "retention.ms" && /^-?\d+$/.test(value) ? duration(Number(value)) : value;
+  return ["retention.ms", "segment.ms"].includes(key) && /^-?\d+$/.test(value) ? duration(Number(value)) : value;
 }
 
 export function sentence(text) {

@@ -1,10 +1,11 @@
-// The first page: risks, held and failed topics, the chart of retentions, notices, the rankings and the latest audit lines.
+// The first page: risks, held, failed and adjusted topics, the chart of retentions, notices, the rankings and the latest audit lines.
 
 import { get } from "../core/api.js";
 import { el, fill } from "../core/dom.js";
 import { SECOND } from "../core/format.js";
 import { live, onPlan, onRisks } from "../core/live.js";
 import { href } from "../core/route.js";
+import { adjustedTopics } from "../parts/adjustments.js";
 import { needsSomeone } from "../parts/holds.js";
 import { card, empty, loaded, noPlanYet } from "../parts/notices.js";
 import { picture } from "../chart/picture.js";
@@ -28,7 +29,7 @@ export function overviewPage(route, signal) {
   const [urgent, chart, rankings] = [el("div", { class: "stack dated" }), picture(), el("div", { class: "background" })];
   const [risks, notices] = [el("div", { class: "dated of-risks" }), el("div", { class: "dated of-risks" })];
   const nothing = () => (live.plan ? empty(NO_TOPICS, el("a", { href: href("kafka-topics") }, "See what Kafka has")) : noPlanYet());
-  const showUrgent = () => fill(urgent, live.plan?.items.length ? needsSomeone(live.plan.items) : card(null, null, nothing()));
+  const showUrgent = () => fill(urgent, live.plan?.items.length ? [needsSomeone(live.plan.items), adjustedTopics(live.plan.items)] : card(null, null, nothing()));
   onRisks(() => {
     fill(risks, firstWarnings());
     fill(notices, firstNotices());

@@ -5,6 +5,7 @@ import { button, el, fill, muted } from "../core/dom.js";
 import { MINUTE, SECOND, UNKNOWN, bounds, count, duration, sentence, size } from "../core/format.js";
 import { live, onPlan, onRisks, whyNoChanges } from "../core/live.js";
 import { breakable, rememberQuery } from "../core/route.js";
+import { adjustmentFacts } from "../parts/adjustments.js";
 import { groupsCard } from "../parts/groups.js";
 import { actions } from "../parts/holds.js";
 import { loss } from "../parts/loss.js";
@@ -25,11 +26,12 @@ function decisionCard({ decision, bounds: limits, why: origin }) {
   const item = { ...decision, ...limits };
   const scale = scaleFor([item]);
   const due = decision.targetMs != null && `${decision.state === "held" ? "a cut to" : "set to"} ${duration(decision.targetMs)}`;
+  const segment = decision.segment && `${duration(decision.segment.currentMs)} → ${duration(decision.segment.targetMs)}`;
   return card(
     "Decision",
     null,
     el("div", { class: "single" }, axis(scale), topicTrack(scale, item)),
-    facts([["State", [badge(decision.state), " ", why(decision)]], due && ["Due", due]]),
+    facts([["State", [badge(decision.state), " ", why(decision)]], due && ["Due", due], segment && ["segment.ms", segment], ...adjustmentFacts(decision)]),
     (decision.state === "held" || decision.impact?.recordsWithinHour > 0) && loss(decision.impact),
     decision.state === "held" ? holdNotes(decision.notes) : decision.notes.map(note),
   );

@@ -9,10 +9,11 @@ import { field, input, select } from "../dialogs/forms.js";
 import { card, empty, heading, noPlanYet } from "../parts/notices.js";
 import { tenantOf } from "../chart/picture.js";
 import { axis, scaleFor } from "../chart/scale.js";
-import { STATES, badge, change, retentionOf, why } from "../parts/states.js";
+import { STATES, badge, change, inForce, retentionOf, why } from "../parts/states.js";
 import { pages, table } from "../parts/tables.js";
 import { topicTrack } from "../chart/track.js";
 
+const ADJUSTED = "adjusted";
 const ORDERS = new Map([
   ["state", (item) => STATES.indexOf(item.state)],
   ["topic", (item) => item.topic],
@@ -29,7 +30,7 @@ function find(items, { q = "", state, tenant, rule, sort, reverse }) {
   const tests = q.split(/\s+/).filter(Boolean).map(wordTest);
   const fits = (wanted, value) => !wanted || wanted === value;
   const found = items.filter(
-    (item) => fits(state, item.state) && fits(tenant, tenantOf(item)) && fits(rule, item.rule) && tests.every((test) => test(item.topic)),
+    (item) => (state === ADJUSTED ? inForce(item) : fits(state, item.state)) && fits(tenant, tenantOf(item)) && fits(rule, item.rule) && tests.every((test) => test(item.topic)),
   );
   const key = ORDERS.get(sort) ?? ORDERS.get("state");
   return found.sort((a, b) => ((key(a) > key(b)) - (key(a) < key(b))) * (reverse ? -1 : 1));
@@ -80,7 +81,7 @@ export function topicsPage({ query }, signal) {
   }, signal);
   list.classList.add("dated");
   const search = input({ type: "search", value: query.q, maxlength: 249, placeholder: "acme fire, or events.*.dns", oninput: () => set({ q: search.value }) });
-  const state = select([["", "Any"], ...STATES.map((one) => [one, one])], query.state, { onchange: () => set({ state: state.value }) });
+  const state = select([["", "Any"], ...[...STATES, ADJUSTED].map((one) => [one, one])], query.state, { onchange: () => set({ state: state.value }) });
   return [
     heading("Managed topics", el("a", { href: href("kafka-topics") }, "All topics in Kafka")),
     card(null, null, el("div", { class: "filters" }, field("Search", search), field("State", state), chips, found), list),

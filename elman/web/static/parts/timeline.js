@@ -13,6 +13,7 @@ import { remotePages } from "./tables.js";
 /** For each action: its label, and the topic state whose icon it is shown with. */
 export const ACTIONS = new Map([
   ["correct", ["Corrected", "corrected"]],
+  ["adjust", ["Adjusted", "corrected"]],
   ["hold", ["Held", "held"]],
   ["risk", ["Warning began", "held"]],
   ["risk_end", ["Warning ended", "skipped"]],

@@ -4,6 +4,7 @@ import { now } from "../core/api.js";
 import { count, roughly, sentence } from "../core/format.js";
 import { areRisksInDoubt, isStale, live } from "../core/live.js";
 import { isWarning, kindOf, toneOf } from "./risks.js";
+import { inForce } from "./states.js";
 
 const TROUBLES = {
   gone: ["elman does not answer", "Unless another node runs, nothing corrects retention or looks for risks."],
@@ -49,7 +50,11 @@ function aboutTopics({ cluster, plan }) {
   if (drift) return `${count(drift, "correction is", "corrections are")} due${cluster.roles.includes("leader") ? "" : " from the leader"}.`;
   if (!plan.total) return "Kafka shows elman no lane topic, and none that a rule names.";
   const rest = skipped ? `, and ${count(skipped, "is", "are")} exempt or compacted` : "";
-  return `${count(plan.total - skipped, "topic has its", "topics have their")} retention within bounds${rest}.`;
+  const adjusted = plan.items.filter((item) => inForce(item) && item.state !== "skipped").length;
+  return [
+    `${count(plan.total - skipped - adjusted, "topic has its", "topics have their")} retention within bounds${rest}.`,
+    adjusted && `${count(adjusted, "other is", "others are")} adjusted for a consumer or a disk.`,
+  ];
 }
 
 /** Returns the tone and the title of the first state that applies. Only the last one is green. */
@@ -70,6 +75,8 @@ function headline({ cluster, plan, risks }, warnings) {
   if (warnings.length) return ["warn", `${count(warnings.length, "warning")} to read`];
   if (!risks) return ["idle", "Looking for risks…"];
   if (notice) return ["info", `${count(notice, "notice")}, no warning`];
+  const adjusted = plan.items.filter(inForce).length;
+  if (adjusted) return ["info", `${count(adjusted, "topic is", "topics are")} adjusted`];
   return ["good", "Nothing needs you"];
 }
 
