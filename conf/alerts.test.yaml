@@ -458,3 +458,31 @@ tests:
             exp_annotations:
               summary: elman on a does not answer scrapes
               description: See its log. After a bad config it exits 2, and systemd does not restart it.
+
+  - name: adjusting is reported across a change of leader, and is critical once it can do no more
+    interval: 1m
+    input_series:
+      - series: elman_adjusted_topics{job="elman", instance="a", reason="disk_pressure"}
+        values: 0 2x10 0 0 2x5 0x20
+      - series: elman_adjustments_stopped{job="elman", instance="a", reason="disk_pressure"}
+        values: 0x5 1x5 0x20
+    alert_rule_test:
+      - {alertname: ElmanTopicsAdjusted, eval_time: 0m, exp_alerts: []}
+      - alertname: ElmanTopicsAdjusted
+        eval_time: 13m
+        exp_alerts:
+          - exp_labels: {job: elman, reason: disk_pressure, severity: info}
+            exp_annotations:
+              summary: "elman has adjusted the retention of 2 topic(s): disk_pressure"
+              description: That only gains time. `elman status` names the consumer or the disk that needs it.
+      - {alertname: ElmanTopicsAdjusted, eval_time: 26m, exp_alerts: []}
+      - {alertname: ElmanAdjustingStopped, eval_time: 5m, exp_alerts: []}
+      - alertname: ElmanAdjustingStopped
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: {job: elman, reason: disk_pressure, severity: critical}
+            exp_annotations:
+              summary: "elman has done what it may for 1 topic(s) or disk(s): disk_pressure"
+              description: Unread records will expire, or a disk will fill. `elman plan` says what is missing.
+              runbook: docs/runbooks/disks-are-filling.md
+      - {alertname: ElmanAdjustingStopped, eval_time: 18m, exp_alerts: []}

@@ -127,6 +127,21 @@ groups:
           summary: "{{ $value }} elman nodes correct topics at once"
           description: Run `elman doctor` for a missing ACL. Nodes of different groups need a scrape job each.
 
+      - alert: ElmanAdjustingStopped
+        expr: max by (job, reason) (max_over_time(elman_adjustments_stopped[5m])) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "elman has done what it may for {{ $value }} topic(s) or disk(s): {{ $labels.reason }}"
+          description: Unread records will expire, or a disk will fill. `elman plan` says what is missing.
+          runbook: docs/runbooks/disks-are-filling.md
+
+      - alert: ElmanTopicsAdjusted
+        expr: max by (job, reason) (max_over_time(elman_adjusted_topics[5m])) > 0
+        labels: {severity: info}
+        annotations:
+          summary: "elman has adjusted the retention of {{ $value }} topic(s): {{ $labels.reason }}"
+          description: That only gains time. `elman status` names the consumer or the disk that needs it.
+
       - alert: ElmanTopicsHeld
         expr: max by (job, hold) (elman_held_topics) > 0
         for: 15m
