@@ -23,9 +23,17 @@ topics=events.acme.audit
 min=7d
 optimal=30d
 max=90d
+
+[extend]
+enabled=yes
+groups=lmio-depositor
+disk_limit=100%
 """
+"""Extending is on for one of the two consumers, so that the other shows what a risk looks like."""
 CONSUMERS = {"received": "lmio-parsec", "events": "lmio-depositor"}
 """The group that reads each lane."""
+OUTAGE_TOPIC = "events.initech.proxy"
+"""Its consumer falls behind while the daemon runs, and then catches up."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,6 +72,7 @@ SAMPLES = (
     Sample("received.initech.proxy", 3 * DAY, 3 * DAY - 5 * HOUR, read=0, records=9000),
     Sample("events.initech.vpn", None),
     Sample("received.initech.mail", 21 * DAY, 20 * DAY, records=1300),
+    Sample(OUTAGE_TOPIC, 3 * DAY, 2 * DAY + 12 * HOUR, read=1, records=600),
     Sample("others.initech", DAY),
     Sample("billing-exports", -1),
 )
@@ -86,11 +95,17 @@ async def create_samples(admin: KafkaAdmin | InMemoryAdmin) -> None:
     await asyncio.gather(*(_fill(admin, sample) for sample in SAMPLES if sample.span_ms))
     for sample in SAMPLES:
         if sample.read is not None:
-            group, offsets = CONSUMERS[sample.topic.split(".")[0]], {0: int(sample.records * sample.read)}
-            if isinstance(admin, InMemoryAdmin):
-                admin.commit_offsets(group, sample.topic, offsets)
-            else:
-                await commit_offsets(admin, group, sample.topic, offsets)
+            await move_consumer(admin, sample.topic, sample.read)
+
+
+async def move_consumer(admin: Admin, topic: str, read: float) -> None:
+    """Commit for the topic's consumer, as if it had read this share of the records."""
+    records = next(sample.records for sample in SAMPLES if sample.topic == topic)
+    group, offsets = CONSUMERS[topic.split(".")[0]], {0: int(records * read)}
+    if isinstance(admin, InMemoryAdmin):
+        admin.commit_offsets(group, topic, offsets)
+    elif isinstance(admin, KafkaAdmin):
+        await commit_offsets(admin, group, topic, offsets)
 
 
 async def exempt_sample(workspace: Workspace) -> None:

@@ -63,6 +63,9 @@ def test_the_demos_own_commands_work_and_it_leaves_nothing_behind(demo, tmp_path
     wait_until(lambda: "correct others.acme: unlimited -> 3d" in screen.read_text())
     assert witness.retention("others.acme") == 3 * DAY
     assert witness.retention("events.globex.windows") == 14 * DAY
+    wait_until(lambda: "adjust events.initech.proxy: 7d -> 3d" in screen.read_text())
+    assert "adjust events.initech.proxy: 3d -> 7d" in screen.read_text()
+    assert witness.retention("events.initech.proxy") == 3 * DAY
     witness.close()
 
     process.send_signal(signal.SIGINT)

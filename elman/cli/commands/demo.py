@@ -18,7 +18,7 @@ from elman.cli.risk_list import show_risks
 from elman.config.address import Address
 from elman.config.load import load_config
 from elman.demo.environment import DemoEnvironment, demo_environment
-from elman.demo.lanes import MISTAKES, create_samples, exempt_sample
+from elman.demo.lanes import MISTAKES, OUTAGE_TOPIC, create_samples, exempt_sample, move_consumer
 from elman.demo.process import LaunchError
 from elman.node.node import Node
 from elman.sweep.request import SweepRequest
@@ -80,7 +80,22 @@ async def _make_mistakes(env: DemoEnvironment, duration_ms: int | None, node: No
                 await asyncio.sleep(timings.DEMO_PAUSE_S)
                 _heading(f"An admin edits {topic} and {description}.")
                 await node.workspace.admin.alter_configs({topic: {"retention.ms": str(retention_ms)}})
+            await _play_outage(node)
             await asyncio.Event().wait()
+
+
+async def _play_outage(node: Node) -> None:
+    """Show an extension and its end. A look is asked for at once, which spares the wait for a round."""
+    for read, is_extended, heading in (
+        (0.0, True, f"The consumer of {OUTAGE_TOPIC} starts over, so it is 60 hours behind."),
+        (1.0, False, "It has caught up."),
+    ):
+        await asyncio.sleep(timings.DEMO_PAUSE_S * (1 if is_extended else 2))
+        _heading(heading)
+        await move_consumer(node.workspace.admin, OUTAGE_TOPIC, read)
+        node.watcher.look_if_due(at_once=True)
+        while (OUTAGE_TOPIC in node.workspace.topic_states.adjusted()) != is_extended:
+            await asyncio.sleep(0.05)
 
 
 def _show_things_to_try(env: DemoEnvironment, address: Address, *, endless: bool) -> None:
