@@ -13,6 +13,7 @@ import click
 from bench import chart, reading, watching, writing
 from bench.field import BROKER_PROPERTIES, Field
 from bench.score import Score, median
+from bench.year import compare
 from elman.demo.broker import LocalBroker
 from elman.demo.jars import DEFAULT_VERSION
 from elman.demo.process import LaunchError
@@ -64,7 +65,9 @@ def _sweeping(
 
 @click.command()
 @click.option(
-    "--part", type=click.Choice(["sweeping", "watching"]), help="Run only this. Each has a broker of its own."
+    "--part",
+    type=click.Choice(["sweeping", "watching", "year"]),
+    help="Run only this. The year needs no broker.",
 )
 @click.option(
     "--topics", type=click.IntRange(20), default=10_000, show_default=True, help="It starts with a tenth."
@@ -79,7 +82,7 @@ def _sweeping(
 def main(part: str | None, topics: int, turns: int, sweeps: int, chart_file: Path | None) -> None:
     """Measure elman and its peers on a broker of their own. It needs Linux, Java and Maven."""
     files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-    if files != resource.RLIM_INFINITY and files < topics + 2000:
+    if part != "year" and files != resource.RLIM_INFINITY and files < topics + 2000:
         raise click.ClickException(
             f"the broker needs {topics + 2000} open files, and `ulimit -Hn` allows {files}"
         )
@@ -88,14 +91,16 @@ def main(part: str | None, topics: int, turns: int, sweeps: int, chart_file: Pat
     click.echo(f"Kafka {DEFAULT_VERSION}, Python {sys.version.split()[0]}, {os.cpu_count()} cores")
     score = Score()
     try:
-        if part != "watching":
+        if part in (None, "sweeping"):
             with _new_field() as field:
                 _sweeping(field, score, topics, turns, sweeps, chart_file)
-        if part != "sweeping":
+        if part in (None, "watching"):
             with _new_field() as field:
                 watching.measure(field, score, topics, turns)
     except LaunchError as error:
         raise click.ClickException(str(error)) from error
+    if part in (None, "year"):
+        compare.measure(score)
     score.show()
 
 
