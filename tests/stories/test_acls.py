@@ -41,3 +41,29 @@ def test_with_acls_on_lanes_alone_elman_works_and_says_once_what_it_lacks(clean_
     assert changes(elman) == {(topic, 30 * DAY): 1, (locked, 30 * DAY): 1}
     assert witness.retention(exempt) == 30 * DAY
     assert not [name for name in witness.topics() if name.startswith("_elman.")]
+
+
+def test_shrink_cuts_nothing_while_it_cannot_see_disks_or_groups_and_doctor_says_what_to_grant(
+    clean_secured, elman
+):
+    secured, witness = clean_secured, clean_secured.witness
+    topic = lane(witness, "events.acme.fw", 3 * DAY, [2 * DAY, 0])
+    secured.grant("elman", "topic", "events.*", "describe", "alter_configs")
+    elman.env["ELMAN_CONFIG"] = elman.config(secured.ini() + "\n[shrink]\nenabled=yes\nabove=2%\nto=1%")
+    found = [
+        item for item in elman("doctor", "--json", expect=1).json["items"] if item["check"] == "adjusting"
+    ]
+    assert [
+        (item["level"], item["command"].rpartition("User:elman ")[2]) for item in found if item["command"]
+    ] == [
+        ("error", "--operation Describe --cluster"),
+        ("error", "--operation Describe --group '*'"),
+        ("notice", "--operation DescribeConfigs --cluster"),
+    ]
+    assert "Some disks cannot be seen" in elman("apply", expect=0).stderr
+    secured.grant("elman", "cluster", "kafka-cluster", "describe")
+    secured.grant("elman", "group", "*", "describe")
+    secured.grant("elman", "group", "secret", "describe", deny=True)
+    witness.commit("secret", topic, {0: 0})
+    assert "[shrink] cuts nothing for broker 1" in elman("apply", expect=0).stderr
+    assert witness.retention(topic) == 3 * DAY
