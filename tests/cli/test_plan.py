@@ -61,9 +61,9 @@ def test_an_unreachable_broker_gives_one_line_and_exit_1(elman, listens):
     assert result.stdout == ""
 
 
-def test_progress_shows_on_a_terminal_and_stays_out_of_the_result(kafka, elman, tenant):
-    topic = kafka.witness.create_topic(f"events.{tenant}.fw", retention=-1)
-    arguments = ("plan", topic, "--json", "-b", kafka.bootstrap)
+def test_progress_shows_on_a_terminal_and_stays_out_of_the_result(clean_kafka, elman):
+    topic = clean_kafka.witness.create_topic("events.acme.fw", retention=-1)
+    arguments = ("plan", topic, "--json", "-b", clean_kafka.bootstrap)
     screen, terminal = pty.openpty()
     environment = elman.environment(arguments, {"TERM": "xterm"})
     done = subprocess.run(

@@ -154,7 +154,7 @@ def test_the_runbook_for_full_disks_frees_space_and_puts_things_back(elman, clea
         witness.produce(name, ages=[2 * DAY, 12 * HOUR, 0])
 
     def wait_for_space(command):
-        if command.startswith("topic list --prefix"):
+        if command.startswith("audit list"):
             wait_until(lambda: {name: witness.watermarks(name)[0] for name in starts} == starts)
 
     follow(elman, "docs/runbooks/disks-are-filling.md", wait_for_space)
