@@ -147,6 +147,22 @@ def test_the_manuals_commands_work(elman, clean_kafka3):
     assert witness.overrides("events") == witness.overrides("orders") == {}
 
 
+def test_the_runbook_for_a_consumer_gains_time_beyond_the_ceiling(elman, clean_kafka):
+    witness, elman.bootstrap, topic = clean_kafka.witness, clean_kafka.bootstrap, "received.acme.firewall"
+    witness.create_topic(topic, retention=3 * DAY)
+    witness.produce(topic, ages=[70 * HOUR, 0])
+    witness.commit("parsec", topic, {0: 0})
+    for hours in (80, 100):  # The record has used three quarters of the first ceiling too.
+        elman("apply", "-c", elman.config(f"[extend]\nenabled=yes\ndisk_limit=100%\nmax={hours}h"), expect=0)
+        assert witness.retention(topic) == hours * HOUR
+
+    printed = "".join(follow(elman, "docs/runbooks/consumer-is-down.md").values())
+
+    assert "This ends its extension for parsec, so it does not return to 3d." in printed
+    elman("apply", expect=0)
+    assert (witness.retention(topic), witness.watermarks(topic)) == (14 * DAY, (0, 2))
+
+
 def test_the_runbook_for_full_disks_frees_space_and_puts_things_back(elman, clean_kafka):
     witness, elman.bootstrap = clean_kafka.witness, clean_kafka.bootstrap
     starts = {"received.acme.fw": 2, "events.acme.fw": 1, "events.globex.fw": 0}
