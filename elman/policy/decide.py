@@ -47,8 +47,13 @@ class Setting:
     shortest: Retention | None = None
     """The shortest of those defaults. It is None if all replicas have the same retention."""
 
+    @property
+    def least(self) -> Retention:
+        """The retention of the replica that expires records first."""
+        return self.shortest or self.retention
+
     def is_within(self, bounds: Bounds) -> bool:
-        return self.retention in bounds and (self.shortest or self.retention) in bounds
+        return self.retention in bounds and self.least in bounds
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,7 +90,7 @@ def decide(
     reset = reset_to if bounds.optimal and reset_to and reset_to in bounds else bounds.optimal
     if setting.retention > bounds.max:
         return Decision(Reason.ABOVE_MAX, reset or bounds.max)
-    if (setting.shortest or setting.retention) < bounds.min:
+    if setting.least < bounds.min:
         # Replicas may inherit different values, and raising the shortest must not cut the longest.
         return Decision(Reason.BELOW_MIN, max(reset or bounds.min, setting.retention))
     if young and setting.inherited and bounds.optimal:

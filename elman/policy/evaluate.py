@@ -114,9 +114,8 @@ class Plan:
 
     @property
     def changes(self) -> Mapping[str, str]:
-        """What is to be written, or is held back, by config key."""
-        changes = {"retention.ms": str(self.target.to_kafka())} if self.target else {}
-        return changes if self.segment_ms is None else changes | {"segment.ms": str(self.segment_ms)}
+        """What is to be written, or is held back, by config key. `segment_ms` is a write of its own."""
+        return {"retention.ms": str(self.target.to_kafka())} if self.target else {}
 
 
 _OK = Plan(State.OK)
@@ -127,8 +126,8 @@ def needs(snapshot: TopicSnapshot, state: TopicState, now: int) -> Needs | None:
     state, context = current_state(snapshot, state, now), snapshot.context
     decision = _decide(snapshot, state, covering(context.exemptions.active, snapshot.topic))
     if decision.reason is None and (step := _step(snapshot, state, now)):
-        is_cut = step.target < snapshot.setting.retention or step.why is Why.CAUGHT_UP
-        return Needs(step.target, unread_age_ms=step.unread_age_ms) if is_cut else None
+        is_measured = step.must_be_measured(snapshot.setting.retention)
+        return Needs(step.target, unread_age_ms=step.unread_age_ms) if is_measured else None
     if decision.target is None:
         optimal = snapshot.bounds.optimal
         may_be_new = decision.reason is None and snapshot.setting.inherited
@@ -259,7 +258,7 @@ def _check_step(
 
     One that does not is dropped, since a later look decides anew. Only a restore can become a hold.
     """
-    if step.target >= snapshot.setting.retention and step.why is not Why.CAUGHT_UP:
+    if not step.must_be_measured(snapshot.setting.retention):
         return plan
     if isinstance(measured, Measured) and isinstance(snapshot.outlook, TopicOutlook):
         measured = past_markers(measured, snapshot.outlook.markers)

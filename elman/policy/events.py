@@ -243,7 +243,7 @@ def _looked(state: TopicState, event: Looked) -> TopicState:
         state = replace(state, overruled=None)
     if adjustment is None or adjustment.is_extension or not outlook.are_readers_known:
         return state
-    read_until_ms = outlook.at_ms - (outlook.oldest.age_ms if outlook.oldest else 0)
+    read_until_ms = outlook.read_until_ms
     if abs(read_until_ms - (adjustment.read_until_ms or 0)) < adjustment.retention.ms / _READ_UNTIL_STEPS:
         return state
     return replace(state, adjustment=replace(adjustment, read_until_ms=read_until_ms))

@@ -33,13 +33,13 @@ class Reading(NamedTuple):
 
 def audit_fields(result: TopicResult) -> dict[str, Any]:
     """What the audit line of a correction or a hold says about its topic."""
-    assert result.setting and result.target
+    assert result.setting and result.plan
     return {
         "topic": result.topic,
         "reason": result.reason,
         "rule": result.rule.name,
         "before": {"retention.ms": str(result.setting.retention.to_kafka())},
-        "after": {"retention.ms": str(result.target.to_kafka())},
+        "after": result.plan.changes,
         "inherited_keys": ("retention.ms",) if result.setting.inherited else (),
         "impact": impact_json(result.impact),
     }

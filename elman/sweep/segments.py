@@ -16,7 +16,7 @@ from elman.sweep.report import TopicResult
 from elman.tasks import batched
 from elman.text import count
 from elman.watch.configs import read_log_configs
-from elman.workspace.describe import MEASURE_BATCH, SEGMENT_KEY, segment_ms_of
+from elman.workspace.describe import MEASURE_BATCH, SEGMENT_KEY, amount_of
 from elman.workspace.workspace import Workspace
 
 
@@ -34,7 +34,7 @@ async def segment_intents(
     for result in due:
         if isinstance(config := configs[result.topic], KafkaError):
             found[result.topic] = config
-        elif target_ms := segment_target(segment_ms_of(config), result.rule.segment_max_ms):
+        elif target_ms := segment_target(amount_of(config, SEGMENT_KEY), result.rule.segment_max_ms):
             found[result.topic] = workspace.record(
                 Action.CORRECT,
                 principal=principal,

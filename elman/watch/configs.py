@@ -10,7 +10,7 @@ from elman.cluster.model import Cluster, TopicConfig
 from elman.policy.decide import Setting, has_cleanup_policy
 from elman.policy.watch.topic_log import LogConfig
 from elman.workspace.defaults import BrokerDefaults
-from elman.workspace.describe import SWEEP_KEYS, limits_of
+from elman.workspace.describe import SWEEP_KEYS, amount_of, limits_of
 
 _LAG_KEYS = (*SWEEP_KEYS, "retention.bytes", "remote.storage.enable")
 _KEYS = (*_LAG_KEYS, "segment.ms", "segment.bytes", "local.retention.ms", "local.retention.bytes")
@@ -38,23 +38,19 @@ async def read_log_configs(
 
 
 def _log_config(config: TopicConfig, setting: Setting) -> LogConfig:
-    def number(key: str) -> int | None:
-        value = config[key].value if key in config else None
-        return int(value) if value and value.isdecimal() else None
-
     limits = limits_of(config)
     found = LogConfig(
-        retention=setting.shortest or setting.retention,
+        retention=setting.least,
         longest=setting.retention,
         deletes=setting.deletes,
         compacts=has_cleanup_policy(config["cleanup.policy"].value or "", "compact"),
         size_limit=math.inf if limits.retention_bytes is None else limits.retention_bytes,
-        segment_ms=number("segment.ms") or math.inf,
-        segment_bytes=number("segment.bytes") or math.inf,
+        segment_ms=limits.segment_ms or math.inf,
+        segment_bytes=limits.segment_bytes or math.inf,
     )
     if not limits.tiered:
         return found
-    local_size_limit = number("local.retention.bytes")
+    local_size_limit = amount_of(config, "local.retention.bytes")
     return replace(
         found, tiered=True, local_retention=limits.local_retention, local_size_limit=local_size_limit
     )

@@ -98,23 +98,25 @@ def limits_of(config: TopicConfig | KafkaError) -> StorageLimits:
     if isinstance(config, KafkaError):
         return StorageLimits()
 
-    def number(key: str) -> int | None:
-        value = config[key].value if key in config else None
-        return int(value) if value and value.removeprefix("-").isdecimal() else None
-
-    size, local = number("retention.bytes"), number("local.retention.ms")
+    local = _number_of(config, "local.retention.ms")
     tiered = "remote.storage.enable" in config and config["remote.storage.enable"].value == "true"
     cleanup = config["cleanup.policy"].value if "cleanup.policy" in config else None
     return StorageLimits(
-        size if size is not None and size >= 0 else None,
+        amount_of(config, "retention.bytes"),
         Retention.from_kafka(local) if tiered and local is not None and local != _SAME_AS_RETENTION else None,
         tiered,
-        number("segment.bytes"),
+        amount_of(config, "segment.bytes"),
         has_cleanup_policy(cleanup or "", "compact"),
-        segment_ms_of(config),
+        amount_of(config, SEGMENT_KEY),
     )
 
 
-def segment_ms_of(config: TopicConfig) -> int | None:
-    value = config[SEGMENT_KEY].value if SEGMENT_KEY in config else None
-    return int(value) if value and value.isdecimal() else None
+def amount_of(config: TopicConfig, key: str) -> int | None:
+    """None if the key is missing or negative, which is how Kafka writes that it sets no limit."""
+    number = _number_of(config, key)
+    return number if number is not None and number >= 0 else None
+
+
+def _number_of(config: TopicConfig, key: str) -> int | None:
+    value = config[key].value if key in config else None
+    return int(value) if value and value.removeprefix("-").isdecimal() else None

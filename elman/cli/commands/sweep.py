@@ -89,8 +89,7 @@ async def _plan(workspace: Workspace, topics: tuple[str, ...]) -> tuple[Report, 
     longer = {
         result.topic: result.target
         for result in due
-        if result.target and result.setting
-        if result.target > (result.setting.shortest or result.setting.retention)
+        if result.target and result.setting and result.target > result.setting.least
     }
     added: Added = {}
     if longer:

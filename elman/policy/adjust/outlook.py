@@ -53,6 +53,11 @@ class TopicOutlook:
     baseline_fits: bool = False
     """Of a shrunk topic: with its baseline, each of its disks would stay under `to` at today's rates."""
 
+    @property
+    def read_until_ms(self) -> int:
+        """If the readers are known, every group has read the records that are stamped before this time."""
+        return self.at_ms - (self.oldest.age_ms if self.oldest else 0)
+
 
 class Spared(Enum):
     """Why bytes on a disk cannot be freed."""

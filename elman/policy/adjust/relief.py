@@ -103,8 +103,10 @@ class Relief:
         """Bisect between the floor, which frees enough, and a retention that frees nothing more."""
         log = candidate.log
         assert log.config
-        oldest_at_ms = min(timeline.oldest_at_ms or self.now for timeline in log.partitions.values())
-        enough, too_long = candidate.floor.ms, min(log.config.longest.ms, self.now - oldest_at_ms)
+        enough, too_long = (
+            candidate.floor.ms,
+            min(log.config.longest.ms, self.now - log.oldest_at_ms(self.now)),
+        )
         while too_long > enough * (1 + _PRECISION) and (ms := rounded_up((enough + too_long) / 2)) < too_long:
             yield from self._search([(candidate, Retention(ms))])
             if self._freed(candidate, Retention(ms), pressure) >= needed:

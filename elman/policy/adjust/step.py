@@ -62,6 +62,10 @@ class Step:
             return Reason.RESTORED
         return Reason.LAGGING_CONSUMER if self.why is Why.BEHIND else Reason.DISK_PRESSURE
 
+    def must_be_measured(self, retention: Retention) -> bool:
+        """A cut of this retention must be, and so must the claim that every group has caught up."""
+        return self.target < retention or self.why is Why.CAUGHT_UP
+
 
 @dataclass(frozen=True, slots=True)
 class Situation:
@@ -93,7 +97,7 @@ def obstacle(situation: Situation) -> Obstacle | None:
     outlook, adjustment = situation.outlook, situation.state.adjustment
     if isinstance(outlook, Unknown) or not _needs_extension(situation, outlook):
         return None
-    if situation.ceiling <= (situation.setting.shortest or situation.setting.retention):
+    if situation.ceiling <= situation.setting.least:
         return Obstacle.CEILING
     if situation.state.overruled is Reason.LAGGING_CONSUMER:
         return Obstacle.OVERRULED
@@ -157,7 +161,7 @@ def _needs_extension(situation: Situation, outlook: TopicOutlook) -> bool:
     setting, adjustment = situation.setting, situation.state.adjustment
     if not situation.extend.enabled or (adjustment and not adjustment.is_extension):
         return False
-    return is_due(outlook.oldest_followed, setting.shortest or setting.retention)
+    return is_due(outlook.oldest_followed, setting.least)
 
 
 def _extension(situation: Situation, outlook: TopicOutlook) -> Step | None:
@@ -187,9 +191,8 @@ def _shrink(situation: Situation, outlook: TopicOutlook) -> Step | None:
         return None
     if cut.retention < situation.bounds.min or not _is_ground_for_a_cut(outlook, situation.now):
         return None
-    read_until_ms = outlook.at_ms - (outlook.oldest.age_ms if outlook.oldest else 0)
     after = _set_to(situation, Reason.DISK_PRESSURE, cut.retention)
-    after = replace(after, disk=cut.disk, read_until_ms=read_until_ms)
+    after = replace(after, disk=cut.disk, read_until_ms=outlook.read_until_ms)
     return Step(Why.PRESSURE, cut.retention, after, int(cut.retention.ms * SAFE_AT))
 
 

@@ -203,8 +203,7 @@ class Survey:
         if outlook.oldest:
             twice = Retention(rounded_up(at_the_write(outlook.oldest.age_ms) / SAFE_AT))
             floor, cause = (twice, Spared.UNREAD) if twice > floor else (floor, cause)
-        oldest_at_ms = min(timeline.oldest_at_ms or self._now for timeline in log.partitions.values())
-        if floor >= outlook.retention or oldest_at_ms >= floor.cutoff_ms(self._now):
+        if floor >= outlook.retention or log.oldest_at_ms(self._now) >= floor.cutoff_ms(self._now):
             self._spare(found, cause)
             return
         replicas = tuple(replica for replica in found.replicas if replica.partition in log.partitions)

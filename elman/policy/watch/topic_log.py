@@ -86,6 +86,10 @@ class TopicLog:
                 positions.append(at)
             reader.positions = tuple(positions)
 
+    def oldest_at_ms(self, now: int) -> int:
+        """The stamp of the topic's oldest record. A partition with none that is dated counts as `now`."""
+        return min(timeline.oldest_at_ms or now for timeline in self.partitions.values())
+
     def record_bytes(self, partition: int) -> float | None:
         """The size of an average record on disk, or None if there is nothing to go by."""
         timeline, size = self.partitions[partition], self.sizes.get(partition)

@@ -57,11 +57,10 @@ def _on_extension(adjustment: Adjustment, plan: Plan, snapshot: TopicSnapshot) -
 
 def _on_step(step: Step, plan: Plan, snapshot: TopicSnapshot) -> str:
     outlook, context = plan.outlook, snapshot.context
-    retention = snapshot.setting.shortest or snapshot.setting.retention
     match step.why:
         case Why.BEHIND:
             assert outlook
-            return f"A consumer needs more than {retention}: {_behind(outlook.oldest_followed)}."
+            return f"A consumer needs more than {snapshot.setting.least}: {_behind(outlook.oldest_followed)}."
         case Why.DISK_LIMIT:
             assert outlook and outlook.fullest
             return (

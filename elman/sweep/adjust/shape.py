@@ -14,7 +14,7 @@ from elman.policy.decide import Reason
 from elman.policy.durations import format_duration
 from elman.policy.evaluate import Context, Plan
 from elman.shapes import RetentionMs, Shape
-from elman.watch.wording import percent
+from elman.watch import wording
 
 
 @dataclass(frozen=True)
@@ -78,14 +78,14 @@ class AdjustmentJson(Shape):
 
 
 def disk_name(disk: DiskUse) -> str:
-    return f"broker {disk.broker} ({disk.path})"
+    return wording.disk_name(disk.broker, disk.path, is_only_disk=False)
 
 
 def _cause(adjustment: Adjustment) -> str:
     behind = f"{adjustment.group} fell behind"
     if adjustment.disk is None:
         return behind
-    full = f"{disk_name(adjustment.disk)} was {percent(adjustment.disk.share)} full"
+    full = f"{disk_name(adjustment.disk)} was {wording.percent(adjustment.disk.share)} full"
     return f"{behind}, and then {full}" if adjustment.is_extension else f"{full} and needed room"
 
 
