@@ -1,6 +1,5 @@
 """What the tests of adjusting share."""
 
-import json
 import os
 
 from elman.sweep.request import Permit, SweepRequest
@@ -9,7 +8,6 @@ from tests.rigs.waiting import wait_until
 from tests.rigs.witness import DAY, HOUR
 from tests.stories.checks import QUICK
 from tests.watch.rigs import evenly
-from tests.web.rigs import node_on
 
 MIB = 2**20
 EXTEND = "[extend]\nenabled=yes\ndisk_limit=100%\n"
@@ -45,14 +43,14 @@ def old_lane(witness, topic, mib, *, span=3 * DAY - 2 * HOUR, read=1.0, retentio
 
 
 class Site:
-    """One state folder on an in-memory cluster. Each sweep starts afresh, as `elman apply` does."""
+    """One node of a `Desk` with its config. Each sweep starts afresh, as `elman apply` does."""
 
-    def __init__(self, admin, folder, text):
-        self.admin, self.folder, self.text = admin, folder, text
+    def __init__(self, desk, text, name="a"):
+        self.desk, self.admin, self.text, self._name = desk, desk.kafka, text, name
 
     @property
     def workspace(self):
-        return node_on(self.admin, self.folder, self.text).workspace
+        return self.desk.node(self._name, self.text)
 
     async def plan(self):
         return await Sweeper(self.workspace).sweep(SweepRequest())
@@ -70,6 +68,4 @@ class Site:
         await self.admin.alter_configs({topic: {"retention.ms": str(ms)}})
 
     def audit(self, **fields):
-        path = self.folder / "state" / "audit.jsonl"
-        lines = map(json.loads, path.read_text().splitlines() if path.exists() else ())
-        return [line for line in lines if all(line.get(key) == value for key, value in fields.items())]
+        return self.desk.audit(self._name, **fields)

@@ -5,7 +5,6 @@ import time
 import pytest
 
 from elman.cluster.errors import KafkaError
-from elman.cluster.in_memory.admin import InMemoryAdmin
 from elman.cluster.model import ConfigValue, GroupSurvey, NewTopic
 from elman.policy.retention import Retention
 from elman.sweep.adjust.requests import look_ahead
@@ -17,6 +16,7 @@ from elman.topics.errors import Conflict
 from elman.topics.file.reconcile import apply_topics, preview_topics
 from tests.adjust.rigs import MIB, Site
 from tests.rigs.witness import DAY, HOUR, MINUTE
+from tests.stories.desk import Desk
 from tests.watch.rigs import evenly, fill
 
 BOTH = "[extend]\nenabled=yes\n[shrink]\nenabled=yes\n"
@@ -39,9 +39,9 @@ def clock(monkeypatch):
 
 @pytest.fixture
 def site(tmp_path):
-    admin = InMemoryAdmin()
-    admin.set_disk(DISK)
-    return Site(admin, tmp_path, BOTH)
+    desk = Desk(tmp_path)
+    desk.kafka.set_disk(DISK)
+    return Site(desk, BOTH)
 
 
 async def lane(site, topic, share, *, read=1.0, config=None):
@@ -204,9 +204,8 @@ async def test_a_reset_says_that_it_ends_the_extension(site, extended):
     assert item.notes[0].startswith("This ends its extension for reader")
 
 
-async def test_another_groups_exclude_does_not_hold_the_restore(site, extended, clock, tmp_path):
-    (tmp_path / "other").mkdir()
-    await Site(site.admin, tmp_path / "other", "[elman]\ngroup=other\nexclude=received.*").apply()
+async def test_another_groups_exclude_does_not_hold_the_restore(site, extended, clock):
+    await Site(site.desk, "[elman]\ngroup=other\nexclude=received.*", "other").apply()
     clock.ahead_ms = DAY
     read_up_to(site, BEHIND, 1)
     assert changed(await site.apply()) == {BEHIND: "restored"}
