@@ -38,10 +38,15 @@ def test_a_disk_fills_when_it_was_forecast_to_and_one_that_levels_off_is_no_risk
 
     for topic in (flood, steady):
         write(topic, evenly(RECORDS_AN_HOUR, HOUR))
-    usage = elman("usage", "--json", expect=0).json
-    for disk in usage["disks"]:
-        name = disk["path"][-1]
-        assert (disk["totalBytes"], disk["usedBytes"]) == (SIZES[name], SIZES[name] - disks.free_bytes(name))
+
+    def usage_that_agrees_with_the_disks():
+        """The broker writes checkpoints of its own at any time, also between these two readings."""
+        usage = elman("usage", "--json", expect=0).json
+        shown = {disk["path"][-1]: (disk["totalBytes"], disk["usedBytes"]) for disk in usage["disks"]}
+        assert shown == {name: (size, size - disks.free_bytes(name)) for name, size in SIZES.items()}
+        return usage
+
+    usage = wait_until(usage_that_agrees_with_the_disks)
     held = sum(path.stat().st_size for path in disks.disk(filling).glob(f"{flood}-0/*.log"))
     assert {item["tenant"]: item["bytes"] for item in usage["items"]}["cyberdyne"] == held
     assert usage["items"][0]["bytesPerDay"] == 24 * held
