@@ -9,10 +9,11 @@ from elman.cluster.probes import broker_settings
 from elman.config.model import Config
 from elman.doctor.findings import Finding, Level, grant_command
 from elman.policy.durations import MINUTE, format_duration
-from elman.state.group_offsets import unseen_readers
+from elman.state.group_offsets import GroupOffsets, unseen_readers
 from elman.state.store import STATE_TOPIC
 from elman.sweep.segments import TOO_MANY, count_segments
 from elman.text import some_of
+from elman.watch.disks import DiskTally
 from elman.workspace.workspace import Workspace
 
 CHECK = "adjusting"
@@ -32,10 +33,7 @@ async def check_adjusting(
             findings.append(Finding(CHECK, Level.WARNING, message, "Grant the ACLs on elman's own topics"))
     if config.shrink.enabled:
         groups = await workspace.offset_tracker.survey(config.guard.ignore_groups, persist=False)
-        if blind := unseen_readers(groups):
-            message = f"[shrink] will cut nothing, since {blind}"
-            command = grant_command(config.connection, "group", "*", ["Describe"])
-            findings.append(Finding(CHECK, Level.ERROR, message, "Let elman describe every group", command))
+        findings += _check_readers(config, groups)
         findings.append(await _check_settle(admin, config, listing, managed))
     if config.policy.caps_segments and (segments := await count_segments(workspace, listing, {})):
         level, remedy = (Level.WARNING, TOO_MANY) if segments.is_too_many else (Level.OK, None)
@@ -50,25 +48,33 @@ def _check_disks(
     effects = ["[shrink] cannot act"] if config.shrink.enabled else []
     effects += ["[extend] knows no disk_limit"] if config.extend.enabled else []
     effect, level = " and ".join(effects), Level.ERROR if config.shrink.enabled else Level.WARNING
-    if any(isinstance(found, Denied) for found in by_broker.values()):
+    unseen = DiskTally(by_broker).unseen
+    if any(isinstance(disk.cause, Denied) for disk in unseen):
         command = grant_command(config.connection, "cluster", "", ["Describe"])
         yield Finding(
             CHECK, level, f"elman lacks Describe on the cluster, so {effect}", "Grant the ACL", command
         )
         return
-    failed = {broker: found for broker, found in by_broker.items() if isinstance(found, KafkaError)}
-    old = [
-        str(broker)
-        for broker, found in sorted(by_broker.items())
-        if not isinstance(found, KafkaError) and any(not one.error and not one.total_bytes for one in found)
-    ]
-    for broker, error in sorted(failed.items()):
-        yield Finding(CHECK, Level.WARNING, f"The disks of broker {broker} could not be read: {error}")
+    for disk in unseen:
+        if disk.cause:
+            yield Finding(CHECK, level, f"{disk.name} cannot be seen, so {effect} there")
+    old = [str(broker) for broker in sorted({disk.broker for disk in unseen if not disk.cause})]
     if old:
         message = f"Broker {some_of(old)} gives no size for its disks, so {effect} there"
         yield Finding(CHECK, level, message, "That needs Kafka 3.3 or newer")
-    if not (failed or old):
+    if not unseen:
         yield Finding(CHECK, Level.OK, "Every live broker says how full its disks are")
+
+
+def _check_readers(config: Config, groups: GroupOffsets) -> Iterator[Finding]:
+    if not (blind := unseen_readers(groups)):
+        return
+    message = f"[shrink] will cut nothing, since {blind}"
+    if groups.error and not isinstance(groups.error, Denied):  # No ACL mends an outage.
+        yield Finding(CHECK, Level.ERROR, message)
+    else:
+        command = grant_command(config.connection, "group", "*", ["Describe"])
+        yield Finding(CHECK, Level.ERROR, message, "Let elman describe every group", command)
 
 
 async def _check_settle(

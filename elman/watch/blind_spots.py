@@ -85,10 +85,7 @@ def _unseen_disks(tally: DiskTally) -> Iterator[WarningText]:
         yield WarningText(DISKS_DENIED, "elman cannot warn of a full one. Grant it Describe on the cluster.")
     for disk in tally.unseen:
         if not isinstance(disk.cause, Denied):
-            where = (
-                f"{disk.path} on broker {disk.broker}" if disk.path else f"The disks of broker {disk.broker}"
-            )
-            yield WarningText(f"{where} cannot be seen", f"{why_unseen(disk)}.")
+            yield WarningText(f"{disk.name} cannot be seen", f"{why_unseen(disk)}.")
 
 
 def why_unseen(disk: Unseen) -> str:

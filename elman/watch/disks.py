@@ -33,6 +33,11 @@ class Unseen:
     cause: KafkaError | None
     """None if the broker has answered, but is too old to say."""
 
+    @property
+    def name(self) -> str:
+        """As a sentence begins with it."""
+        return f"{self.path} on broker {self.broker}" if self.path else f"The disks of broker {self.broker}"
+
 
 def down(broker: int) -> KafkaError:
     message = "it is down, and a broker exits when its only disk is full"

@@ -79,3 +79,7 @@ def test_a_disk_fills_when_it_was_forecast_to_and_one_that_levels_off_is_no_risk
     after = wait_until(says_it_is_offline)
     assert after.code == 3
     assert "cannot be checked now" in after.json["items"][0]["message"]
+    doctor = elman("doctor", env={"ELMAN_SHRINK__ENABLED": "yes"}).stdout
+    assert f"{risk['path']} on broker 1 cannot be seen, so [shrink] cannot act there" in doctor
+    assert "Every live broker" not in doctor
+    assert "kafka-acls" not in doctor
