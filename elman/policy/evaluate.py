@@ -201,8 +201,11 @@ def _decide(
     setting, bounds, adjustment = snapshot.setting, snapshot.bounds, state.adjustment
     if adjustment and setting.deletes and not exemption:
         # An adjusted retention is not drift. Any other that leaves the adjustment in force is below min.
-        is_intact = adjustment.is_shown_by(setting) or setting.retention >= bounds.min
-        return Decision() if is_intact else Decision(Reason.BELOW_MIN, max(adjustment.retention, bounds.min))
+        if adjustment.is_shown_by(setting) or setting.retention >= bounds.min:
+            return Decision()
+        if adjustment.retention < bounds.min:
+            return Decision(Reason.BELOW_MIN, adjustment.baseline_within(bounds))
+        return Decision(Reason.BELOW_MIN, adjustment.retention)
     reset_to = snapshot.context.policy.reset_target(state.last_good)
     return decide(setting, bounds, exempt=bool(exemption), young=young, reset_to=reset_to)
 
@@ -223,7 +226,7 @@ def _situation(snapshot: TopicSnapshot, state: TopicState, now: int) -> Situatio
 
 
 def _step(snapshot: TopicSnapshot, state: TopicState, now: int) -> Step | None:
-    """Without a leader, the only step is to give a shrunk topic its baseline back."""
+    """Without a leader, the only step is a restore that lengthens."""
     if state.adjustment is None and isinstance(snapshot.outlook, Unknown):
         return None
     step = next_step(_situation(snapshot, state, now))

@@ -208,6 +208,8 @@ class Corrector:
             adjustment = result.adjustment
             if result.plan and (step := result.plan.step):
                 adjustment = AdjustmentJson.of(step.after, self._workspace.config) if step.after else None
+            elif topic_states.get(result.topic).adjustment is None:
+                adjustment = None
             return replace(
                 result, state=State.CORRECTED, notes=(*sentences, *result.notes), adjustment=adjustment
             )

@@ -133,6 +133,21 @@ async def test_a_baseline_that_the_policy_no_longer_allows_is_cut_to_the_bound_o
     assert (result.hold, result.target.ms) == ("unconfirmed", 2 * DAY)
 
 
+async def test_an_extension_gives_way_to_a_minimum_that_is_raised_above_it(site, extended):
+    site.text += "[kafka]\nretention.ms_min=20d\nretention.ms_optimal=21d\nretention.ms_max=30d"
+    result = (await site.apply()).results[BEHIND]
+    assert (result.reason, result.adjustment, await site.retention(BEHIND)) == ("restored", None, 20 * DAY)
+    assert result.notes[0].endswith("since the minimum is now 20d.")
+
+
+async def test_a_cut_by_hand_under_a_raised_minimum_does_not_lose_the_baseline(site, shrunk):
+    site.text += "[kafka]\nretention.ms_min=60h"
+    await site.set_retention(BIG, HOUR)
+    result = (await site.apply()).results[BIG]
+    assert (shrunk < 60 * HOUR, result.adjustment, await site.retention(BIG)) == (True, None, 3 * DAY)
+    assert result.notes[0] == "Goes back to its baseline, since the minimum is now 2d12h."
+
+
 async def test_over_disk_limit_no_extension_begins_and_that_is_said(site):
     await lane(site, BEHIND, 0.1, read=0)
     await bring_disk_to(site, 0.91)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from elman.policy.decide import Reason, Setting
 from elman.policy.retention import Retention
+from elman.policy.rules import Bounds
 
 
 class DiskUse(NamedTuple):
@@ -47,6 +48,10 @@ class Adjustment:
     @property
     def is_frozen(self) -> bool:
         return self.is_extension and self.disk is not None
+
+    def baseline_within(self, bounds: Bounds) -> Retention:
+        """If the policy no longer allows the baseline, this is the bound that is nearest to it."""
+        return min(max(self.baseline, bounds.min), bounds.max)
 
     def is_shown_by(self, setting: Setting) -> bool:
         return setting.retention == self.retention and not setting.inherited

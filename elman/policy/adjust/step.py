@@ -85,6 +85,8 @@ class Situation:
 
 def next_step(situation: Situation) -> Step | None:
     adjustment, outlook = situation.state.adjustment, situation.outlook
+    if adjustment and adjustment.retention < situation.bounds.min:
+        return _restore(situation, adjustment, Why.BELOW_MIN)
     if adjustment:
         return (_while_extended if adjustment.is_extension else _while_shrunk)(situation, adjustment)
     if isinstance(outlook, Unknown) or situation.state.hold:
@@ -143,8 +145,6 @@ def _while_shrunk(situation: Situation, adjustment: Adjustment) -> Step | None:
     outlook, retention = situation.outlook, adjustment.retention
     if not situation.shrink.enabled:
         return _restore(situation, adjustment, Why.TURNED_OFF)
-    if retention < situation.bounds.min:
-        return _restore(situation, adjustment, Why.BELOW_MIN)
     if outlook is NOT_ASKED:
         return None
     if isinstance(outlook, TopicOutlook) and is_due(outlook.oldest, retention):
@@ -209,7 +209,5 @@ def _set_to(situation: Situation, reason: Reason, retention: Retention) -> Adjus
 
 
 def _restore(situation: Situation, adjustment: Adjustment, why: Why) -> Step:
-    """If the policy no longer allows the baseline, the target is the bound that is nearest to it."""
-    bounds = situation.bounds
-    target = min(max(adjustment.baseline, bounds.min), bounds.max)
+    target = adjustment.baseline_within(situation.bounds)
     return Step(why, target, None, caught_up_ms(target, situation.unread_age_ms))

@@ -20,6 +20,8 @@ def on_plan(plan: Plan, snapshot: TopicSnapshot) -> tuple[str, ...]:
     if plan.step:
         return (_on_step(plan.step, plan, snapshot), *_on_unseen_disks(plan.step, plan.outlook))
     if plan.adjustment and plan.reason is Reason.BELOW_MIN:
+        if plan.target != plan.adjustment.retention:
+            return (_on_restore(Why.BELOW_MIN, plan, snapshot),)
         return (f"Goes back up to {plan.target}, to which it was adjusted. The adjustment goes on.",)
     if plan.obstacle and plan.outlook:
         return (_on_obstacle(plan.obstacle, plan.outlook, snapshot),)
@@ -75,7 +77,12 @@ def _on_step(step: Step, plan: Plan, snapshot: TopicSnapshot) -> str:
                 f"A disk needs room: {disk_name(cut.disk)} is {percent(cut.disk.share)} full{soon}. "
                 f"This cut should free about {format_size(cut.frees)} there, and expires no unread record."
             )
+    return _on_restore(step.why, plan, snapshot)
+
+
+def _on_restore(why: Why, plan: Plan, snapshot: TopicSnapshot) -> str:
     assert plan.adjustment
+    outlook, context = plan.outlook, snapshot.context
     section = "[extend]" if plan.adjustment.is_extension else "[shrink]"
     cause = {
         Why.CAUGHT_UP: "no consumer group is behind any more",
@@ -84,9 +91,9 @@ def _on_step(step: Step, plan: Plan, snapshot: TopicSnapshot) -> str:
         Why.READERS_UNKNOWN: "no leader has seen its consumers for so long that one may be far behind",
         Why.BELOW_MIN: f"the minimum is now {snapshot.bounds.min}",
         Why.TURNED_OFF: f"{section} is off in this config",
-    }[step.why]
+    }[why]
     baseline = plan.adjustment.baseline
-    where = "its baseline" if step.target == baseline else f"the bound nearest to its baseline of {baseline}"
+    where = "its baseline" if plan.target == baseline else f"the bound nearest to its baseline of {baseline}"
     return f"Goes back to {where}, since {cause}."
 
 
