@@ -86,6 +86,21 @@ def test_plan_shows_an_extension_apply_makes_it_every_command_shows_it_and_rever
     assert (witness.retention(TOPIC), elman("status", "--json").json["adjustments"]) == (3 * DAY, [])
 
 
+def test_a_compacted_or_held_extension_is_not_said_to_end_when_its_group_has_caught_up(witness, elman):
+    compacted, held = (old_lane(witness, f"received.acme.{name}", 1, read=0) for name in ("a", "b"))
+    elman.env["ELMAN_CONFIG"] = elman.config(EXTEND)
+    elman("apply", expect=0)
+    witness.set_config(compacted, {"cleanup.policy": "compact"})
+    for topic in (compacted, held):
+        witness.commit("reader", topic, {0: 100})
+    leading(elman, EXTEND + "[kafka]\nretention.ms_optimal=1d\nretention.ms_max=2d")
+    wait_until(lambda: elman.audit(action="hold"))
+    planned = [item["adjustment"]["ends"] for item in by_topic(elman("plan", "--json")).values()]
+    assert set(planned) == {"not while its cleanup.policy lacks delete", "when someone accepts its held cut"}
+    wait_until(lambda: {one["ends"] for one in elman("status", "--json").json["adjustments"]} == set(planned))
+    assert [witness.retention(topic) for topic in (compacted, held)] == [7 * DAY, 7 * DAY]
+
+
 def test_a_group_that_still_reads_another_topic_is_waited_for_unless_it_left_long_ago(witness, elman):
     just_left, long_gone = (old_lane(witness, f"received.acme.{name}", 1, read=0) for name in ("a", "b"))
     witness.admin.delete_records([TopicPartition(long_gone, 0, 2)])[TopicPartition(long_gone, 0)].result()

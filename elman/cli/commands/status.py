@@ -10,9 +10,11 @@ from elman.cli.connect import run_reading
 from elman.cli.options import Command, json_option
 from elman.cli.output import Cell
 from elman.clock import format_time, now_ms
+from elman.cluster.errors import KafkaError
 from elman.fleet.lease import Role
 from elman.fleet.nodes import LeaseFacts, NodeFacts, NodeRegistry, disagreement, leases_of
 from elman.policy.adjust.adjustment import Adjustment
+from elman.policy.decide import has_cleanup_policy
 from elman.policy.durations import SECOND, format_roughly
 from elman.policy.exemptions import covering
 from elman.sweep.adjust.shape import AdjustmentJson
@@ -65,17 +67,32 @@ async def _read(workspace: Workspace) -> tuple[list[NodeFacts], dict[str, Adjust
     await registry.refresh()
     output.warn_once(warnings)
     nodes = registry.live()
-    return nodes, {topic: _described(workspace, nodes, topic, one) for topic, one in adjusted.items()}
+    compacted = await _without_delete(workspace, list(adjusted)) if adjusted else set()
+    return nodes, {
+        topic: _described(workspace, nodes, topic, one, deletes=topic not in compacted)
+        for topic, one in adjusted.items()
+    }
+
+
+async def _without_delete(workspace: Workspace, topics: Sequence[str]) -> set[str]:
+    configs = await workspace.admin.describe_configs(topics, ["cleanup.policy"])
+    return {
+        topic
+        for topic, config in configs.items()
+        if not isinstance(config, KafkaError) and (policy := config.get("cleanup.policy"))
+        if not has_cleanup_policy(policy.value or "", "delete")
+    }
 
 
 def _described(
-    workspace: Workspace, nodes: Sequence[NodeFacts], topic: str, adjustment: Adjustment
+    workspace: Workspace, nodes: Sequence[NodeFacts], topic: str, adjustment: Adjustment, *, deletes: bool
 ) -> AdjustmentJson:
     """The leader's config ends an adjustment, and this command may have been given another, or none."""
-    config, group = workspace.config, workspace.topic_states.get(topic).group
+    config, state = workspace.config, workspace.topic_states.get(topic)
     is_exempt = covering(workspace.exemptions.active(now_ms()), topic) is not None
-    described = AdjustmentJson.of(adjustment, config, is_exempt=is_exempt)
-    leader = next((node for node in nodes if Role.LEADER in node.roles and group in (None, node.group)), None)
+    described = AdjustmentJson.of(adjustment, config, is_exempt=is_exempt, deletes=deletes, hold=state.hold)
+    leaders = (node for node in nodes if Role.LEADER in node.roles and state.group in (None, node.group))
+    leader = next(leaders, None)
     if leader is None:
         return replace(described, ends="not before a node leads, or `elman apply` runs")
     if leader.policy_hash != config.policy_hash:

@@ -13,6 +13,7 @@ from elman.policy.adjust.step import caught_up_ms
 from elman.policy.decide import Reason
 from elman.policy.durations import format_duration
 from elman.policy.evaluate import Context, Plan
+from elman.policy.guard import Hold
 from elman.shapes import RetentionMs, Shape
 from elman.watch import wording
 
@@ -32,7 +33,22 @@ class AdjustmentJson(Shape):
     ends: Annotated[str, Field(description="What will end it.")]
 
     @staticmethod
-    def of(adjustment: Adjustment, context: Context | Config, *, is_exempt: bool = False) -> "AdjustmentJson":
+    def of(
+        adjustment: Adjustment,
+        context: Context | Config,
+        *,
+        is_exempt: bool = False,
+        deletes: bool = True,
+        hold: str | None = None,
+    ) -> "AdjustmentJson":
+        if not deletes:
+            ends = "not while its cleanup.policy lacks delete"
+        elif is_exempt:
+            ends = f"not before its exemption does; then {_ending(adjustment, context)}"
+        elif hold == Hold.UNCONFIRMED:
+            ends = "when someone accepts its held cut"
+        else:
+            ends = _ending(adjustment, context)
         return AdjustmentJson(
             reason=adjustment.reason,
             baseline_ms=adjustment.baseline,
@@ -40,14 +56,20 @@ class AdjustmentJson(Shape):
             since_ms=adjustment.since_ms,
             frozen=adjustment.is_frozen,
             cause=_cause(adjustment),
-            ends=("not before its exemption does; then " if is_exempt else "") + _ending(adjustment, context),
+            ends=ends,
         )
 
     @staticmethod
     def of_plan(plan: Plan, context: Context) -> "AdjustmentJson | None":
         """The one in force, or else the one that the plan would begin."""
         if plan.adjustment:
-            return AdjustmentJson.of(plan.adjustment, context, is_exempt=plan.exemption is not None)
+            return AdjustmentJson.of(
+                plan.adjustment,
+                context,
+                is_exempt=plan.exemption is not None,
+                deletes=plan.reason is not Reason.COMPACTED,
+                hold=plan.hold,
+            )
         if plan.step and plan.step.after:
             return replace(AdjustmentJson.of(plan.step.after, context), since_ms=None)
         return None
