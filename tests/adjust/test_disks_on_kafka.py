@@ -126,6 +126,19 @@ def test_shrink_spares_unread_exempt_and_held_topics_stops_at_the_floors_and_say
     assert {line["topic"] for line in elman.audit(action="adjust")} == {read, unread}
 
 
+def test_a_revert_warns_if_its_exemption_keeps_a_topic_shrunk(disks, elman):
+    witness = disks.witness
+    elman.env["ELMAN_CONFIG"] = elman.config(SHRINK + "[kafka]\nsegment.ms_max=30min")
+    old_lane(witness, FLOOD, 30)
+    other_files(disks, 0.97)
+    elman("apply", expect=0)
+    (cap,), (cut,) = elman.audit(action="correct"), elman.audit(action="adjust")
+    assert f"{FLOOD} keeps 1d instead of 3d" in elman("audit", "revert", cap["id"], expect=0).stderr
+    assert witness.retention(FLOOD) == DAY
+    assert "shrunk" not in elman("audit", "revert", cut["id"], expect=0).stderr
+    assert witness.retention(FLOOD) == 3 * DAY
+
+
 def test_other_files_freeze_an_extension_and_shrink_a_topic_and_a_larger_disk_undoes_both(disks, elman):
     witness = disks.witness
     old_lane(witness, FLOOD, 30), old_lane(witness, STALLED, 2, read=0)

@@ -16,6 +16,7 @@ from elman.policy.decide import ADJUST_LINE_REASONS, CORRECTION_REASONS, Reason
 from elman.policy.guard import Hold
 from elman.policy.watch.settings import RiskKind
 from elman.state.exemptions import ExemptionJson
+from elman.sweep.adjust.warnings import exempt_while_shrunk
 from elman.text import count
 from elman.topics.change import revert as reverting
 from elman.topics.change.loss import losses_message
@@ -145,8 +146,9 @@ def revert(ids: tuple[str, ...], for_ms: int, accept_loss: bool, as_json: bool) 
 
     async def work(workspace: Workspace) -> list[reverting.Reverted]:
         results = await reverting.revert(workspace, ids, for_ms, accept_loss=accept_loss)
-        if any(result.exemption for result in results):
+        if exemptions := [result.exemption for result in results if result.exemption]:
             warn_if_unshared(workspace)
+            output.warn_once(exempt_while_shrunk(workspace.topic_states.adjusted(), exemptions))
         return results
 
     results = run_writing(work)
