@@ -13,9 +13,11 @@ from elman.config.load import load_config
 from elman.node.node import Node
 from elman.topics.change.exempt import add_exemptions
 from elman.workspace.workspace import Workspace
+from tests.adjust.rigs import EXTEND, Site
 from tests.rigs.waiting import eventually
 from tests.rigs.witness import DAY, HOUR
 from tests.stories.desk import desk_fixture  # noqa: F401
+from tests.watch.rigs import evenly, fill
 
 MAX = "[kafka]\nretention.ms_max={}d\n"
 SECRET = "0123456789abcdef" * 2
@@ -103,6 +105,22 @@ async def test_only_topics_that_the_edit_moves_are_counted(running, desk):
     outcome = await daemon.edit(MAX.format(4) + "[rule:money]\ntopics=billing\nmin=2d\noptimal=4d")
     assert outcome.moves == {3 * DAY: 2, 4 * DAY: 1}
     assert outcome.notes == ("The new policy moves 3 topics: 2 to 3d, 1 to 4d.",)
+
+
+@pytest.mark.parametrize("text", ["segment.ms_max=1h", "[extend]\nenabled=yes", "[shrink]\nenabled=yes"])
+async def test_the_count_says_that_it_leaves_out_adjusting(running, text):
+    outcome = await running(MAX.format(7)).edit(MAX.format(8) + text)
+    assert outcome.notes == (
+        "The new policy moves no topic, apart from adjusting, which `elman plan` shows.",
+    )
+
+
+async def test_the_count_leaves_out_the_restores_of_an_edit_that_turns_adjusting_off(running, desk):
+    await fill(desk.kafka, "events.acme.fw", evenly(100, 70 * HOUR), {})
+    desk.kafka.commit_offsets("reader", "events.acme.fw", {0: 0})
+    await Site(desk, EXTEND, "b").apply()
+    outcome = await running(MAX.format(7) + EXTEND).edit(MAX.format(8))
+    assert "apart from adjusting" in outcome.notes[0]
 
 
 async def test_an_edit_takes_effect_while_kafka_is_down(running, desk):

@@ -70,11 +70,18 @@ async def count_moves(workspace: Workspace, policy: Policy) -> dict[Retention, i
     return dict(sorted(moves.items()))
 
 
-def describe_moves(moves: dict[Retention, int]) -> str:
+def may_adjust(workspace: Workspace, config: Config) -> bool:
+    """Whether a sweep with this config may make changes that `count_moves` leaves out."""
+    is_on = config.extend.enabled or config.shrink.enabled or config.policy.caps_segments
+    return is_on or bool(workspace.topic_states.adjusted())
+
+
+def describe_moves(moves: dict[Retention, int], *, is_adjusting: bool = False) -> str:
+    left_out = ", apart from adjusting, which `elman plan` shows" if is_adjusting else ""
     if not moves:
-        return "The new policy moves no topic."
+        return f"The new policy moves no topic{left_out}."
     targets = ", ".join(f"{number:,} to {target}" for target, number in moves.items())
-    return f"The new policy moves {count(sum(moves.values()), 'topic')}: {targets}."
+    return f"The new policy moves {count(sum(moves.values()), 'topic')}: {targets}{left_out}."
 
 
 def _secrets(config: Config) -> dict[str, object]:

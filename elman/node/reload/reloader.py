@@ -12,7 +12,13 @@ from elman.clock import format_time, now_ms
 from elman.cluster.errors import KafkaError
 from elman.config.model import Config
 from elman.config.problems import ConfigError
-from elman.node.reload.changes import changed_keys, count_moves, defer_restart_keys, describe_moves
+from elman.node.reload.changes import (
+    changed_keys,
+    count_moves,
+    defer_restart_keys,
+    describe_moves,
+    may_adjust,
+)
 from elman.node.reload.config_files import ConfigFiles
 from elman.node.reload.outcome import ReloadOutcome
 from elman.storage.folder import StateError
@@ -122,7 +128,8 @@ class Reloader:
             note = f"The topics that it moves could not be counted: {cause}."
             return replace(outcome, notes=(note, *outcome.notes))
         counted = {target.to_kafka(): topics for target, topics in moves.items()}
-        return replace(outcome, moves=counted, notes=(describe_moves(moves), *outcome.notes))
+        note = describe_moves(moves, is_adjusting=may_adjust(self._workspace, new))
+        return replace(outcome, moves=counted, notes=(note, *outcome.notes))
 
     def _swap(self, new: Config) -> None:
         workspace = self._workspace
