@@ -10,15 +10,15 @@ from elman.cli.connect import run_reading
 from elman.cli.options import Command, json_option
 from elman.cli.output import Cell
 from elman.clock import format_time, now_ms
-from elman.cluster.errors import KafkaError
 from elman.fleet.lease import Role
 from elman.fleet.nodes import LeaseFacts, NodeFacts, NodeRegistry, disagreement, leases_of
 from elman.policy.adjust.adjustment import Adjustment
-from elman.policy.decide import has_cleanup_policy
+from elman.policy.decide import Setting
 from elman.policy.durations import SECOND, format_roughly
 from elman.policy.exemptions import covering
 from elman.sweep.adjust.shape import AdjustmentJson
 from elman.text import count, format_counts
+from elman.workspace.describe import read_settings
 from elman.workspace.workspace import Workspace
 
 _HEADERS = ("NODE", "GROUP", "ROLE", "READY", "VERSION", "LANES", "POLICY", "ADMIN", "METRICS", "UP", "SEEN")
@@ -67,20 +67,11 @@ async def _read(workspace: Workspace) -> tuple[list[NodeFacts], dict[str, Adjust
     await registry.refresh()
     output.warn_once(warnings)
     nodes = registry.live()
-    compacted = await _without_delete(workspace, list(adjusted)) if adjusted else set()
+    settings = await read_settings(workspace.admin, list(adjusted))
+    compacted = {topic for topic, one in settings.items() if isinstance(one, Setting) and not one.deletes}
     return nodes, {
         topic: _described(workspace, nodes, topic, one, deletes=topic not in compacted)
         for topic, one in adjusted.items()
-    }
-
-
-async def _without_delete(workspace: Workspace, topics: Sequence[str]) -> set[str]:
-    configs = await workspace.admin.describe_configs(topics, ["cleanup.policy"])
-    return {
-        topic
-        for topic, config in configs.items()
-        if not isinstance(config, KafkaError) and (policy := config.get("cleanup.policy"))
-        if not has_cleanup_policy(policy.value or "", "delete")
     }
 
 
