@@ -10,7 +10,7 @@ from pathlib import Path
 
 import click
 
-from bench import chart, reading, watching, writing
+from bench import chart, history, reading, watching, writing
 from bench.field import BROKER_PROPERTIES, Field
 from bench.score import Score, median
 from bench.year import compare
@@ -66,7 +66,7 @@ def _sweeping(
 @click.command()
 @click.option(
     "--part",
-    type=click.Choice(["sweeping", "watching", "year"]),
+    type=click.Choice(["sweeping", "watching", "history", "year"]),
     help="Run only this. The year needs no broker.",
 )
 @click.option(
@@ -78,11 +78,14 @@ def _sweeping(
 @click.option(
     "--sweeps", type=click.IntRange(5), default=1000, show_default=True, help="While memory is watched."
 )
+@click.option(
+    "--lines", type=click.IntRange(1000), default=1_000_000, show_default=True, help="Of the history."
+)
 @click.option("--chart", "chart_file", type=Path, help="Draw the race into this SVG file.")
-def main(part: str | None, topics: int, turns: int, sweeps: int, chart_file: Path | None) -> None:
+def main(part: str | None, topics: int, turns: int, sweeps: int, lines: int, chart_file: Path | None) -> None:
     """Measure elman and its peers on a broker of their own. It needs Linux, Java and Maven."""
     files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-    if part != "year" and files != resource.RLIM_INFINITY and files < topics + 2000:
+    if part not in ("year", "history") and files != resource.RLIM_INFINITY and files < topics + 2000:
         raise click.ClickException(
             f"the broker needs {topics + 2000} open files, and `ulimit -Hn` allows {files}"
         )
@@ -97,6 +100,9 @@ def main(part: str | None, topics: int, turns: int, sweeps: int, chart_file: Pat
         if part in (None, "watching"):
             with _new_field() as field:
                 watching.measure(field, score, topics, turns)
+        if part in (None, "history"):
+            with _new_field() as field:
+                history.measure(field, score, lines)
     except LaunchError as error:
         raise click.ClickException(str(error)) from error
     if part in (None, "year"):

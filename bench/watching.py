@@ -64,7 +64,7 @@ def _score_requests(score: Score, rounds: dict[int, dict]) -> None:
     score.at_most("More requests in a round and its look for each added topic", growth, 0.1, "")
 
 
-def _cut(client: Client, topic: str) -> float:
+def seconds_to_undo_a_cut(client: Client, topic: str) -> float:
     """The seconds until elman has undone a cut. It sets the optimal 2 days, which the topic did not have."""
     started = time.perf_counter()
     client.set_retention([topic], 1000)
@@ -82,7 +82,7 @@ def _cuts(field: Field, score: Score) -> dict:
             cuts = {}
             for moment, client in clients.items():
                 daemon.turn(moment)
-                cuts[moment] = pool.submit(_cut, client, next(unused))
+                cuts[moment] = pool.submit(seconds_to_undo_a_cut, client, next(unused))
             for moment, cut in cuts.items():
                 waits[moment].append(cut.result())
         last = daemon.turn()

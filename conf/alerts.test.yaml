@@ -440,6 +440,26 @@ tests:
               summary: elman on b cannot write its audit log, so it changes nothing
               description: Run `elman doctor` there. Most often the disk of the state folder is full.
 
+  - name: a notification target that fails on the leader alone
+    interval: 1m
+    input_series:
+      - series: elman_notify_failing{job="elman", instance="a", target="ops"}
+        values: 0 1x20
+      - series: elman_notify_failing{job="elman", instance="b", target="ops"}
+        values: 0x20
+      - series: elman_notify_failing{job="elman", instance="a", target="mail"}
+        values: 0 1x4 0x20
+    alert_rule_test:
+      - {alertname: ElmanNotifyFailing, eval_time: 10m, exp_alerts: []}
+      - alertname: ElmanNotifyFailing
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: {job: elman, target: ops, severity: warning}
+            exp_annotations:
+              summary: elman cannot send its notifications to ops
+              description: Their lines are kept. Run `elman doctor` for the cause, and then `elman notify test`.
+              runbook: docs/notifications.md#when-a-target-fails
+
   - name: a target that is down counts only if it was elman
     interval: 1m
     input_series:

@@ -199,6 +199,15 @@ groups:
           summary: elman on {{ $labels.instance }} cannot write its audit log, so it changes nothing
           description: Run `elman doctor` there. Most often the disk of the state folder is full.
 
+      - alert: ElmanNotifyFailing
+        expr: max by (job, target) (elman_notify_failing) == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: elman cannot send its notifications to {{ $labels.target }}
+          description: Their lines are kept. Run `elman doctor` for the cause, and then `elman notify test`.
+          runbook: docs/notifications.md#when-a-target-fails
+
       - alert: ElmanNodeDown
         expr: up == 0 and on (job, instance) max_over_time(elman_build_info[1d])
         for: 5m

@@ -6,6 +6,12 @@ global:
 rule_files:
   - alerts.yaml
 
+# Without this, an alert fires and nobody is told.
+alerting:
+  alertmanagers:
+    - static_configs:
+        - targets: [alertmanager:9093]
+
 scrape_configs:
   # One job for each elman group.
   - job_name: elman

@@ -48,6 +48,23 @@ URGENT_MEASURE_S = 2.0
 MEASUREMENT_FRESH_S = 10.0
 """A measurement that is older than this is taken again before it is used."""
 
+# The audit log
+
+FOLLOW_POLL_S = 0.5
+PAUSE_MARGIN_S = 10.0
+"""A pause between two sweeps counts as unwatched if it is longer than two intervals and this."""
+
+# Notifications
+
+NOTIFY_POLL_S = 1.0
+NOTIFY_QUIET_S = 2.0
+"""A message waits until no further line has come for this long, so that a burst makes one."""
+NOTIFY_GATHER_S = 30.0
+"""The longest that it waits for that."""
+NOTIFY_TIMEOUT_S = 10.0
+NOTIFY_FIRST_RETRY_S = 2.0
+NOTIFY_MAX_RETRY_S = 300.0
+
 # Reloading and stopping
 
 RELOAD_POLL_S = 0.5

@@ -15,6 +15,7 @@ ELMAN_TEST_KAFKA picks their version: 4.4.0 (the default), 3.9.1, or 3.5.2 in Zo
                                 for it, so that `make quick` leaves its tests out.
     tenant                      A name that no other test uses.
     elman                       The command line and the daemon, as processes.
+    hooks                       hooks() starts a web server on loopback that takes notifications (hook.py).
     java                        Kafka's own Java consumers (java.py). Their groups outlive them, so give
                                 them a `private_kafka`.
 
@@ -89,6 +90,7 @@ from tests.rigs import order, programs  # noqa: E402
 from tests.rigs.brokers.java import JavaClients  # noqa: E402
 from tests.rigs.brokers.kafka import Kafka  # noqa: E402
 from tests.rigs.brokers.secured import SecuredKafka  # noqa: E402
+from tests.rigs.hook import Hook  # noqa: E402
 from tests.rigs.processes.command import Elman  # noqa: E402
 from tests.rigs.processes.forks import Forks  # noqa: E402
 
@@ -229,3 +231,9 @@ def java(tmp_path):
     clients = JavaClients(tmp_path)
     yield clients
     clients.close()
+
+
+@pytest.fixture
+def hooks():
+    with contextlib.ExitStack() as stack:
+        yield lambda: stack.enter_context(contextlib.closing(Hook()))

@@ -35,5 +35,5 @@ def test_the_readme_lists_every_page():
 
 def test_each_promise_names_a_test_that_exists():
     promises = [(text.strip("`"), path) for text, path, _ in links(README) if text.startswith("`test_")]
-    assert len(promises) == 15
+    assert len(promises) == 18
     assert [name for name, path in promises if f"def {name}(" not in (CHECKOUT / path).read_text()] == []

@@ -9,10 +9,13 @@ anything, and drops their intents from the journal.
 import logging
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
+from dataclasses import replace
 
+from elman.audit.capping import capped
 from elman.audit.file import AuditFile
-from elman.audit.record import Action, AuditRecord
+from elman.audit.record import AuditRecord
 from elman.audit.wording import log_line
+from elman.policy.actions import Action
 from elman.policy.decide import Reason
 from elman.tasks import off_loop
 
@@ -63,10 +66,11 @@ class AuditLog:
     async def intend(self, intents: Sequence[AuditRecord]) -> None:
         """Make the intents durable. Call it under `locked`, before the request is sent."""
         ids = {intent.id for intent in intents}
-        await off_loop(lambda: self._rewrite_journal(drop=ids, add=intents))
+        await off_loop(lambda: self._rewrite_journal(drop=ids, add=list(map(capped, intents))))
 
     async def write(self, records: Sequence[AuditRecord]) -> None:
         """Append the lines, which closes the intents with the same ids."""
+        records = list(map(capped, records))
         if records:
             async with self.locked():
                 await off_loop(lambda: self._append(records))
@@ -74,7 +78,8 @@ class AuditLog:
             is_warning = record.error or record.action in _WARNINGS or record.reason == Reason.DISK_PRESSURE
             level = logging.WARNING if is_warning else logging.INFO
             if log.isEnabledFor(level):
-                log.log(level, "%s", log_line(record), extra={"fields": record.to_json()})
+                brief = replace(record, summary=None) if record.summary else record
+                log.log(level, "%s", log_line(record), extra={"fields": brief.to_json()})
             for listener in self.listeners:
                 listener(record)
 

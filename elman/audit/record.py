@@ -16,36 +16,13 @@ from elman.shapes import Shape
 
 FORMAT_VERSION: Final = 1
 
-_ONLY_IF_SET = Field(
-    description="Only lines about risks and adjustments have it.", exclude_if=lambda value: value is None
-)
-_RISK_KEYS = ("group", "broker", "path", "records", "dueAtMs")
+
+def _only_if_set(description: str) -> Any:
+    return Field(description=description, exclude_if=lambda value: value is None)
 
 
-class Action(StrEnum):
-    CORRECT = "correct"
-    HOLD = "hold"
-    OBSERVED = "observed"
-    REVERT = "revert"
-    EXEMPT_ADD = "exempt_add"
-    EXEMPT_REMOVE = "exempt_remove"
-    EXEMPT_EXPIRE = "exempt_expire"
-    RELOAD = "reload"
-    CONFIG_SET = "config_set"
-    CONFIG_RESET = "config_reset"
-    TOPIC_CREATE = "topic_create"
-    PARTITIONS_CREATE = "partitions_create"
-    RECORDS_DELETE = "records_delete"
-    RISK = "risk"
-    RISK_END = "risk_end"
-    LOST = "lost"
-    ADJUST = "adjust"
-
-
-CONFIG_ACTIONS = frozenset(
-    {Action.CORRECT, Action.ADJUST, Action.REVERT, Action.CONFIG_SET, Action.CONFIG_RESET}
-)
-"""The actions whose `before` and `after` are topic configs, which can be read back and reverted."""
+_ONLY_IF_SET = _only_if_set("Only lines about risks and adjustments have it.")
+_KEYS_IF_SET = ("group", "broker", "path", "records", "dueAtMs", "tenant", "summary", "omitted")
 
 
 class Outcome(StrEnum):
@@ -92,6 +69,11 @@ class AuditRecord(Shape):
     path: Annotated[str | None, _ONLY_IF_SET] = None
     records: Annotated[int | None, _ONLY_IF_SET] = None
     due_at_ms: Annotated[int | None, _ONLY_IF_SET] = None
+    tenant: Annotated[str | None, _only_if_set("Only a summary has it.")] = None
+    summary: Annotated[Mapping[str, Any] | None, _only_if_set("Only a summary has it.")] = None
+    omitted: Annotated[
+        Mapping[str, int] | None, _only_if_set("How many items or characters were cut from each field.")
+    ] = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "inherited", bool(self.inherited_keys))
@@ -105,10 +87,14 @@ class AuditRecord(Shape):
         document["before"] = dict(self.before)
         document["after"] = dict(self.after)
         document["inheritedKeys"] = list(self.inherited_keys)
-        for key in _RISK_KEYS:
+        for key in _KEYS_IF_SET:
             if document[key] is None:
                 del document[key]
         return document
+
+    def is_about(self, cluster_id: str | None) -> bool:
+        """A line that names no cluster is about any. So is every line, if the cluster is not known."""
+        return cluster_id is None or self.cluster_id in (cluster_id, None)
 
     def to_line(self) -> bytes:
         return json.dumps(self.to_json()).encode() + b"\n"
@@ -128,12 +114,15 @@ class AuditRecord(Shape):
                 before=before,
                 after=_settings(stored.get("after")),
                 inherited_keys=tuple(map(str, inherited_keys)),
-                impact=None if stored.get("impact") is None else dict(stored["impact"]),
+                impact=_optional_object(stored.get("impact")),
                 group=optional_text(stored.get("group")),
                 broker=_optional_number(stored.get("broker")),
                 path=optional_text(stored.get("path")),
                 records=_optional_number(stored.get("records")),
                 due_at_ms=_optional_number(stored.get("dueAtMs")),
+                tenant=optional_text(stored.get("tenant")),
+                summary=_optional_object(stored.get("summary")),
+                omitted={key: int(cut) for key, cut in stored.get("omitted", {}).items()} or None,
                 **{name: optional_text(stored.get(key)) for name, key in _OPTIONAL_TEXT_KEYS.items()},
             )
         except (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError):
@@ -153,6 +142,10 @@ def optional_text(value: object) -> str | None:
 
 def _optional_number(value: object) -> int | None:
     return value if type(value) is int else None
+
+
+def _optional_object(value: Mapping[str, Any] | None) -> dict[str, Any] | None:
+    return None if value is None else dict(value)
 
 
 def _settings(values: Mapping[str, object] | None) -> dict[str, str | None]:

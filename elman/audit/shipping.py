@@ -1,28 +1,26 @@
 """Copies audit lines to `_elman.audit`, at least once. It reads the file, so an outage loses no line."""
 
-import hashlib
 import json
-from dataclasses import dataclass
+import logging
+from collections.abc import Sequence
+from dataclasses import asdict
 
+from elman.audit.capping import bare, capped
 from elman.audit.file import AuditFile
 from elman.audit.record import AuditRecord
+from elman.audit.tail import FileCursor, lines_after
 from elman.cluster.admin import Admin
+from elman.cluster.errors import KafkaError
 from elman.cluster.model import Record
 from elman.policy.retention import Retention
-from elman.storage.internal_topic import InternalTopic
+from elman.storage.internal_topic import InternalTopic, is_too_large
 from elman.tasks import off_loop
 
 AUDIT_TOPIC = "_elman.audit"
-CHUNK_BYTES = 256 * 1024
+_LONG_LINE_BYTES = 16 * 1024
+"""A longer line is capped again as it is shipped, since a release that capped none may have written it."""
 
-
-@dataclass(frozen=True, slots=True)
-class _Cursor:
-    """How far the audit files have been shipped."""
-
-    file: str = ""
-    """A hash of the file's first line, which stays the same when the file is rotated or moved."""
-    offset: int = 0
+log = logging.getLogger(__name__)
 
 
 class Shipper:
@@ -37,44 +35,61 @@ class Shipper:
         self.topic = InternalTopic(admin, AUDIT_TOPIC, config, "audit lines stay in this node's file alone")
         self._file = file
 
+    def cursor(self, cluster_id: str) -> FileCursor:
+        """If it cannot be understood, everything is sent again. Readers drop the duplicates."""
+        try:
+            return FileCursor.from_json(json.loads(self._file.folder.read(_cursor_name(cluster_id))))
+        except (ValueError, KeyError, TypeError):
+            return FileCursor()
+
     async def ship(self, cluster_id: str) -> None:
         """Send the lines about this cluster that have not been sent. Raises KafkaError or StateError."""
-        folder, name = self._file.folder, f"shipped-{cluster_id}.json"
-        cursor = _parse_cursor(folder.read(name))
-        while True:
-            lines, reached = self._next_chunk(cursor)
-            if reached == cursor:
-                return
-            records = [
-                Record(record.id.encode(), line.rstrip())
-                for line in lines
-                if (record := AuditRecord.from_line(line)) and record.cluster_id in (cluster_id, None)
-            ]
+        while found := await off_loop(lambda: self._next_records(cluster_id)):
+            records, reached = found
             if records:
-                await self.topic.append(records)
-            cursor = reached
-            await self._save(name, cursor)
+                await self._append(records)
+            await self._save(cluster_id, reached)
+        await self.topic.check_config()
 
-    async def _save(self, name: str, cursor: _Cursor) -> None:
-        content = json.dumps({"v": 1, "file": cursor.file, "offset": cursor.offset}).encode()
+    def _next_records(self, cluster_id: str) -> tuple[list[Record], FileCursor] | None:
+        """The cursor is read each time, because another process may be shipping the same backlog."""
+        lines, reached = lines_after(self._file, self.cursor(cluster_id))
+        records = []
+        for line in lines:
+            if (record := AuditRecord.from_line(line)) and record.is_about(cluster_id):
+                value = capped(record).to_line() if len(line) > _LONG_LINE_BYTES else line
+                records.append(Record(record.id.encode(errors="replace"), value.rstrip()))
+        return (records, reached) if lines else None
+
+    async def _append(self, records: Sequence[Record]) -> None:
+        """A line that is too large for the topic is sent bare, or else not at all. The others go on."""
+        if await self._fits(records):
+            return
+        for record in records:
+            if not await self._fits([record]) and (line := AuditRecord.from_line(record.value or b"")):
+                is_shipped = await self._fits([Record(record.key, bare(line).to_line().rstrip())])
+                log.warning(
+                    "Audit line %s is too large for %s, which got %s. This node's file has all of it. "
+                    "Raise that topic's max.message.bytes",
+                    line.id,
+                    AUDIT_TOPIC,
+                    "a part of it" if is_shipped else "none of it",
+                )
+
+    async def _fits(self, records: Sequence[Record]) -> bool:
+        try:
+            await self.topic.append(records)
+        except KafkaError as error:
+            if not is_too_large(error):
+                raise
+            return False
+        return True
+
+    async def _save(self, cluster_id: str, cursor: FileCursor) -> None:
+        content = json.dumps({"v": 1, **asdict(cursor)}).encode()
         async with self._file.folder.lock():
-            await off_loop(lambda: self._file.folder.replace(name, content))
-
-    def _next_chunk(self, cursor: _Cursor) -> tuple[list[bytes], _Cursor]:
-        with self._file.opened() as files:
-            hashes = [hashlib.sha256(file.readline()).hexdigest()[:16] for file in files]
-            first = hashes.index(cursor.file) if cursor.file in hashes else 0
-            for file_hash, file in zip(hashes[first:], files[first:], strict=True):
-                start = file.seek(cursor.offset if file_hash == cursor.file else 0)
-                if lines := [line for line in file.readlines(CHUNK_BYTES) if line.endswith(b"\n")]:
-                    return lines, _Cursor(file_hash, start + sum(map(len, lines)))
-        return [], cursor
+            await off_loop(lambda: self._file.folder.replace(_cursor_name(cluster_id), content))
 
 
-def _parse_cursor(content: bytes) -> _Cursor:
-    """If the cursor cannot be read, everything is sent again. Readers drop the duplicates."""
-    try:
-        fields = json.loads(content)
-        return _Cursor(str(fields["file"]), max(0, int(fields["offset"])))
-    except (ValueError, KeyError, TypeError):
-        return _Cursor()
+def _cursor_name(cluster_id: str) -> str:
+    return f"shipped-{cluster_id}.json"

@@ -1,6 +1,7 @@
 """Formats audit records for people, in the process log and in `elman audit list`."""
 
-from elman.audit.record import Action, AuditRecord, Outcome
+from elman.audit.record import AuditRecord, Outcome
+from elman.policy.actions import Action
 from elman.policy.durations import format_duration
 from elman.policy.retention import Retention
 from elman.text import count, some_of
@@ -54,7 +55,12 @@ def log_line(record: AuditRecord) -> str:
         details.append(f"rule {record.rule}")
     if expired := expired_records(record):
         details.append(f"expires {expired}")
-    if record.principal and record.action not in (Action.CORRECT, Action.ADJUST):
+    if record.principal and record.action not in (
+        Action.CORRECT,
+        Action.ADJUST,
+        Action.START,
+        Action.SUMMARY,
+    ):
         details.append(f"by {record.principal}")
     details.append(f"audit id {record.id}")
     sentences = [f"{line} ({', '.join(details)})"]

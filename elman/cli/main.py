@@ -27,6 +27,8 @@ COMMANDS = {
     "usage": "commands.usage",
     "exempt": "commands.exempt",
     "audit": "commands.audit",
+    "report": "commands.report",
+    "notify": "commands.notify",
     "topic": "topic.group",
     "lane": "topic.lane",
     "status": "commands.status",
@@ -63,7 +65,8 @@ def elman(context: click.Context) -> None:
 
     \b
     Exit codes: 0 done; 1 Kafka or I/O failed; 2 bad usage or config;
-    3 `plan --check` found drift or a hold, `apply` left a hold, or `risks` has a warning.
+    3 `plan --check` found drift or a hold, `apply` left a hold, `risks` has a warning,
+    or `report --check` did not pass.
     """
     # The entry point has blocked signals. The daemon unblocks them itself, once it can handle them.
     if context.invoked_subcommand != "run":

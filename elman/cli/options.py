@@ -1,5 +1,6 @@
 """What all commands share: `-c` and `-b` before or after the subcommand, `--json`, and value types."""
 
+import re
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -9,7 +10,7 @@ import click
 
 from elman.cli import output
 from elman.clock import now_ms
-from elman.policy.durations import is_bare, parse_duration
+from elman.policy.durations import DAY, is_bare, parse_duration
 
 if TYPE_CHECKING:
     from elman.config.model import Config
@@ -112,6 +113,17 @@ def moment(text: str) -> int:
     if at.tzinfo is None:  # elman prints times in UTC, so it reads them in UTC too.
         at = datetime.fromisoformat(f"{at.isoformat()}Z")
     return max(0, int(at.timestamp() * 1000))
+
+
+def end_moment(text: str) -> int:
+    """Like `moment`, for the end of a period. A date alone includes that day."""
+    return moment(text) + (DAY if re.fullmatch(r"\d{4}-\d\d-\d\d", text) else 0)
+
+
+def tenant_name(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9_-]{1,249}", text):
+        raise ValueError(f"{text!r} is no tenant's name, such as acme in events.acme.firewall")
+    return text
 
 
 def duration_with_unit(text: str) -> int:

@@ -96,27 +96,66 @@ def print_json(document: object) -> None:
     click.echo(json.dumps(document, indent=2 if sys.stdout.isatty() else None))
 
 
-def table(headers: Sequence[str], rows: Iterable[Sequence[Cell]], *, right: Sequence[str] = ()) -> None:
-    """Print aligned columns. Those named in `right` are aligned right, and empty ones are left out.
+class JsonItems:
+    """Prints `{"items": [...], ...}` as `print_json` would, but a few items at a time."""
+
+    def __init__(self) -> None:
+        self._indent = 2 if sys.stdout.isatty() else None
+        self._has_begun = False
+
+    def add(self, items: Sequence[object]) -> None:
+        if items:
+            head, _, rest = json.dumps({"items": items}, indent=self._indent).partition("[")
+            separator = "," if self._indent else ", "
+            lead = separator if self._has_begun else f"{head}["
+            click.echo(lead + rest.rpartition("]")[0].rstrip(), nl=False)
+            self._has_begun = True
+
+    def end(self, **fields: object) -> None:
+        whole = json.dumps({"items": [], **fields}, indent=self._indent)
+        last_break = "\n  " if self._indent else ""
+        click.echo(last_break + whole.partition("[")[2] if self._has_begun else whole)
+
+
+class Table:
+    """Prints aligned columns, some rows at a time. A later row can widen its column, from there on.
 
     Nothing is cut or wrapped, so that a topic's name can be copied and a row can be searched. rich's own
     table does both, and takes seconds over 10,000 rows.
     """
-    styled = _styler()
-    grid: list[Sequence[Cell]] = [[(header, "bold") for header in headers], *rows]
-    plain = [[_plain(cell) for cell in row] for row in grid]
-    sizes = [[_width(text) for text in row] for row in plain]
-    used = [column for column in range(len(headers)) if any(row[column] for row in sizes[1:])]
-    widths = {column: max(row[column] for row in sizes) for column in used}
-    lines = []
-    for cells, texts, size in zip(grid, plain, sizes, strict=True):
-        row = texts if styled is _plain else [styled(cell) for cell in cells]
-        parts = []
-        for column, width in widths.items():
-            text, padding = row[column], " " * (width - size[column])
-            parts.append(padding + text if headers[column] in right else text + padding)
-        lines.append("  ".join(parts).rstrip())
-    click.echo("\n".join(lines), color=True)
+
+    def __init__(self, headers: Sequence[str], *, right: Sequence[str] = ()) -> None:
+        """The columns named in `right` are aligned right."""
+        self.has_rows = False
+        self._headers, self._right = headers, right
+        self._widths = dict.fromkeys(range(len(headers)), 0)
+        self._styled = _styler()
+
+    def add(self, rows: Iterable[Sequence[Cell]], *, is_all: bool = False) -> None:
+        """If these rows are all that there are, the columns that they leave empty are left out."""
+        headers, styled = self._headers, self._styled
+        grid = list(rows) if self.has_rows else [[(header, "bold") for header in headers], *rows]
+        plain = [[_plain(cell) for cell in row] for row in grid]
+        sizes = [[_width(text) for text in row] for row in plain]
+        self._widths = widths = {
+            column: max(width, *(row[column] for row in sizes))
+            for column, width in self._widths.items()
+            if not is_all or any(row[column] for row in sizes[1:])
+        }
+        lines = []
+        for cells, texts, size in zip(grid, plain, sizes, strict=True):
+            row = texts if styled is _plain else [styled(cell) for cell in cells]
+            parts = []
+            for column, width in widths.items():
+                text, padding = row[column], " " * (width - size[column])
+                parts.append(padding + text if headers[column] in self._right else text + padding)
+            lines.append("  ".join(parts).rstrip())
+        click.echo("\n".join(lines), color=True)
+        self.has_rows = True
+
+
+def table(headers: Sequence[str], rows: Iterable[Sequence[Cell]], *, right: Sequence[str] = ()) -> None:
+    Table(headers, right=right).add(rows, is_all=True)
 
 
 def facts(pairs: Iterable[tuple[str, Cell]]) -> None:

@@ -10,6 +10,7 @@ from elman.config.model import (
     Config,
     ConnectionSection,
     LogConsole,
+    NotifySection,
     PolicySection,
     RuleSection,
     TokenSection,
@@ -29,6 +30,10 @@ def by_section(config: Config) -> dict[str, dict[str, str]]:
         elif group.declaration is TokenSection:
             for token in config.admin.tokens:
                 sections[f"token:{token.name}"] = {"role": token.role, "file": REDACTED}
+        elif group.declaration is NotifySection:
+            for target in config.notify:
+                values = {"url": target.url, "format": target.format, "on": target.on}
+                sections[f"notify:{target.name}"] = group.display(values)
         elif texts := _group_texts(config, group):
             sections.setdefault(group.section, {}).update(texts)
     return sections

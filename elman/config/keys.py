@@ -59,7 +59,7 @@ class KeyGroup:
     """The keys that one dataclass declares. `[kafka]` and `[elman]` each consist of two groups."""
 
     section: str
-    """A section's name, or `rule` or `token` for all sections written as `[rule:NAME]` or `[token:NAME]`."""
+    """A section's name, or a kind such as `rule`, for all the sections written as `[rule:NAME]`."""
     declaration: type
     held_as: str | None
     """The dotted path in `Config` of the object that has the effective values, under the same field names.

@@ -11,6 +11,7 @@ from elman.config.builders.adjusting import build_extend, build_shrink
 from elman.config.builders.admin import build_admin
 from elman.config.builders.connection import build_connection
 from elman.config.builders.locate import Locator
+from elman.config.builders.notify import build_notify
 from elman.config.builders.policy import build_policy
 from elman.config.builders.validate import Validated, validate
 from elman.config.model import (
@@ -65,6 +66,7 @@ def load_config(
         watch=WatchSettings(**asdict(validated.one(WatchSection))),
         connection=build_connection(validated.one(ConnectionSection), locator),
         admin=build_admin(validated, locator),
+        notify=build_notify(validated, locator),
         logging=_build_logging(validated, locator),
     )
     watched = Watched.of([*(reader.names or [DEFAULT_FILE]), *locator.files], reader.globs)

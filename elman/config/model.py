@@ -24,6 +24,7 @@ from elman.config.log_values import DATE_FORMAT, LINE_FORMAT, SyslogAddress
 from elman.config.problems import Problem
 from elman.config.sizes import KIB, MIB, format_exact_size
 from elman.config.watch import Watched
+from elman.policy.actions import Action
 from elman.policy.adjust.settings import ExtendSettings, ShrinkSettings
 from elman.policy.durations import DAY, HOUR, SECOND, format_duration
 from elman.policy.guard import GuardSettings
@@ -33,6 +34,7 @@ from elman.policy.watch.settings import RiskKind, WatchSettings
 
 T = TypeVar("T")
 TokenRole = Literal["read", "write"]
+NotifyFormat = Literal["json", "slack", "apprise"]
 
 DEFAULT = "default"
 """The origin of a value that nothing set."""
@@ -233,6 +235,24 @@ class AuditSettings:
     topic_retention: Retention = key(values.maximum, Retention(365 * DAY))
 
 
+@_section("notify", held_as=None)
+class NotifySection:
+    url: str | None = key(values.one_line, None, optional=True, secret=True)
+    url_file: Path | None = key(values.path, None, optional=True, file_of="url")
+    format: NotifyFormat = key(values.beside_a_url(values.choice(*get_args(NotifyFormat))), "json")
+    on: tuple[Action, ...] = key(
+        values.beside_a_url(values.actions), (Action.HOLD, Action.RISK, Action.LOST, Action.ADJUST)
+    )
+
+
+@dataclass(frozen=True, slots=True)
+class NotifyTarget:
+    name: str
+    url: str = field(repr=False)
+    format: NotifyFormat
+    on: tuple[Action, ...]
+
+
 @_section("metrics", held_as="metrics")
 class MetricsSettings:
     max_topics: int = key(values.count(0), 1000)
@@ -326,6 +346,7 @@ class Config:
     metrics: MetricsSettings = field(default_factory=MetricsSettings)
     admin: AdminSettings = field(default_factory=AdminSettings)
     logging: LoggingSettings = field(default_factory=LoggingSettings)
+    notify: tuple[NotifyTarget, ...] = ()
 
     warning_problems: tuple[Problem, ...] = ()
     """The warnings with their origins. `warnings` gives them as lines."""

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from elman.config.keys import Key
 from elman.config.model import KEY_GROUPS
 
-NAMED_SECTIONS = ("rule", "token")
+NAMED_SECTIONS = ("rule", "token", "notify")
 """These sections are written with a name, as in `[rule:NAME]`."""
 SHARED_SECTIONS = ("kafka", "general", "logging", "logging:console", "logging:file", "logging:syslog")
 """Other programs keep keys of their own in these sections."""

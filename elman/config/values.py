@@ -8,11 +8,13 @@ from typing import TypeVar
 
 from elman.config.address import Address
 from elman.config.sizes import format_size, parse_size
+from elman.policy.actions import Action
 from elman.policy.durations import SECOND, format_duration, is_bare, parse_duration
 from elman.policy.retention import Retention
 from elman.policy.rules import LANES
 from elman.policy.watch.settings import RiskKind
 
+T = TypeVar("T")
 Option = TypeVar("Option", bound=str)
 
 _MAX_WORD_LENGTH = 255
@@ -188,6 +190,23 @@ def risks(text: str) -> tuple[RiskKind, ...]:
     if not chosen or ("none" in chosen and len(chosen) > 1):
         raise ValueError(f"name some of {', '.join(RiskKind)}; or write none alone, to make all notices")
     return tuple(kind for kind in RiskKind if kind in chosen)
+
+
+def actions(text: str) -> tuple[Action, ...]:
+    if not (chosen := dict.fromkeys(map(choice(*Action), items(text)))):
+        raise ValueError("name some actions of the audit log, like hold, risk")
+    return tuple(chosen)
+
+
+def beside_a_url(parse: Callable[[str], T]) -> Callable[[str], T]:
+    """For a key that a secret URL may be pasted into, so that its error does not quote one."""
+
+    def parse_safely(text: str) -> T:
+        if "/" in text:
+            raise ValueError("the value holds a '/'; a URL belongs in url")
+        return parse(text)
+
+    return parse_safely
 
 
 def show_or_none(chosen: tuple[str, ...]) -> str:

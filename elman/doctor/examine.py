@@ -8,7 +8,7 @@ from elman.cluster.model import Cluster
 from elman.cluster.probes import Versions, missing_optional_apis, missing_required_apis
 from elman.config.connection import Connection
 from elman.config.model import Config
-from elman.doctor import acls, adjusting, folder, risks, topics
+from elman.doctor import acls, adjusting, folder, notify, risks, topics
 from elman.doctor.findings import Finding, Level
 from elman.fleet.nodes import NODES_TOPIC
 from elman.state.store import STATE_TOPIC
@@ -64,6 +64,7 @@ async def _examine_cluster(admin: KafkaAdmin, workspace: Workspace, findings: li
     findings += await topics.check_defaults(workspace, cluster)
     for warning in workspace.state_warnings():
         findings.append(Finding("shared state", Level.WARNING, warning.removesuffix(".")))
+    findings += notify.check_targets(workspace, cluster.id)
     findings += await adjusting.check_adjusting(admin, workspace, listing, managed)
     findings += await risks.check_risks(workspace)
 

@@ -8,7 +8,7 @@ from elman.cluster.model import Cluster
 from elman.config.model import Config
 from elman.doctor.findings import Finding, Level, kafka_command
 from elman.policy.rules import Rule, first_match, is_internal
-from elman.storage.internal_topic import InternalTopic, replication_factor
+from elman.storage.internal_topic import KEEPING_KEYS, InternalTopic, replication_factor
 from elman.text import count
 from elman.topics.change.before_after import BROKER_KEYS, learn_defaults
 from elman.topics.values import with_units
@@ -68,7 +68,7 @@ async def check_defaults(workspace: Workspace, cluster: Cluster) -> list[Finding
 
 async def check_own_topics(workspace: Workspace, topics: Sequence[InternalTopic]) -> list[Finding]:
     admin, names = workspace.admin, [topic.name for topic in topics]
-    configs = await admin.describe_configs(names, ["cleanup.policy", "retention.ms", "retention.bytes"])
+    configs = await admin.describe_configs(names, KEEPING_KEYS)
     layouts = await admin.describe_topics(names)
     min_replicas = replication_factor(len((await admin.describe_cluster()).brokers))
 

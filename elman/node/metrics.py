@@ -3,7 +3,7 @@
 import heapq
 import time
 from collections import Counter as Tally
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 
 from prometheus_client import (
     CollectorRegistry,
@@ -18,8 +18,9 @@ from prometheus_client import (
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from elman.audit.record import CONFIG_ACTIONS, Action, AuditRecord, Outcome
+from elman.audit.record import AuditRecord, Outcome
 from elman.node.risk_gauges import RiskGauges
+from elman.policy.actions import CONFIG_ACTIONS, Action
 from elman.policy.decide import ADJUST_LINE_REASONS, ADJUSTMENT_REASONS, CORRECTION_REASONS, State
 from elman.policy.guard import Hold
 from elman.policy.rules import LANES, parse_lane_topic
@@ -41,6 +42,8 @@ class Metrics:
         registry.register(self.topics)
         self.risks = RiskGauges()
         registry.register(self.risks)
+        self.notify = _NotifyGauges()
+        registry.register(self.notify)
         ProcessCollector(registry=registry)
         Info("elman_build", "The version of elman.", registry=registry).info({"version": VERSION})
 
@@ -56,6 +59,7 @@ class Metrics:
         self._sweeps = counter("sweeps", "Sweeps: ok, partial if some topics failed, or failed.", "outcome")
         self._config_changes = counter("admin_config_changes", "Topic config keys changed through the API.")
         self.records_lost = counter("unread_records_lost", "Records that expired before a group read them.")
+        self._notifications = counter("notifications", "Messages: sent, or failed.", "outcome")
         self._duration = Histogram(
             "elman_sweep_duration_seconds", "How long sweeps took.", buckets=_BUCKETS_S, registry=registry
         )
@@ -79,6 +83,8 @@ class Metrics:
             self._failures.labels(error)
         for outcome in ("ok", "partial", "failed"):
             self._sweeps.labels(outcome)
+        for outcome in ("sent", "failed"):
+            self._notifications.labels(outcome)
 
     def count_change(self, record: AuditRecord) -> None:
         """Count a change from its audit line, so that the metric and the audit log cannot disagree."""
@@ -103,8 +109,23 @@ class Metrics:
         for error in report.failures:
             self._failures.labels(error.name).inc()
 
+    def count_notification(self, is_sent: bool) -> None:
+        self._notifications.labels("sent" if is_sent else "failed").inc()
+
     def render(self) -> bytes:
         return generate_latest(self.registry)
+
+
+class _NotifyGauges(Collector):
+    def __init__(self) -> None:
+        self.failing: Callable[[], Mapping[str, bool]] = dict
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        text = "1 while a target does not take this node's messages."
+        family = GaugeMetricFamily("elman_notify_failing", text, labels=["target"])
+        for target, is_failing in self.failing().items():
+            family.add_metric([target], is_failing)
+        yield family
 
 
 class _TopicGauges(Collector):

@@ -17,7 +17,9 @@ from elman.node.metrics import Metrics
 from elman.node.reload.config_files import ConfigFiles, Loader
 from elman.node.reload.outcome import ReloadOutcome
 from elman.node.reload.reloader import Reloader
+from elman.node.shipping import BackgroundShipping
 from elman.node.sweep_loop import SweepLoop
+from elman.notify.notifications import Notifications
 from elman.storage.folder import StateError
 from elman.sweep.request import Permit
 from elman.version import VERSION
@@ -47,6 +49,11 @@ class Node:
         self.sweep_loop = SweepLoop(workspace, metrics, self._membership)
         self.watcher = self.sweep_loop.watcher
         self._membership_task: asyncio.Task[None] | None = None
+        self.shipping = BackgroundShipping(workspace)
+        self._notifications = Notifications(
+            workspace, lambda: self._membership.role, metrics.count_notification
+        )
+        metrics.notify.failing = self._notifications.failing
         files = ConfigFiles(loader or (lambda: self.config), workspace.config)
         self.reloader = Reloader(workspace, files, self.sweep_loop.sweeping, self._on_config_change)
         metrics.leader.set_function(lambda: self.sweep_loop.permit() is Permit.EVERYTHING)
@@ -127,10 +134,17 @@ class Node:
         """Join the election, and publish this node with the addresses that it really listens on."""
         self._membership.publisher.addresses = admin_address, metrics_address
         self._membership_task = asyncio.create_task(self._membership.run())
+        self.shipping.start()
+        self._notifications.start()
 
     async def stop(self) -> None:
         """Finish the batch in flight, hand on the lease, and send Kafka the last state and audit lines."""
         await self.sweep_loop.stop()
+        with suppress(TimeoutError, StateError):  # Before the lease moves, so that the next leader reads it.
+            async with asyncio.timeout(timings.LAST_SHARE_S):
+                await self.sweep_loop.keeper.stop()
+        await self._notifications.stop()
+        await self.shipping.stop()
         if self._membership_task:
             self._membership_task.cancel()
         if self.problem is None and not self.config.elman.dry_run:
@@ -147,6 +161,7 @@ class Node:
         self.sweep_loop.invalidate()
         self._membership.refresh()
         if self._membership_task:
+            self._notifications.start()
             self.sweep_loop.trigger()
 
 

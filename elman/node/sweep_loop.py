@@ -14,6 +14,7 @@ from elman.node.loggers import SweepLogger
 from elman.node.membership import Membership
 from elman.node.metrics import Metrics
 from elman.node.watcher import Watcher
+from elman.report.keeper import DayKeeper
 from elman.storage.folder import StateError
 from elman.sweep.adjust.requests import rescue_request
 from elman.sweep.report import Report
@@ -45,8 +46,9 @@ class SweepLoop:
         self.sweeping = asyncio.Lock()
         """Every kind of sweep holds this lock, and so does a reload while it swaps the configuration."""
         self._workspace, self._metrics, self._membership = workspace, metrics, membership
+        self.keeper = DayKeeper(workspace)
         self.watcher = Watcher(
-            workspace, metrics, leads=lambda: self.permit() is Permit.EVERYTHING, on_outlook=self.trigger
+            workspace, metrics, lambda: self.permit() is Permit.EVERYTHING, self.trigger, self.keeper
         )
         self._sweeper = Sweeper(workspace)
         self._logger = SweepLogger()
@@ -103,6 +105,7 @@ class SweepLoop:
     def change_role(self) -> None:
         # Another node may have swept meanwhile, so the old sweeper's cache cannot be trusted.
         self._sweeper = Sweeper(self._workspace)
+        self.keeper.stand_down()
         self.invalidate()
         if (role := self._membership.role) in _NOT_SWEEPING:
             self._metrics.topics.report = None
@@ -216,7 +219,10 @@ class SweepLoop:
             progress=self._note_progress,
             outlook=outlook,
         )
+        has_led = self.permit() is Permit.EVERYTHING
         report = await sweeper.sweep(request)
+        if has_led and self.permit() is Permit.EVERYTHING:
+            await self.keeper.note_sweep(report, sweeper.read_at_ms, is_round=sweeper.has_finished_round)
         if not report.unfinished:
             await self._publish_changes()
         self.report, self._report_is_current = report, sweeper is self._sweeper

@@ -20,6 +20,7 @@ from elman.policy.durations import SECOND
 from elman.policy.unknown import NOT_ASKED, Unknown
 from elman.policy.watch.risks import RiskKey
 from elman.policy.watch.settings import RiskKind
+from elman.report.keeper import DayKeeper
 from elman.storage.folder import StateError
 from elman.sweep.sweeper import MIN_ROUND
 from elman.tasks import SingleFlight
@@ -56,11 +57,12 @@ class Watcher:
         metrics: Metrics,
         leads: Callable[[], bool],
         on_outlook: Callable[[], None],
+        keeper: DayKeeper,
     ) -> None:
         self.last: Look | None = None
         self.outlook: Outlook | Unknown = NOT_ASKED
         """What the scheduled sweeps adjust by. `on_outlook` is called when a new one may give them work."""
-        self._on_outlook = on_outlook
+        self._on_outlook, self._keeper = on_outlook, keeper
         self._swept_for: frozenset[str] = frozenset()
         """The topics that were short of time in the last sweep's outlook, so that it could extend them."""
         self._has_withheld = False
@@ -158,6 +160,9 @@ class Watcher:
         last, is_dry_run = self.last.risks.items if self.last else (), self._workspace.config.elman.dry_run
         was_open = {risk.key for risk in last if is_dry_run or risk.level is Level.NOTICE}
         seen = await self.observer.observe(open_risks=was_open)
+        if self._leads():
+            with suppress(StateError):  # The next sweep fails on the same folder, and says so.
+                await self._keeper.note_look(seen)
         await asyncio.sleep(0)
         self.last = Look(seen, find_risks(self._workspace, seen, was_open))
         self._looked_at, self._looked_version = time.monotonic(), version

@@ -1,5 +1,6 @@
 """The events in a topic's life, and `next_state`, which says what elman remembers after each."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from elman.policy import plain_drift
@@ -11,6 +12,7 @@ from elman.policy.decide import ADJUSTMENT_REASONS, Reason, Setting
 from elman.policy.durations import DAY, MINUTE
 from elman.policy.guard import Hold
 from elman.policy.measured import RecordPositions
+from elman.policy.recorded import DEFAULT, NOT_RECORDED, Kept, Presence, Recorded, completed
 from elman.policy.retention import Retention
 from elman.policy.rules import Bounds
 from elman.policy.topic_state import CONTEST_CORRECTIONS, EMPTY_STATE, Doubt, StaleValue, TopicState
@@ -97,6 +99,28 @@ class RetentionWritten:
 
 
 @dataclass(frozen=True, slots=True)
+class ConfigWritten:
+    """elman changed these keys. None is a reset."""
+
+    values: Mapping[str, str | None]
+    unverified_at_ms: int | None
+
+
+@dataclass(frozen=True, slots=True)
+class TopicRecorded:
+    """The audit log says that the topic exists. Its values are those read, where no others are known."""
+
+    read: Kept
+
+
+@dataclass(frozen=True, slots=True)
+class ChangesRecorded:
+    """The audit log says that someone else has set these values."""
+
+    values: Mapping[str, str | None]
+
+
+@dataclass(frozen=True, slots=True)
 class CorrectionRefused:
     """Kafka answered a correction with the error of this name, or did not answer."""
 
@@ -130,6 +154,9 @@ Event = (
     | AdjustmentIntended
     | RetentionWritten
     | SegmentWritten
+    | ConfigWritten
+    | TopicRecorded
+    | ChangesRecorded
     | CorrectionRefused
     | OutOfReach
     | Deleted
@@ -155,6 +182,13 @@ def next_state(state: TopicState, event: Event) -> TopicState:  # noqa: C901 (on
             return _held(state, event)
         case RetentionWritten():
             return _retention_written(state, event)
+        case ConfigWritten():
+            return _config_written(state, event)
+        case TopicRecorded():
+            values = completed(state.recorded.values, event.read)
+            return replace(state, recorded=replace(state.recorded, presence=Presence.RECORDED, values=values))
+        case ChangesRecorded():
+            return replace(state, recorded=state.recorded.updated(event.values))
         case CorrectionRefused():
             return replace(state, failure=event.error)
         case OutOfReach():
@@ -181,9 +215,34 @@ def is_external_change(state: TopicState, event: LeftAlone) -> bool:
     return moved and setting.deletes and setting.is_within(event.bounds)
 
 
+def taken_over(stored: TopicState, state: TopicState) -> Adjustment | None:
+    """The adjustment that someone else's change has ended. That of a deleted topic just lapses."""
+    adjustment = stored.adjustment
+    if adjustment is None or state.adjustment or state.doubt is Doubt.RECREATED:
+        return None
+    if adjustment.restore and adjustment.restore.retention == state.last_seen:
+        return None
+    # If another value was seen last, a node that knows no adjustments has written the audit line already.
+    return adjustment if stored.last_seen in (None, adjustment.retention) else None
+
+
+def _config_written(state: TopicState, event: ConfigWritten) -> TopicState:
+    written = {key: DEFAULT if value is None else value for key, value in event.values.items()}
+    recorded = replace(state.recorded.updated(written), unverified_at_ms=event.unverified_at_ms)
+    return replace(state, recorded=recorded)
+
+
+def _with_own_retention(state: TopicState, retention: Retention) -> TopicState:
+    """A write of elman's has landed whose node has died. Its audit line is in that node's journal."""
+    return replace(state, recorded=state.recorded.updated({"retention.ms": str(retention.to_kafka())}))
+
+
 def _topic_seen(state: TopicState, event: TopicSeen) -> TopicState:
     if plain_drift.is_recreated(state, event.topic_id):
-        state = TopicState(doubt=Doubt.RECREATED)
+        is_known = state.recorded.presence is not Presence.UNRECORDED
+        state = TopicState(
+            doubt=Doubt.RECREATED, recorded=Recorded(Presence.REPLACED) if is_known else NOT_RECORDED
+        )
     elif plain_drift.was_out_of_reach(state, event.group):
         state = replace(state, last_good=None, doubt=Doubt.UNWATCHED)
     topic_id = event.topic_id if isinstance(event.topic_id, str) else state.topic_id
@@ -204,7 +263,7 @@ def _setting_seen(state: TopicState, event: SettingSeen) -> TopicState:
     if not (adjustment or intended) or state.is_stale_read(setting, event.at_ms):
         return state
     if intended and intended.is_shown_by(setting):
-        return _adjusted(replace(state, intended=None), intended)
+        return _adjusted(replace(_with_own_retention(state, setting.retention), intended=None), intended)
     if intended and event.at_ms - intended.changed_at_ms > INTENDED_FOR_MS:
         state = replace(state, intended=None)
     if adjustment is None:
@@ -214,6 +273,7 @@ def _setting_seen(state: TopicState, event: SettingSeen) -> TopicState:
         is_lapsed = restore is not None and event.at_ms - restore.at_ms > INTENDED_FOR_MS
         return _adjusted(state, replace(adjustment, restore=None) if is_lapsed else adjustment)
     if restore and restore.retention == setting.retention:  # Its writer has died before it could note that.
+        state = _with_own_retention(state, setting.retention)
         return replace(state, adjustment=None, intended=None, hold=None, last_seen=setting.retention)
     if setting.deletes and setting.retention < event.bounds.min and not event.is_exempt:
         return state  # Such a cut cannot stand. It is undone, and the adjustment goes on.
@@ -252,7 +312,9 @@ def _looked(state: TopicState, event: Looked) -> TopicState:
 def _left_alone(state: TopicState, event: LeftAlone) -> TopicState:
     setting = event.setting
     if not setting.deletes:  # A retention that Kafka ignores says nothing about what the topic may lose.
-        return TopicState(adjustment=state.adjustment) if state.adjustment else EMPTY_STATE
+        return TopicState(
+            state.topic_id, group=state.group, adjustment=state.adjustment, recorded=state.recorded
+        )
     if state.hold or state.failure or state.stale_value or state.future:
         state = replace(state, hold=None, failure=None, stale_value=None, future=())
     if state.adjustment:

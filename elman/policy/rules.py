@@ -101,6 +101,11 @@ def parse_lane_topic(topic: str) -> LaneTopic | None:
     return None
 
 
+def tenant_of(topic: str) -> str | None:
+    parts = parse_lane_topic(topic)
+    return parts.tenant if parts else None
+
+
 def lane_topics(tenant: str, stream: str) -> tuple[str, str, str]:
     """The three topics of one event lane."""
     return f"received.{tenant}.{stream}", f"events.{tenant}.{stream}", f"others.{tenant}"

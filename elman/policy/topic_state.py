@@ -7,6 +7,7 @@ from elman.policy.adjust.adjustment import Adjustment
 from elman.policy.decide import Reason, Setting
 from elman.policy.durations import HOUR, MINUTE
 from elman.policy.measured import RecordPositions
+from elman.policy.recorded import NOT_RECORDED, Recorded
 from elman.policy.retention import Retention
 
 STALE_READ_MS = MINUTE
@@ -51,7 +52,7 @@ class TopicState:
     doubt: Doubt | None = None
     """Why `last_good` no longer proves plain drift. It stays until the topic is seen within bounds again."""
     last_seen: Retention | None = None
-    """The last retention that the audit log accounts for. A different one is someone else's change."""
+    """The last retention that elman set, held, or saw within bounds."""
     hold: str | None = None
     """The hold that is in the audit log and has not ended."""
     failure: str | None = None
@@ -77,6 +78,8 @@ class TopicState:
     """Someone has taken back an adjustment of this reason. None is made again until its cause has passed."""
     segment_unverified_at_ms: int | None = None
     """When elman stopped waiting for a broker to show the `segment.ms` that it had written."""
+    recorded: Recorded = NOT_RECORDED
+    """What the audit log has said of the topic. No decision depends on it."""
 
     @property
     def before_the_cut(self) -> Retention | None:
@@ -100,6 +103,11 @@ class TopicState:
             return False
         is_same = (stale.retention, stale.inherited) == (setting.retention, setting.inherited)
         return is_same and abs(now - stale.at_ms) < STALE_READ_MS
+
+    def has_unverified_write(self, now: int) -> bool:
+        """Whether a broker may still show a value from before elman's last write."""
+        times = (self.recorded.unverified_at_ms, self.stale_value.at_ms if self.stale_value else None)
+        return any(at_ms and abs(now - at_ms) < STALE_READ_MS for at_ms in times)
 
     def is_contested(self, now: int) -> bool:
         """Whether another writer keeps undoing corrections."""

@@ -6,11 +6,22 @@ An entry that cannot be understood is never ignored. It decodes to a value that 
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any
+from urllib.parse import parse_qsl, urlencode
 
 from elman.audit.record import optional_text
 from elman.policy.decide import Reason
 from elman.policy.exemptions import PATTERN, Exemption, UnreadableExemption
 from elman.policy.measured import CommittedOffsets
+from elman.policy.recorded import (
+    NOT_KNOWN,
+    NOT_RECORDED,
+    UNKNOWN_VALUES,
+    Presence,
+    Recorded,
+    Values,
+    from_stored,
+    to_stored,
+)
 from elman.policy.retention import Retention
 from elman.policy.topic_state import EMPTY_STATE, Doubt, StaleValue, TopicState
 from elman.storage.compacted_topic import Entry, is_known_version
@@ -20,6 +31,10 @@ EXEMPTION = "exemption"
 READER = "reader"
 """Named `<topic>:<group>`. One entry for a whole group would be too large at a few thousand topics."""
 ADJUSTMENT = "adjustment"
+START = "start"
+"""Named after a group of nodes. It is there once the group's first start is in the audit log."""
+DAY = "day"
+"""Named after a group of nodes. Its leader rewrites it every few sweeps, with how long it has watched."""
 KINDS = (TOPIC, EXEMPTION, READER, ADJUSTMENT)
 
 BAD_SHAPE = (ValueError, KeyError, TypeError, AttributeError, OverflowError)
@@ -78,6 +93,7 @@ def decode_topic_state(entry: Entry) -> TopicState:
             future=tuple((int(partition), int(offset)) for partition, offset in entry.get("future", ())),
             overruled=Reason(entry["overruled"]) if "overruled" in entry else None,
             segment_unverified_at_ms=int(entry.get("segmentUnverifiedAtMs", 0)) or None,
+            recorded=_decode_recorded(entry),
         )
     except BAD_SHAPE:
         return EMPTY_STATE
@@ -105,7 +121,34 @@ def encode_topic_state(state: TopicState) -> Entry | None:
         "overruled": state.overruled.value if state.overruled else None,
         "segmentUnverifiedAtMs": state.segment_unverified_at_ms,
     }
+    recorded = state.recorded
+    if recorded != NOT_RECORDED or any(value is not None for value in entry.values()):
+        entry["recorded"] = _encode_values(recorded.values)
+        entry["presence"] = None if recorded.presence is Presence.RECORDED else recorded.presence.value
+        entry["unverifiedAtMs"] = recorded.unverified_at_ms
     return {key: value for key, value in entry.items() if value is not None} or None
+
+
+def _decode_recorded(entry: Entry) -> Recorded:
+    """An earlier release leaves these fields out. Its last seen retention is what its lines have said."""
+    text = entry.get("recorded")
+    if text is None and (last_seen := entry.get("lastSeenMs")) is not None:
+        return Recorded(Presence.RECORDED).updated({"retention.ms": str(int(last_seen))})
+    return _recorded(entry.get("presence", Presence.RECORDED), text, int(entry.get("unverifiedAtMs", 0)))
+
+
+@lru_cache(maxsize=256)
+def _recorded(presence: str, text: str | None, unverified_at_ms: int) -> Recorded:
+    values = UNKNOWN_VALUES
+    if text not in (None, NOT_KNOWN):
+        values = from_stored(dict(parse_qsl(text, keep_blank_values=True)))
+    return Recorded(Presence(presence), values, unverified_at_ms or None)
+
+
+@lru_cache(maxsize=256)
+def _encode_values(values: Values) -> str:
+    """One text and not an object, because thousands of entries can share a text in memory."""
+    return NOT_KNOWN if values == UNKNOWN_VALUES else urlencode(to_stored(values), safe=",?")
 
 
 @lru_cache(maxsize=256)

@@ -9,7 +9,7 @@ from elman import timings
 from elman.cluster.admin import Admin
 from elman.cluster.errors import Denied, KafkaError
 from elman.state import local_copy
-from elman.state.entries import KINDS
+from elman.state.entries import DAY, KINDS
 from elman.state.local_copy import StateFile
 from elman.storage.compacted_topic import CompactedTopic, Entry, LogRange, is_known_version
 from elman.storage.folder import StateError, StateFolder
@@ -282,7 +282,8 @@ class SharedStore:
         """Take in an entry that is in the topic. One that is unreadable is kept if its kind is elman's."""
         if entry is not None and not is_known_version(entry) and key.partition(":")[0] not in KINDS:
             raise ValueError("not an entry of elman's")
-        if entry != self._published.get(key):
+        # A day changes too often to save a copy for it. An old one only makes a report more careful.
+        if entry != self._published.get(key) and not key.startswith(f"{DAY}:"):
             self._copy_is_behind = True
         self._restored.pop(key, None)
         if entry is None:

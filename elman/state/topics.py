@@ -2,12 +2,14 @@
 
 from dataclasses import replace
 
-from elman.audit.record import CONFIG_ACTIONS, Action, AuditRecord, Outcome
+from elman.audit.record import AuditRecord, Outcome
 from elman.clock import now_ms
+from elman.policy.actions import CONFIG_ACTIONS, Action
 from elman.policy.adjust.adjustment import Adjustment
 from elman.policy.decide import ADJUST_LINE_REASONS, CORRECTION_REASONS, Reason, Setting
-from elman.policy.events import Event, RetentionWritten, SegmentWritten, next_state
+from elman.policy.events import ConfigWritten, Event, RetentionWritten, SegmentWritten, next_state
 from elman.policy.plain_drift import is_recreated
+from elman.policy.recorded import KEPT_KEYS
 from elman.policy.retention import Retention
 from elman.policy.rules import Policy
 from elman.policy.topic_state import EMPTY_STATE, TopicState
@@ -65,6 +67,8 @@ class TopicStateStore:
         """Note a write of elman's, so that no sweep takes it for someone else's change or makes it again."""
         if not (record.topic and record.action in CONFIG_ACTIONS and record.outcome == Outcome.APPLIED):
             return
+        if not record.after.keys().isdisjoint(KEPT_KEYS):
+            self.note(record.topic, ConfigWritten(record.after, None if read_back else now_ms()))
         if record.reason == Reason.SEGMENT_ABOVE_MAX:
             self.note(record.topic, SegmentWritten(None if read_back else now_ms()))
         if "retention.ms" not in record.after:

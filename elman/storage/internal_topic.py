@@ -7,11 +7,14 @@ from contextlib import suppress
 
 from elman import timings
 from elman.cluster.admin import Admin
+from elman.cluster.codes import ErrorCode, has_code
 from elman.cluster.errors import Denied, KafkaError, UnknownTopic
 from elman.cluster.model import NewTopic, Record, RecordPage, TopicConfig
 
 PAGE_RECORDS = 1000
-_REPAIRED_KEYS = ("cleanup.policy", "retention.ms")
+KEEPING_KEYS = ("cleanup.policy", "retention.ms", "retention.bytes")
+"""The keys with which a topic can lose its records."""
+_RECORD_ERRORS = (ErrorCode.MESSAGE_TOO_LARGE, ErrorCode.RECORD_LIST_TOO_LARGE)
 
 log = logging.getLogger(__name__)
 
@@ -19,6 +22,11 @@ log = logging.getLogger(__name__)
 def replication_factor(brokers: int) -> int:
     """The replication factor of elman's own topics, in a cluster with this many brokers."""
     return min(3, brokers)
+
+
+def is_too_large(error: KafkaError) -> bool:
+    """Whether an append has failed on one record, which says nothing about the next."""
+    return has_code(error, *_RECORD_ERRORS)
 
 
 class InternalTopic:
@@ -69,7 +77,7 @@ class InternalTopic:
                 await self._create_or_repair()
                 await self.admin.append_records(self.name, 0, records)
         except KafkaError as error:
-            if not error.temporary and not isinstance(error, UnknownTopic):
+            if not (error.temporary or isinstance(error, UnknownTopic) or is_too_large(error)):
                 self.refusal = error
                 self._postpone_check()
                 self.warn_unusable(error)
@@ -127,11 +135,11 @@ class InternalTopic:
         self._postpone_check()
 
     async def _repair(self, config: TopicConfig) -> None:
-        """Set a wrong cleanup policy or too short a retention right, and leave the other keys alone.
+        """Set a wrong cleanup policy, too short a retention or a size limit right. Other keys stay.
 
         If a client's request has auto-created the topic, it deletes its records after seven days.
         """
-        values = {key: config[key].value if key in config else None for key in _REPAIRED_KEYS}
+        values = {key: config[key].value if key in config else None for key in KEEPING_KEYS}
         if changes := {key: self.config[key] for key in self.lossy_keys(values)}:
             error = (await self.admin.alter_configs({self.name: changes}))[self.name]
             needs = ", ".join(f"{key}={value}" for key, value in changes.items())

@@ -5,10 +5,11 @@ from collections.abc import Container, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from elman.audit.record import Action, AuditRecord, Outcome
+from elman.audit.record import AuditRecord, Outcome
 from elman.clock import now_ms
 from elman.cluster.errors import KafkaError
 from elman.cluster.model import Listing
+from elman.policy.actions import Action
 from elman.policy.decide import Setting, State
 from elman.policy.events import AdjustmentIntended, CorrectionRefused
 from elman.policy.unknown import NOT_ASKED, Unknown

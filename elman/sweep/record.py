@@ -1,18 +1,17 @@
-"""The record stage of a sweep. It updates the shared state, and audits holds and other people's changes."""
+"""The record stage of a sweep. It updates the shared state, and audits holds."""
 
 import asyncio
 from collections.abc import Mapping, Sequence
 from functools import reduce
 
 from elman import timings
-from elman.audit.record import Action, AuditRecord
+from elman.audit.record import AuditRecord
 from elman.clock import now_ms
 from elman.cluster.errors import UnknownTopic
 from elman.cluster.model import Listing
-from elman.policy.adjust.adjustment import Adjustment
+from elman.policy.actions import Action
 from elman.policy.decide import State
 from elman.policy.events import (
-    Deleted,
     Event,
     Held,
     LeftAlone,
@@ -23,13 +22,14 @@ from elman.policy.events import (
     is_external_change,
     next_state,
     starts_hold,
+    taken_over,
 )
 from elman.policy.plain_drift import is_recreated
 from elman.policy.rules import Selection, first_match
-from elman.policy.topic_state import Doubt, TopicState
+from elman.policy.topic_state import TopicState
 from elman.policy.unknown import NOT_ASKED, Unknown
 from elman.state.group_offsets import FORGET_GROUP_AFTER_MS, GroupOffsets
-from elman.sweep.adjust.notes import on_takeover
+from elman.sweep.changes import ChangeRecorder, record_deleted
 from elman.sweep.correct import audit_fields
 from elman.sweep.report import TopicResult
 from elman.tasks import batched
@@ -40,48 +40,51 @@ from elman.workspace.write import WriteSession, writing
 Ids = Mapping[str, str | Unknown]
 
 
-async def record_results(workspace: Workspace, results: Sequence[TopicResult], ids: Ids) -> None:
+async def record_results(
+    workspace: Workspace, results: Sequence[TopicResult], ids: Ids, recorder: ChangeRecorder
+) -> None:
     """Store the state of the topics that were left alone or held.
 
-    A new hold, or a change by someone else, gets an audit line before it is stored.
+    A new hold, or a change by someone else, is read again before it is stored. A hold gets its line first.
     """
-    to_audit = []
+    to_confirm = []
     for batch in batched(results, MEASURE_BATCH):
-        to_audit += _store_states(workspace, batch, ids, audited=False)
+        recorder.store_silently([result.topic for result in batch])
+        to_confirm += _store_states(workspace, batch, ids, confirmed=False)
         await asyncio.sleep(0)
         await workspace.store.flush()
-    if any(result.state is not State.HELD for result in to_audit):
+    if not recorder.has_waited and any(result.state is not State.HELD for result in to_confirm):
         # The change may be that of another elman, which is about to record it as its own.
         await asyncio.sleep(timings.OTHER_ELMAN_S)
-    for batch in batched(to_audit, MEASURE_BATCH):
+    for batch in batched(to_confirm, MEASURE_BATCH):
         # Look again under the lock: another process may have changed the topic, or recorded this already.
         async with writing(workspace):
             fresh = await workspace.settings([result.topic for result in batch])
             current = [result for result in batch if fresh[result.topic] == result.setting]
-            lines = [line for result in current if (line := _audit_line(workspace, result, ids))]
+            lines = [line for result in current if (line := _hold_line(workspace, result, ids))]
             await workspace.audit.write(lines)
-            _store_states(workspace, current, ids, audited=True)
+            _store_states(workspace, current, ids, confirmed=True)
             await workspace.store.flush()
 
 
 def _store_states(
-    workspace: Workspace, results: Sequence[TopicResult], ids: Ids, *, audited: bool
+    workspace: Workspace, results: Sequence[TopicResult], ids: Ids, *, confirmed: bool
 ) -> list[TopicResult]:
-    """Unless they have been `audited`, the results that need an audit line are returned and not stored."""
-    to_audit, recreated = [], set()
+    """Unless they have been `confirmed`, the results that need a second look are returned and not stored."""
+    to_confirm, recreated = [], set()
     for result in results:
         stored = workspace.topic_states.get(result.topic)
         seen = _what_was_seen(workspace, result, ids)
         state = reduce(next_state, seen, stored)
         event = _event(result, state)
-        if event and not audited and (_needs_audit_line(state, event) or _taken_over(stored, state)):
-            to_audit.append(result)
+        if event and not confirmed and (_needs_second_look(state, event) or taken_over(stored, state)):
+            to_confirm.append(result)
         elif event and next_state(state, event) != stored:
             workspace.topic_states.note(result.topic, *seen, event)
             if is_recreated(stored, ids.get(result.topic, NOT_ASKED)):
                 recreated.add(result.topic)
     workspace.offset_tracker.forget(recreated)
-    return to_audit
+    return to_confirm
 
 
 def _what_was_seen(workspace: Workspace, result: TopicResult, ids: Ids) -> list[Event]:
@@ -92,17 +95,6 @@ def _what_was_seen(workspace: Workspace, result: TopicResult, ids: Ids) -> list[
         if plan.outlook:
             events.append(Looked(plan.outlook, config.shrink))
     return events
-
-
-def _taken_over(stored: TopicState, state: TopicState) -> Adjustment | None:
-    """The adjustment that someone else's change has ended. That of a deleted topic just lapses."""
-    adjustment = stored.adjustment
-    if adjustment is None or state.adjustment or state.doubt is Doubt.RECREATED:
-        return None
-    if adjustment.restore and adjustment.restore.retention == state.last_seen:
-        return None
-    # If another value was seen last, a node that knows no adjustments has written the audit line already.
-    return adjustment if stored.last_seen in (None, adjustment.retention) else None
 
 
 def _event(result: TopicResult, state: TopicState) -> LeftAlone | Held | None:
@@ -116,31 +108,19 @@ def _event(result: TopicResult, state: TopicState) -> LeftAlone | Held | None:
     return LeftAlone(setting, result.rule.bounds, now) if is_left_alone else None
 
 
-def _needs_audit_line(state: TopicState, event: LeftAlone | Held) -> bool:
+def _needs_second_look(state: TopicState, event: LeftAlone | Held) -> bool:
     return starts_hold(state, event) if isinstance(event, Held) else is_external_change(state, event)
 
 
-def _audit_line(workspace: Workspace, result: TopicResult, ids: Ids) -> AuditRecord | None:
-    stored = workspace.topic_states.get(result.topic)
-    state = reduce(next_state, _what_was_seen(workspace, result, ids), stored)
-    event, ended = _event(result, state), _taken_over(stored, state)
-    if event is None or not (ended or _needs_audit_line(state, event)):
-        return None
-    if isinstance(event, Held):
-        note = " ".join(result.advice)
-        return workspace.record(Action.HOLD, hold=result.hold, note=note, **audit_fields(result))
-    before, note = state.last_seen, "Changed by someone else. It is within bounds, so it stays."
-    if ended:
-        before, note = ended.retention, on_takeover(ended, is_overruled=state.overruled is not None)
-    assert before
-    return workspace.record(
-        Action.OBSERVED,
-        topic=result.topic,
-        rule=result.rule.name,
-        before={"retention.ms": str(before.to_kafka())},
-        after={"retention.ms": str(event.setting.retention.to_kafka())},
-        note=note,
+def _hold_line(workspace: Workspace, result: TopicResult, ids: Ids) -> AuditRecord | None:
+    state = reduce(
+        next_state, _what_was_seen(workspace, result, ids), workspace.topic_states.get(result.topic)
     )
+    event = _event(result, state)
+    if not (isinstance(event, Held) and starts_hold(state, event)):
+        return None
+    note = " ".join(result.advice)
+    return workspace.record(Action.HOLD, hold=result.hold, note=note, **audit_fields(result))
 
 
 async def forget_recreated(workspace: Workspace, ids: Ids) -> None:
@@ -192,8 +172,7 @@ async def forget_deleted(workspace: Workspace, listing: Listing, group_offsets: 
     missing = sorted((workspace.topic_states.topics() | read.keys()) - set(listing.topics))
     settings = await read_settings(workspace.admin, missing)
     deleted = {topic for topic, setting in settings.items() if isinstance(setting, UnknownTopic)}
-    for topic in deleted:
-        workspace.topic_states.note(topic, Deleted())
+    await record_deleted(workspace, sorted(deleted))
     workspace.offset_tracker.forget(deleted & read.keys())
     long_ago = now_ms() - FORGET_GROUP_AFTER_MS
     abandoned = {

@@ -3,10 +3,12 @@
 import asyncio
 from collections.abc import Collection, Mapping
 
+from elman.clock import now_ms
 from elman.cluster.admin import Admin
 from elman.cluster.errors import KafkaError, UnknownTopic
 from elman.cluster.model import Cluster, Listing
 from elman.policy.decide import Setting
+from elman.policy.recorded import KEPT_KEYS, Kept
 from elman.policy.rules import Policy, Rule, Selection
 from elman.policy.unknown import Unknown
 from elman.tasks import batched
@@ -20,7 +22,9 @@ from elman.workspace.describe import (
     limits_of,
     read_ids,
 )
+from elman.workspace.kept import kept_of
 
+_ALL_KEYS = tuple(dict.fromkeys((*KEYS_WITH_LIMITS, *KEPT_KEYS)))
 _TOPICS_PER_TURN = 2000
 """The names that are matched against the rules before other tasks get a turn on the event loop."""
 
@@ -31,7 +35,8 @@ class Scanner:
     Each sweep takes it through two steps:
 
     1. `select` fills `rules`. It does no work while the listing, the policy and the patterns stay the same.
-    2. `describe` fills `settings` and `limits`, which last until the next sweep, and `ids`, which do not.
+    2. `describe` fills `settings` and `limits`, which last until the next sweep, and `ids` and `kept`, which
+       do not.
 
     `Sweeper` also writes to `settings` and `ids`, when a later stage finds a topic changed or deleted.
     """
@@ -43,6 +48,11 @@ class Scanner:
         self.limits: dict[str, StorageLimits] = {}
         self.ids: dict[str, str | Unknown] = {}
         """The ids that this sweep has read. An older id could be that of a topic since recreated."""
+        self.kept: dict[str, Kept] = {}
+        """What a sweep that writes has read of its topics, at `read_at_ms`."""
+        self.read_at_ms = 0
+        self.unlisted_before: set[str] = set()
+        """The managed topics that an earlier listing lacked, until their appearance has been recorded."""
         self._admin = admin
         self._defaults = defaults
         self._keys: tuple[str, ...] = KEYS_WITH_LIMITS
@@ -55,6 +65,7 @@ class Scanner:
 
     async def select(self, listing: Listing, policy: Policy, patterns: tuple[str, ...]) -> bool:
         """Work out which topics are managed, and return whether that may have changed."""
+        listed_before = self._listed
         if self._scope != (policy, patterns):
             self._scope, self._listed, self._rule_cache = (policy, patterns), None, {}
             self._keys = (*KEYS_WITH_LIMITS, SEGMENT_KEY) if policy.caps_segments else KEYS_WITH_LIMITS
@@ -71,17 +82,19 @@ class Scanner:
         self._listed, self._rule_cache = listing.topics, matches
         self.rules = {topic: rule for topic, rule in matches.items() if rule}
         self._names = list(self.rules)
+        if listed_before is not None:
+            self.unlisted_before |= self.rules.keys() - listed_before
         return True
 
     async def describe(
-        self, cluster: Cluster, pending: Collection[str], *, is_round: bool, identify: bool
+        self, cluster: Cluster, pending: Collection[str], *, is_round: bool, writes: bool
     ) -> list[str]:
         """Read every managed topic's setting, and return the topics that must be evaluated.
 
         In a round that is all of them, and otherwise the `pending` ones and those whose setting has changed.
         The limits and the ids cost the broker more, so they are read only for these.
         """
-        before, self.ids = self.settings, {}
+        before, self.ids, self.kept = self.settings, {}, {}
         if is_round:
             self.settings, self.limits = {}, {}
             due = self._names
@@ -94,14 +107,17 @@ class Scanner:
                 if ((was := before.get(topic)) is not setting and was != setting) or topic in pending
             ]
         readable = [topic for topic in due if not isinstance(self.settings.get(topic), KafkaError)]
-        if identify:
+        if writes:
             # The ids are read first. A topic that is recreated in between then has its new setting with its
             # old id, and the check of the id before a write notices that.
             await self.identify(readable)
         if readable:
-            configs = await self._admin.describe_configs(readable, self._keys)
+            configs = await self._admin.describe_configs(readable, _ALL_KEYS if writes else self._keys)
             self.settings |= await self._defaults.settings(cluster, configs)
             self.limits |= convert(configs, limits_of)
+            self.kept = kept_of(configs, self.settings, self._defaults) if writes else {}
+        # A millisecond earlier, so that what was found is listed before what this sweep does about it.
+        self.read_at_ms = now_ms() - 1
         if due or len(self.limits) != len(self.settings):
             # A topic that was deleted since the listing is left out, and not reported as a failure.
             self.settings = {

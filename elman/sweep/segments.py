@@ -5,9 +5,10 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from elman.audit.record import Action, AuditRecord
+from elman.audit.record import AuditRecord
 from elman.cluster.errors import KafkaError
 from elman.cluster.model import Listing
+from elman.policy.actions import Action
 from elman.policy.adjust.segments import MANY_SEGMENTS, segment_target, segments_of
 from elman.policy.decide import Reason
 from elman.policy.retention import Retention

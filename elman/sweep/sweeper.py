@@ -24,6 +24,7 @@ from elman.policy.unknown import NOT_ASKED, Unknown
 from elman.sweep import record
 from elman.sweep.adjust.requests import look_ahead
 from elman.sweep.adjust.warnings import adjusting_troubles
+from elman.sweep.changes import ChangeRecorder
 from elman.sweep.correct import Corrector, Reading
 from elman.sweep.evaluator import Evaluator, ScannedTopic
 from elman.sweep.measurer import Measurements, Measurer
@@ -42,6 +43,7 @@ _MAX_ROUND = 60
 _TOPICS_PER_SWEEP = 100
 _MAX_EVALUATIONS = 3
 """How often one sweep evaluates a topic that keeps changing before it can be written."""
+_RETENTION_KEY, _BOTH_KEYS = frozenset({"retention.ms"}), frozenset({"retention.ms", "segment.ms"})
 
 Batch = Sequence[ScannedTopic]
 
@@ -94,6 +96,11 @@ class Sweeper:
         """The warnings of the last complete survey of the groups, which not every sweep makes."""
         self._outlook: Outlook | Unknown | None = None
         """That of the last sweep. A new one makes the topics that it is about pending."""
+
+    @property
+    def read_at_ms(self) -> int:
+        """When the last sweep had read the topics' settings."""
+        return self._scanner.read_at_ms
 
     async def sweep(self, request: SweepRequest) -> Report:
         """Raises KafkaError if the cluster cannot be asked, and StateError if changes cannot be audited."""
@@ -198,9 +205,7 @@ class Sweeper:
 
     async def _describe(self, cluster: Cluster, permit: Permit, *, is_round: bool) -> None:
         """A sweep that writes needs the id of every pending topic, since it may store the state of any."""
-        topics = await self._scanner.describe(
-            cluster, self._pending, is_round=is_round, identify=bool(permit)
-        )
+        topics = await self._scanner.describe(cluster, self._pending, is_round=is_round, writes=bool(permit))
         self._pending = set(topics)
 
     async def _triage(self, request: SweepRequest) -> tuple[list[TopicResult], list[Batch]]:
@@ -310,7 +315,12 @@ class Sweeper:
         if not self._unfinished:
             self._sweeps_until_round -= 1
         if request.permit() is Permit.EVERYTHING:
-            await record.record_results(workspace, done, scanner.ids)
+            recorder = ChangeRecorder(workspace, scanner, sweep.listing.cluster, is_whole=not request.topics)
+            await recorder.write_lines(_written_keys(done))
+            await record.record_results(workspace, done, scanner.ids, recorder)
+            await recorder.finish()
+            if not workspace.store.error:
+                scanner.unlisted_before -= scanner.kept.keys()
             group_offsets = await sweep.measurer.survey() if await self._is_survey_due(sweep) else None
             if sweep.is_round or sweep.relisted:
                 record.note_unmanaged(workspace, sweep.listing, Selection(request.topics), scanner.rules)
@@ -321,7 +331,7 @@ class Sweeper:
             await workspace.store.flush()
         if (group_offsets := sweep.measurer.group_offsets) and not group_offsets.error:
             self._blind_spots = group_offsets.blind_spots if workspace.config.guard.enabled else ()
-        scanner.ids = {}
+        scanner.ids, scanner.kept = {}, {}
         self._results = {topic: self._results[topic] for topic in scanner.rules if topic in scanner.settings}
 
     def _update_pending(self, done: Sequence[TopicResult], permit: Permit) -> None:
@@ -354,6 +364,14 @@ class Sweeper:
 
 async def _concurrently(*steps: Callable[[], Awaitable[None]]) -> None:
     await pipelined(steps, lambda step: step())
+
+
+def _written_keys(done: Sequence[TopicResult]) -> dict[str, frozenset[str]]:
+    return {
+        result.topic: _BOTH_KEYS if result.segment else _RETENTION_KEY
+        for result in done
+        if result.state is State.CORRECTED
+    }
 
 
 def _batches(queues: Sequence[Batch]) -> Iterator[tuple[Batch, Batch]]:

@@ -9,7 +9,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 
-from elman.audit.record import Action, AuditRecord
+from elman.audit.record import AuditRecord
+from elman.policy.actions import Action
 from elman.policy.durations import format_roughly
 from elman.policy.rules import first_match
 from elman.policy.watch.lag import Lag

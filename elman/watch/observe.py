@@ -19,9 +19,10 @@ from elman.config.model import Config
 from elman.policy.adjust.outlook import Outlook
 from elman.policy.adjust.settings import ACT_AT
 from elman.policy.guard import Evidence
-from elman.policy.rules import Rule, Selection, is_internal
+from elman.policy.rules import Policy, Rule, Selection, is_internal
 from elman.policy.watch.disks import Disk, forecast
 from elman.policy.watch.lag import Lag, lag_of
+from elman.policy.watch.removal import has_lost_a_witness, witnesses_of
 from elman.policy.watch.risks import Overdue, RiskKey, SizeLimit, overdue_of, size_limit_of
 from elman.policy.watch.searches import Search
 from elman.policy.watch.settings import RiskKind
@@ -54,12 +55,15 @@ class Observation:
     search: Search
     watched: int = 0
     """How many topics it answers for."""
+    policy: Policy | None = None
     lags: list[Lag] = field(default_factory=list)
     """A look at the whole cluster leaves out the groups that have caught up."""
     size_limits: dict[str, SizeLimit] = field(default_factory=dict)
     overdue: dict[str, Overdue] = field(default_factory=dict)
     oldest_at_ms: dict[str, int] = field(default_factory=dict)
-    """The stamp of the first record of each topic that was asked for by a name or a pattern."""
+    """The stamp of each topic's first record."""
+    removed_early: set[str] = field(default_factory=set)
+    """The topics that have lost a record younger than the minimum, since this observer's last look."""
     markers: dict[str, Markers] = field(default_factory=dict)
     records: int = 0
     """In all topics that were measured, unless only lag was asked for."""
@@ -93,7 +97,7 @@ class Observation:
 
 
 class Observer:
-    """Holds the topics that it may not read, so that it does not ask for them in every round.
+    """Holds the topics that it may not read, so as not to ask for them in every round, and their witnesses.
 
     Pass another `admin` to keep slow searches off the connections that sweeps use.
     """
@@ -103,6 +107,7 @@ class Observer:
         self._admin = admin or workspace.admin
         self._unreadable: set[str] = set()
         self._unreadable_until = -math.inf
+        self._witnesses: dict[str, bytes] = {}
 
     async def observe(
         self, patterns: Sequence[str] = (), *, only_lag: bool = False, open_risks: Collection[RiskKey] = ()
@@ -130,6 +135,7 @@ class Observer:
         readers = dict(groups.by_topic)  # Each topic is taken out once it is measured, to free its memory.
         groups = replace(groups, by_topic=readers)
         seen = _new_observation(listing, selection, search, len(watched), groups)
+        seen.policy = config.policy
         tally = seen.tally = DiskTally(await self._admin.log_dirs()) if with_disks else None
         surveyor = Surveyor(workspace, tally, groups, search.now) if tally and adjusts else None
         markers, is_open = workspace.risks.markers(), {*workspace.risks.warnings(), *open_risks}
@@ -161,6 +167,7 @@ class Observer:
                 lags = [lag_of(log, reader, search.now) for reader in log.readers] if log else []
                 if log:
                     _add_log(seen, log, lags, is_open, is_watched=topic in watched, is_named=bool(patterns))
+                    self._check_witnesses(seen, log)
                 if surveyor:
                     surveyor.add(topic, log, lags, layouts.get(topic), is_managed=topic in rules)
                 if tally:
@@ -182,12 +189,21 @@ class Observer:
         if tally:
             seen.hidden_topics = await self._hidden(tally.add_the_rest(search.now))
             seen.disks = forecast(tally.directories)
+            self._witnesses = {topic: found for topic, found in self._witnesses.items() if topic in rules}
         seen.errors = {
             topic: errors[topic]
             for topic in sorted(errors.keys() & watched & set(topics))
             if errors[topic].temporary or not isinstance(errors[topic], UnknownTopic)  # It was not deleted.
         }
         return seen
+
+    def _check_witnesses(self, seen: Observation, log: TopicLog) -> None:
+        if seen.tally is None:  # Only the look at the whole cluster is passed on to the day's summary.
+            return
+        if has_lost_a_witness(log, self._witnesses.pop(log.topic, b""), seen.at_ms):
+            seen.removed_early.add(log.topic)
+        if witnesses := witnesses_of(log, seen.at_ms):
+            self._witnesses[log.topic] = witnesses
 
     async def _list_topics(self) -> Listing:
         if time.monotonic() >= self._unreadable_until:
@@ -267,5 +283,5 @@ def _add_log(
     if overdue := overdue_of(log, now, is_open=RiskKey(RiskKind.OVERDUE, topic) in is_open):
         seen.overdue[topic] = overdue
     stamps = [at_ms for timeline in log.partitions.values() if (at_ms := timeline.oldest_at_ms) is not None]
-    if is_named and stamps:
+    if stamps:
         seen.oldest_at_ms[topic] = min(stamps)

@@ -14,6 +14,7 @@ from aiohttp.typedefs import Handler
 from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 
 from elman.node.node import Node
+from elman.report.shape import RetentionReport
 from elman.shapes import Shape
 from elman.storage.folder import StateError
 from elman.topics.targets import writable
@@ -25,7 +26,7 @@ from elman.web.http.errors import HEADERS, HttpError, http_error_for
 from elman.web.http.limits import RequestLimits, Throttle
 from elman.web.http.paging import Page
 from elman.web.http.parsing import read_body, read_params
-from elman.web.http.route import Answer, Route
+from elman.web.http.route import Answer, Download, Route
 from elman.web.probes import PROBES, add_probes
 from elman.web.routes import ROUTES
 
@@ -80,6 +81,11 @@ class _Api:
             given.get("body"), "validate_only", False
         )
         answer = await (self._write(route, work) if is_write else work())
+        if isinstance(answer, Download):
+            headers = HEADERS | {"Content-Disposition": f'attachment; filename="{answer.file_name}"'}
+            return web.Response(
+                body=answer, headers=headers, content_type=answer.content_type, charset="utf-8"
+            )
         if isinstance(answer, bytes):
             return web.Response(body=answer, headers=HEADERS | {"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
         body = await _encode(answer)
@@ -108,6 +114,7 @@ class _Api:
                 # The change is already made and audited. If this fails, the next sweep ships its line.
                 with suppress(StateError):
                     await node.workspace.publish_changes()
+                await node.shipping.catch_up()
             return answer
 
         task = asyncio.create_task(write())
@@ -129,12 +136,13 @@ def _log_fault(task: asyncio.Task[Answer]) -> None:
 
 async def _encode(answer: Shape) -> bytes:
     encode = json.JSONEncoder(separators=(",", ":")).encode
-    if not isinstance(answer, Page):
+    if not isinstance(answer, Page | RetentionReport):
         return encode(answer.to_json()).encode()
     items, encoded_batches = iter(answer.items), []
     while batch := [item.to_json() for item in islice(items, ENCODE_BATCH)]:
         encoded_batches.append(encode(batch)[1:-1].encode())  # The slice drops the list's brackets.
         await asyncio.sleep(0)
     # `items` is the first field, so the first empty list in the empty page is where they belong.
-    empty_page = encode(replace(answer, items=iter(())).to_json()).encode()
+    emptied = replace(answer, items=iter(())) if isinstance(answer, Page) else replace(answer, items=[])
+    empty_page = encode(emptied.to_json()).encode()
     return empty_page.replace(b"[]", b"[%b]" % b",".join(encoded_batches), 1)

@@ -142,6 +142,7 @@ class Caches:
         self.plan = PlanCache(node)
         self.names = TopicNameCache(node.workspace)
         self.lag = LagCache(node)
+        self.making_report = asyncio.Lock()
         self._watcher = node.watcher
 
     def invalidate(self, *patterns: str) -> None:

@@ -78,7 +78,8 @@ def _schemas(routes: Sequence[Route]) -> Schema:
 
 
 def _operation(route: Route) -> Schema:
-    answer = {"description": route.summary, "content": _json(route.answer) if route.answer else _TEXT}
+    content = _json(route.answer) if route.answer else {route.content_type: {"schema": {"type": "string"}}}
+    answer = {"description": route.summary, "content": content}
     statuses = [status for status in _ERRORS if route.body or status not in (413, 415)]
     errors = {str(status): {"$ref": f"#/components/responses/Error{status}"} for status in statuses}
     security: list[Schema] = [{"token": []}]

@@ -15,6 +15,7 @@ from elman.web.resources import (
     partitions,
     plan,
     records,
+    report,
     topics,
     watch,
 )
@@ -40,5 +41,6 @@ ROUTES = (
     *plan.ROUTES,
     *watch.ROUTES,
     *audit.ROUTES,
+    *report.ROUTES,
     *exemptions.ROUTES,
 )

@@ -5,6 +5,7 @@ broker's defaults by asking it about a few topics that inherit. That needs no AC
 """
 
 import asyncio
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -13,6 +14,7 @@ from elman.cluster.admin import Admin
 from elman.cluster.errors import KafkaError, Unreachable
 from elman.cluster.model import Cluster, Partition, TopicConfig
 from elman.policy.decide import Setting
+from elman.policy.recorded import KEPT_KEYS
 from elman.tasks import batched
 from elman.workspace.describe import MEASURE_BATCH, SWEEP_KEYS, convert, setting_of, setting_of_replicas
 
@@ -44,10 +46,15 @@ class BrokerDefaults:
         if not exact and len(cluster.brokers) == 1 and len(self.by_broker) <= 1:
             return settings
         samples = samples_of(configs, SWEEP_KEYS)
-        await self.learn(cluster, samples)
+        await self.learn(cluster, samples_of(configs, KEPT_KEYS))
         if exact or not self._brokers_agree(cluster, configs, samples):
             settings |= await self._settings_on_replicas(configs)
         return settings
+
+    def differing_keys(self) -> frozenset[str]:
+        """The keys for which the brokers have given different defaults."""
+        pairs = {pair for known in self.by_broker.values() for pair in known.items()}
+        return frozenset(key for key, values in Counter(key for key, _ in pairs).items() if values > 1)
 
     async def learn(self, cluster: Cluster, samples: Mapping[str, Sequence[str]]) -> None:
         """Ask every broker for its defaults. `samples` has topics that inherit, by key."""

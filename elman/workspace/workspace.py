@@ -3,19 +3,20 @@
 import getpass
 import os
 import socket
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
 from elman.audit.file import AuditFile
-from elman.audit.history import AuditReader
 from elman.audit.log import AuditLog
-from elman.audit.record import Action, AuditRecord
+from elman.audit.reading.reader import AuditReader
+from elman.audit.record import AuditRecord
 from elman.audit.shipping import Shipper
 from elman.cluster.admin import Admin
 from elman.cluster.errors import KafkaError, WrongCluster
 from elman.cluster.model import Cluster, Listing
 from elman.config.model import Config
+from elman.policy.actions import OTHERS_ACTIONS, Action
 from elman.policy.adjust.adjustment import Adjustment
 from elman.policy.decide import Setting
 from elman.policy.events import TopicSeen
@@ -63,6 +64,8 @@ class Workspace:
         self.folder = StateFolder(config.elman.state_dir)
         self.audit = AuditLog(AuditFile(self.folder, config.audit.max_bytes, config.audit.keep))
         self.shipper = Shipper(admin, self.audit.file, config.audit.topic_retention)
+        self.ship_later: Callable[[], None] | None = None
+        """The daemon sets it while it ships in the background, so that nothing waits for a backlog."""
         self.audit_reader = AuditReader(self.audit.file, self.shipper.topic, self)
         self.store = SharedStore(admin, self.folder)
         self.topic_states = TopicStateStore(self.store)
@@ -130,9 +133,9 @@ class Workspace:
         return warnings + self.exemptions.warnings()
 
     def record(self, action: Action, *, principal: str | None = None, **fields: Any) -> AuditRecord:
-        """Build an audit record. An `observed` one names no user, because someone else made the change."""
+        """Build an audit record. One about someone else's change names no user."""
         connection = self.config.connection
-        is_ours = action != Action.OBSERVED
+        is_ours = action not in OTHERS_ACTIONS
         uses_sasl = "SASL" in connection.security_protocol
         return AuditRecord(
             action=action,
@@ -148,6 +151,9 @@ class Workspace:
         if self.cluster:
             await self.store.flush()
             await self.store.save_copy()
+            if self.ship_later:
+                self.ship_later()
+                return
             with suppress(KafkaError):
                 await self.shipper.ship(self.cluster.id)
 

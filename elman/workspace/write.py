@@ -8,11 +8,13 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequenc
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, replace
 
-from elman.audit.record import CONFIG_ACTIONS, AuditRecord, Outcome
+from elman.audit.record import AuditRecord, Outcome
 from elman.clock import now_ms
 from elman.cluster.errors import KafkaError
 from elman.cluster.model import Cluster, TopicConfig
+from elman.policy.actions import CONFIG_ACTIONS
 from elman.storage.folder import StateError
+from elman.workspace.observed import record_overwritten
 from elman.workspace.verify import ReadBack, compare, read_back, wait_for_other_brokers
 from elman.workspace.workspace import Workspace
 
@@ -126,6 +128,7 @@ class WriteSession:
         ]
 
     async def _journal(self, intents: Sequence[AuditRecord]) -> None:
+        await record_overwritten(self.workspace, intents)
         await self._audit.intend(intents)
         self._own_intents |= dict.fromkeys(intent.id for intent in intents)
 

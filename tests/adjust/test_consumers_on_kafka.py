@@ -209,7 +209,7 @@ def test_an_admins_edit_stands_and_an_accidental_cut_is_undone_to_the_extension(
     assert "by the config of" in elman("status", expect=0).stdout
 
     witness.set_retention(TOPIC, 5 * DAY)
-    (line,) = wait_until(lambda: elman.audit(action="observed"))
+    (line,) = wait_until(lambda: elman.audit(action="observed")[1:])
     assert "That ends the extension from 3d" in line["note"]
     witness.commit("reader", TOPIC, {0: 100})
     daemon.wait_sweeps(14)

@@ -7,10 +7,10 @@ import sys
 import pytest
 
 from elman.audit.file import AuditFile
-from elman.audit.history import AuditFilter, History
 from elman.audit.log import AuditLog
+from elman.audit.reading.filter import AuditFilter
+from elman.audit.reading.history import History
 from elman.audit.record import AuditRecord
-from elman.audit.sources import FileSource
 from elman.storage.folder import StateError, StateFolder
 
 
@@ -23,8 +23,8 @@ def lines(*ids):
 
 
 async def read(log):
-    history = History(AuditFilter())
-    await FileSource(log.file).scan(history.add_chunk)
+    history = History(log.file, None, AuditFilter(), None)
+    history.records = await history.all()
     return history
 
 

@@ -12,7 +12,7 @@ def test_another_host_lists_a_change_and_reverts_it_to_its_value_or_its_absence(
     def listed(*filters):
         return laptop("audit", "list", "--json", *filters, expect=0).json["items"]
 
-    assert listed("--since", "1h") == elman.audit()
+    assert listed("--since", "1h") == elman.audit(action="start") + elman.audit()
     (cut,) = listed("--topic", "events.*", "--reason", "above_max")
     ids = [line["id"] for line in elman.audit()]
     reverted = laptop("audit", "revert", *ids, expect=0)

@@ -47,6 +47,9 @@ PAIRS = [
     ("3", "5"),
     ("%(message)s", "> %(message)s"),
     ("/one", "/two"),
+    ("json", "slack"),
+    ("hold", "risk"),
+    ("https://one", "https://two"),
 ]
 # Most keys have an effect only beside others. Each key is tried with each of these in turn.
 OUTPUTS = {"logging:console.enabled": "no", "logging:file.path": "log", "logging:syslog.enabled": "yes"}
@@ -57,6 +60,7 @@ CONTEXTS = [
     LOGIN,
     LOGIN | {"kafka.sasl_password": "p"},
     {"kafka.security_protocol": "SASL_SSL", "kafka.sasl_mechanism": "OAUTHBEARER"},
+    {"notify:a.url": "https://one"},
 ]
 
 
@@ -79,7 +83,7 @@ async def test_a_changed_key_is_displayed_and_is_audited_or_waits_for_a_restart(
 ):
     monkeypatch.setattr(timings, "FILES_AT_REST_S", 0)
     for file in ("one", "two"):
-        site.write(file, file * 8)
+        site.write(file, f"https://{file * 8}")
     (old_file, old), (new_file, new) = two_valid_files(site, name)
     shown = name.removesuffix("_file") if KEYS[name].file_of else name
     before, after = by_key(old).get(shown), by_key(new).get(shown)

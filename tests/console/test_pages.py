@@ -158,8 +158,8 @@ def test_markup_in_records_groups_and_addresses_stays_text(tab):
 
 def test_the_audit_timeline_is_newest_first_and_can_be_filtered(tab, site):
     lines = tab.go("audit").page.locator(".timeline li")
-    times = {line["id"]: line["atMs"] for line in site.elman.audit()}
-    expect(lines).to_have_count(4)
+    times = {line["id"]: line["atMs"] for line in site.elman.audit() + site.elman.audit(action="start")}
+    expect(lines).to_have_count(5)
     shown = [times[re.search(r"· id (\w+)", text)[1]] for text in lines.all_inner_texts()]
     assert shown == sorted(times.values(), reverse=True)
 
@@ -224,7 +224,16 @@ def test_no_page_scrolls_sideways_on_any_screen(tab, site):
             tab.page.set_viewport_size({"width": width, "height": 700})
             yield tab.overhang()
 
-    routes = ["", "topics", "kafka-topics", "exemptions", "audit", "nodes", f"nodes/{site.daemon.id}"]
+    routes = [
+        "",
+        "topics",
+        "kafka-topics",
+        "exemptions",
+        "audit",
+        "report?tenant=acme",
+        "nodes",
+        f"nodes/{site.daemon.id}",
+    ]
     routes += [f"topics?tenant={'t' * 60}", f"topics/{LONG}?tab=configs", f"topics/{UNREAD}"]
     for route in [*routes, f"topics/{FINE}?tab=records"]:
         tab.go(route)

@@ -30,7 +30,7 @@ def test_the_verdict_follows_a_cluster_from_empty_to_fine_to_down_and_back(open_
     tab.page.unroute("**/admin/plan*")
     expect(tab.verdict).to_contain_text("No topic is managed")
     expect(tab.content).to_contain_text("appear here by themselves")
-    expect(tab.content).to_contain_text("The audit log has no line yet.")
+    expect(tab.content).to_contain_text("begins to record changes, with 0 managed topics")
 
     clean_kafka.witness.create_topic(FINE, retention=2 * DAY)
     comes_to("Nothing needs you")

@@ -23,7 +23,7 @@ def test_each_correction_is_one_audit_line_one_log_line_and_one_count(clean_kafk
 
     witness.set_retention("events.acme.fw", 1000, wait=False)
     witness.create_topic("others.acme")
-    wait_until(lambda: daemon.metric("elman_topics", state="ok") == 3 and len(elman.audit()) == 4)
+    wait_until(lambda: daemon.metric("elman_topics", state="ok") == 3 and len(elman.audit()) == 6)
     daemon.wait_sweeps(3)
 
     assert set(witness.retentions(["events.acme.fw", "billing", "others.acme"]).values()) == {3 * DAY}
@@ -38,7 +38,7 @@ def test_each_correction_is_one_audit_line_one_log_line_and_one_count(clean_kafk
     assert daemon.metric("elman_corrections_total", lane="received", reason="above_max") == 0
     assert daemon.metric("elman_corrections_total") == len(elman.audit(outcome="applied")) == 4
     assert daemon.metric("elman_topic_retention_seconds", topic="billing") == 3 * 86400
-    assert [daemon.log.count(line["id"]) for line in elman.audit()] == [1] * 4
+    assert [daemon.log.count(line["id"]) for line in elman.audit()] == [1] * 6
     assert daemon.stop() == 0
 
 

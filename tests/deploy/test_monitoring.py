@@ -71,11 +71,12 @@ def prometheus(tmp_path, elman):
         assert answer.status == 200, text
         return json.loads(text)["data"]
 
-    def start(target):
+    def start(target, alertmanager):
         config = YAML().load(CONF / "prometheus.yaml")
         config["global"] = {"scrape_interval": "500ms", "evaluation_interval": "500ms"}
         config["rule_files"] = [str(CONF / name) for name in config["rule_files"]]
         config["scrape_configs"][0]["static_configs"][0]["targets"] = [target]
+        config["alerting"]["alertmanagers"][0]["static_configs"][0]["targets"] = [alertmanager]
         (tmp_path / "prometheus.yaml").write_text(json.dumps(config))
         flags = "--config.file=prometheus.yaml", "--storage.tsdb.path=tsdb"
         command = [program, *flags, f"--web.listen-address={HOST}:{port}"]
@@ -115,7 +116,9 @@ def test_the_docs_list_each_metric_and_alerts_and_panels_use_no_other():
     assert {name.removesuffix("_bucket") for name in used} == names
 
 
-def test_prometheus_scrapes_a_daemon_raises_its_alerts_and_answers_each_panel(prometheus, clean_kafka, elman):
+def test_prometheus_scrapes_a_daemon_raises_its_alerts_and_answers_each_panel(
+    prometheus, clean_kafka, elman, hooks
+):
     witness, address = clean_kafka.witness, f"{HOST}:{elman.ports.take()}"
     witness.create_topic("events.acme.fw", retention=HOUR)
     held = lane(witness, "received.acme.fw", -1, [9 * DAY, 0])
@@ -124,12 +127,14 @@ def test_prometheus_scrapes_a_daemon_raises_its_alerts_and_answers_each_panel(pr
     wait_until(lambda: witness.watermarks(unread) == (1, 3))
     # The broker uses this machine's disk, which may be nearly full, so `disk_filling` is only a notice.
     env = {"ELMAN_ADMIN__METRICS_ADDRESS": address, "ELMAN_WATCH__WARN_OF": "unread_expiring,unread_lost"}
+    env["ELMAN_NOTIFY_OPS__URL"], alertmanager = hooks().url, hooks()
     daemon = elman.start("-b", clean_kafka.bootstrap, interval=QUICK, env=env)
     wait_until(
         lambda: daemon.metric("elman_topics", state="held") and daemon.metric("elman_corrections_total")
     )
     wait_until(lambda: daemon.metric("elman_unread_records_lost_total"))
-    ask = prometheus(address)  # It starts after the correction and the loss, so it sees neither counter rise.
+    # It starts after the correction and the loss, so it sees neither counter rise.
+    ask = prometheus(address, alertmanager.address)
 
     scrape = daemon.get("/metrics").text
     assert promtool("check", "metrics", input=scrape) == ""
@@ -140,6 +145,9 @@ def test_prometheus_scrapes_a_daemon_raises_its_alerts_and_answers_each_panel(pr
 
     firing = dict.fromkeys(("ElmanUnreadExpiring", "ElmanUnreadLost", "ElmanCorrectedTopics"), "firing")
     wait_until(lambda: alerts() == firing | {"ElmanTopicsHeld": "pending"})
+    wait_until(
+        lambda: {alert["labels"]["alertname"] for body in alertmanager.bodies for alert in body} >= {*firing}
+    )
     assert {rule["health"] for rule in ask("rules")["groups"][0]["rules"]} == {"ok"}
 
     metric, label = re.fullmatch(

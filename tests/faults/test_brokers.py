@@ -36,7 +36,7 @@ def test_the_daemon_outlasts_a_broker_that_is_down_at_start_killed_mid_sweep_and
     assert set(witness.retentions(topics).values()) == {3 * DAY}
     assert_audit_whole(elman, witness)
     assert set(changes(elman).values()) == {1}
-    assert elman.audit(action="observed") == []
+    assert [line["after"] for line in elman.audit(action="observed")] == [{"retention.ms": str(40 * DAY)}]
     assert len(complaints(daemon)) <= FEW, complaints(daemon)
 
 

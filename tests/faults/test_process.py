@@ -47,7 +47,9 @@ def test_each_change_has_exactly_one_applied_line_wherever_elman_is_killed(clean
         assert set(witness.retentions(topics).values()) == {3 * DAY}
         assert changes(elman) == expected
     assert kills >= 8
-    assert len(elman.audit()) == len(expected)
+    assert len(elman.audit(action="correct")) == len(expected)
+    observed = elman.audit(action="observed")  # A kill can repeat one, but makes none up.
+    assert {(line["topic"], int(line["after"]["retention.ms"])) for line in observed} == expected.keys()
     assert_audit_whole(elman, witness)
 
 
@@ -108,6 +110,6 @@ def test_sweeps_holds_and_the_shared_state_outlast_steps_of_the_wall_clock(clean
         witness.set_retention(topic, days * DAY, wait=False)
         wait_until(lambda days=days: (topic, days * DAY) in changes(elman))
         assert_audit_whole(elman, witness)
-    assert [line["action"] for line in elman.audit()] == ["hold", "correct", "correct", "correct"]
+    assert [line["action"] for line in elman.audit()] == ["hold", *["observed", "correct"] * 3]
     assert (witness.retention(held), witness.watermarks(held)) == (-1, (0, 2))
     assert complaints(daemon) == []

@@ -65,7 +65,15 @@ def test_the_memory_exemptions_and_history_of_the_release_stay_in_force(witness,
     }
     assert (applied.stderr, applied.json["warnings"]) == ("", [])
     assert witness.retentions([GOOD, EXEMPT, LAGGING]) == {GOOD: 3 * DAY, EXEMPT: 30 * DAY, LAGGING: 30 * DAY}
-    assert [line["topic"] for line in elman.audit() if line["id"] not in stored] == [GOOD, LAGGING]
+    # The topics that the release knew have not appeared, and its one that is gone was deleted.
+    assert [(line["action"], line["topic"]) for line in elman.audit() if line["id"] not in stored] == [
+        ("observed", GOOD),
+        ("correct", GOOD),
+        ("observed", EXEMPT),
+        ("observed", LAGGING),
+        ("hold", LAGGING),
+        ("deleted", "events.acme.short"),
+    ]
 
     started(elman)
     (node,) = elman("status", "--json", expect=0).json["items"]

@@ -181,11 +181,14 @@ class TopicWitness:
         self.set_config(topics, dict.fromkeys(keys), wait=wait)
 
     def set_default_retention(self, broker, retention):
-        """One broker's `log.retention.ms`, until `reset_defaults`. None takes it away."""
-        operation = AlterConfigOpType.DELETE if retention is None else AlterConfigOpType.SET
-        value = None if retention is None else str(retention)
-        change = ConfigEntry("log.retention.ms", value, incremental_operation=operation)
-        self._defaults_set.add(broker)
+        self.set_default(broker, "log.retention.ms", retention)
+
+    def set_default(self, broker, key, ms):
+        """One broker's setting, until `reset_defaults`. None takes it away."""
+        operation = AlterConfigOpType.DELETE if ms is None else AlterConfigOpType.SET
+        value = None if ms is None else str(ms)
+        change = ConfigEntry(key, value, incremental_operation=operation)
+        self._defaults_set.add((broker, key))
         results(
             self.admin.incremental_alter_configs(
                 [ConfigResource("broker", str(broker), incremental_configs=[change])]
@@ -196,13 +199,13 @@ class TopicWitness:
             (entries,) = results(
                 self.admin.describe_configs([ConfigResource("broker", str(broker))])
             ).values()
-            return entries["log.retention.ms"].value == value
+            return entries[key].value == value
 
         wait_until(in_force)
 
     def reset_defaults(self):
-        for broker in tuple(self._defaults_set):
-            self.set_default_retention(broker, None)
+        for broker, key in tuple(self._defaults_set):
+            self.set_default(broker, key, None)
         self._defaults_set.clear()
 
     def _metadata(self):

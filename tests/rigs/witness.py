@@ -74,6 +74,10 @@ class Witness(TopicWitness):
             )
         return producer
 
+    def delete_records(self, topic, before):
+        """Those before {partition: offset}."""
+        results(self.admin.delete_records([TopicPartition(topic, *place) for place in before.items()]))
+
     def watermarks(self, topic, partition=0):
         """The first offset and the next."""
         place = [(topic, partition)]

@@ -39,7 +39,7 @@ async def test_reading_creates_nothing_and_writing_is_only_on_change(desk, tmp_p
     desk.kafka.commit_offsets("siem", TOPIC, {0: 1})
     for name in "aab":
         await desk.apply(name)
-    assert (await desk.kafka.read_records(STATE_TOPIC, 0, 0, 10)).end_offset == 2
+    assert (await desk.kafka.read_records(STATE_TOPIC, 0, 0, 10)).end_offset == 3  # with the first start
 
 
 async def test_a_save_of_the_copy_that_a_stop_cuts_short_is_made_up_for(desk):
@@ -87,7 +87,7 @@ async def test_while_the_topic_is_offline_cuts_wait_and_lengthening_goes_on_from
     assert [await desk.kafka.retention(one) for one in (TOPIC, short, exempt)] == [30 * DAY, 7 * DAY, HOUR]
     desk.kafka.unusable.clear()
     assert (await desk.apply())[TOPIC].state == "corrected"
-    assert [line["action"] for line in desk.audit()] == ["correct", "hold", "correct"]
+    assert [line["action"] for line in desk.audit()] == ["observed", "correct", "observed", "hold", "correct"]
 
 
 async def test_what_was_remembered_from_an_old_copy_never_replaces_what_the_topic_knows(desk):

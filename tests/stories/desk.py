@@ -19,6 +19,7 @@ from elman.sweep.request import Permit, SweepRequest
 from elman.sweep.sweeper import Sweeper
 from elman.workspace.workspace import Workspace
 from elman.workspace.write import finish_writing
+from tests.rigs.processes.command import having
 
 OFFLINE, DENIED = ErrorCode.LEADER_NOT_AVAILABLE, ErrorCode.TOPIC_AUTHORIZATION_FAILED
 
@@ -112,7 +113,7 @@ class Desk:
 
     def audit(self, name="a", **fields):
         lines = map(json.loads, self.node(name).folder.read("audit.jsonl").splitlines())
-        return [line for line in lines if fields.items() <= line.items()]
+        return having(lines, fields)
 
 
 @pytest.fixture(name="desk")

@@ -32,7 +32,7 @@ def test_drift_is_set_back_unasked_and_a_change_within_bounds_is_left_and_record
     assert by_topic(elman("plan", "--json", expect=0))[raised]["notes"][0].startswith("Contested")
     assert witness.retentions([raised, lowered]) == {raised: 3 * DAY, lowered: DAY}
     assert changes(elman) == {(raised, days * DAY): 1 for days in (30, 32, 33)}
-    assert len(elman.audit()) == 4
+    assert (len(elman.audit()), len(elman.audit(action="observed"))) == (7, 4)
     assert_audit_whole(elman, witness)
 
 
@@ -62,7 +62,7 @@ def test_a_raise_for_a_stopped_consumer_is_held_until_it_has_caught_up(clean_kaf
     wait_until(lambda: witness.watermarks(topic) == (2, 4))
     assert witness.retention(topic) == 3 * DAY
     assert_audit_whole(successor, witness)
-    assert [line["action"] for line in elman.audit() + successor.audit()] == ["hold", "correct"]
+    assert [line["action"] for line in elman.audit() + successor.audit()] == ["observed", "hold", "correct"]
 
 
 def test_seconds_typed_for_milliseconds_lose_no_unread_record(private_kafka, elman):

@@ -100,6 +100,7 @@ lane create globex vpn --partitions 1 --json
 lane list --tenant globex --json
 audit list --action hold --json
 audit revert ffff --json
+notify test --json
 status --json
 reload --json
 doctor --json -c other-cluster.conf
@@ -128,6 +129,7 @@ GET /admin/topics/orders/partitions/0/records?offset=1&limit=2
 GET /admin/topics/orders/partitions/0/records?offset=99
 GET /admin/lanes?tenant=acme&stream=held
 GET /admin/audit?action=correct&limit=1
+GET /admin/report?tenant=globex
 GET /admin/exemptions
 POST /admin/topics {"name": "refunds", "partitions": 1, "configs": {"segment.ms": "6h"}}
 POST /admin/topics {"name": "refunds"}
@@ -244,7 +246,7 @@ class Story:
 
         self.cluster.commit_offsets("parsec", "events.acme.audit", {0: 0})
         asyncio.run(self.cluster.delete_records("events.acme.audit", {0: 1}))
-        for command in ("risks", "lag events.acme.audit", "lag missing", "usage"):
+        for command in ("risks", "lag events.acme.audit", "lag missing", "usage", "report --tenant globex"):
             self._command(f"{command} --json")
 
     def _command(self, command, remark=None):

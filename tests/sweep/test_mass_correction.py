@@ -142,7 +142,8 @@ async def test_what_a_sweep_out_of_time_wrote_is_shipped_before_the_next_writes(
     daemon, request = Sweeper(node), SweepRequest(permit=lambda: Permit.EVERYTHING, budget_s=0)
     for _ in range(2):
         assert (await daemon.sweep(request)).unfinished
-    assert [json.loads(one.value())["topic"] for one in witness.consume("_elman.audit")] == [A]
+    shipped = [json.loads(one.value()) for one in witness.consume("_elman.audit")]
+    assert [line["topic"] for line in shipped if line["action"] == "correct"] == [A]
 
 
 async def test_a_topic_that_is_changed_back_at_once_does_not_hide_the_rest_of_its_batch(

@@ -109,7 +109,7 @@ def test_many_corrections_go_out_in_batches_each_once_the_last_can_be_read(kafka
     elman("apply", f"events.{tenant}.*", "-b", kafka.proxy.bootstrap, expect=0)
 
     assert (readable, legacy.hits) == ([0, 50, 100], 0)
-    assert not any(line["note"] for line in elman.audit())
+    assert not any(line["note"] for line in elman.audit(action="correct"))
     assert kafka.witness.retentions(topics) == dict.fromkeys(topics, 3 * DAY)
     kafka.witness.delete_topics(*topics, wait=False)
 

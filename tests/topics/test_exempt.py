@@ -2,7 +2,7 @@ import time
 
 import pytest
 
-from elman.audit.history import AuditFilter
+from elman.audit.reading.filter import AuditFilter
 from elman.state.store import STATE_TOPIC
 from elman.topics.change.exempt import add_exemptions, remove_exemption
 from elman.topics.errors import Invalid, NotFound
@@ -36,10 +36,7 @@ async def test_an_end_that_two_nodes_record_is_one_line_of_history(desk, monkeyp
     await desk.kafka.append_records(STATE_TOPIC, 0, added)  # as if its removal had not arrived
     await desk.apply("b")
     assert len(desk.audit("b")) == 1
-    assert (
-        len((await desk.node("c").audit_reader.read_all(AuditFilter(actions=("exempt_expire",)))).records)
-        == 1
-    )
+    assert len(await desk.node("c").audit_reader.history(AuditFilter(actions=("exempt_expire",))).all()) == 1
 
 
 async def test_adding_again_renews_and_removing_goes_by_pattern_or_id(desk):

@@ -1,6 +1,6 @@
 import pytest
 
-from elman.audit.record import Action
+from elman.policy.actions import Action
 from elman.topics.change.exempt import add_exemptions
 from elman.topics.change.revert import revert
 from elman.topics.errors import Conflict, Invalid, NotFound

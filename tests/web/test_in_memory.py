@@ -12,11 +12,13 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
 
-from elman.audit.history import AuditFilter, PageRequest
-from elman.audit.record import Action, Outcome
+from elman.audit.reading.filter import AuditFilter
+from elman.audit.reading.pages import PageRequest
+from elman.audit.record import Outcome
 from elman.cluster.in_memory.admin import InMemoryAdmin
 from elman.cluster.model import NewTopic, Record
 from elman.demo.server import HOST
+from elman.policy.actions import Action
 from elman.web.caches import Caches
 from elman.web.context import RequestContext
 from elman.web.http.access import Caller
@@ -120,7 +122,9 @@ async def test_pages_of_history_miss_and_repeat_nothing_across_rotations_and_nod
 
     async def read(wanted, newest_first):
         found, after = [], None
-        while page := (await ours.audit_reader.read_page(PageRequest(wanted, newest_first, after, 97)))[0]:
+        while page := (
+            await ours.audit_reader.read_page(PageRequest(wanted, newest_first, after, 97))
+        ).records:
             found, after = found + [line.id for line in page], (page[-1].at_ms, page[-1].id)
         return found
 

@@ -66,7 +66,7 @@ def test_a_standby_sweeps_when_asked_and_the_leader_shows_its_line(api, second, 
 
     assert witness.retention(topic) == 3 * DAY
     assert Client(standby).every("/admin/plan", "state", tenant=tenant) == ["ok"]
-    (line,) = Client(leader).get("/admin/audit", topic=topic)["items"]
+    (line,) = Client(leader).get("/admin/audit", topic=topic, action="correct")["items"]
     assert (line["node"], line["principal"], line["action"]) == (standby.id, "ops", "correct")
     Client(standby).post("/admin/exemptions", {"pattern": topic, "forMs": HOUR, "reason": "why"})
     assert topic in Client(leader).every("/admin/exemptions", "pattern")

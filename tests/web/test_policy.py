@@ -119,11 +119,11 @@ def test_the_history_is_filtered_and_paged_in_either_order(api, home, witness, t
     def found(**query):
         return api.every("/admin/audit", "id", **{"topic": f"*.{tenant}.*", "limit": 1} | query)
 
-    assert (len(ids), found()) == (3, ids)
+    assert (len(ids), found()) == (5, ids)
     assert (found(order="desc")[0], sorted(found(order="desc"))) == (last, sorted(ids))
     assert found(action="config_set") == found(since=lines[-1]["atMs"]) == [last]
-    assert found(reason="below_min") == ids[:2]
-    assert api.get("/admin/audit", topic=b)["items"] == home.audit(topic=b)
+    assert found(reason="below_min") == ids[2:4]  # Both topics have appeared first.
+    assert api.get("/admin/audit", topic=b)["items"] == [line for line in lines if line["topic"] == b]
     assert last in [json.loads(one.value())["id"] for one in witness.consume("_elman.audit")]
     assert api.get("/admin/audit", action="nope", expect=400).startswith("action: ")
 

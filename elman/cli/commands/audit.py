@@ -1,18 +1,23 @@
 """`elman audit`: lists the audit history, and reverts changes that it records."""
 
 import sys
+from contextlib import aclosing
 
 import click
 
-from elman.audit.history import AuditFilter, History
-from elman.audit.record import Action, AuditRecord, Outcome
-from elman.audit.wording import expired_records, format_change
+from elman.audit.reading.filter import AuditFilter
+from elman.audit.reading.follow import RecentIds
+from elman.audit.reading.history import History
+from elman.audit.wording import format_change
 from elman.cli import output
+from elman.cli.audit_lines import printer_for
 from elman.cli.connect import exit_if_unshared, run_reading, run_writing, warn_if_unshared
-from elman.cli.options import Group, duration_with_unit, json_option, moment
-from elman.cli.output import Cell, Exit
+from elman.cli.options import Group, duration_with_unit, end_moment, json_option, moment, tenant_name
+from elman.cli.output import Exit
 from elman.clock import format_time
-from elman.policy.decide import ADJUST_LINE_REASONS, CORRECTION_REASONS, Reason
+from elman.cluster.errors import KafkaError
+from elman.policy.actions import Action
+from elman.policy.decide import ADJUST_LINE_REASONS, CORRECTION_REASONS
 from elman.policy.guard import Hold
 from elman.policy.watch.settings import RiskKind
 from elman.state.exemptions import ExemptionJson
@@ -24,12 +29,6 @@ from elman.workspace.workspace import Workspace
 
 _REASONS = [reason.value for reason in (*CORRECTION_REASONS, *ADJUST_LINE_REASONS, *Hold, *RiskKind)]
 _ACTIONS = [action.value for action in Action]
-_HEADERS = ("ID", "TIME", "ACTION", "TOPIC", "CHANGE", "REASON", "OUTCOME", "BY", "DETAIL")
-_OUTCOME_STYLES: dict[str | None, str] = {
-    Outcome.APPLIED: "green",
-    Outcome.FAILED: "red",
-    Outcome.UNKNOWN: "yellow",
-}
 
 
 @click.group(cls=Group)
@@ -43,45 +42,74 @@ def audit() -> None:
 
 
 @audit.command("list")
-@click.option("--topic", "topics", metavar="PATTERN", multiple=True, help="Only these topics.")
+@click.option(
+    "--topic", "topics", metavar="PATTERN", multiple=True, help="Only these topics, and their exemptions."
+)
+@click.option("--tenant", "tenants", type=tenant_name, metavar="NAME", multiple=True, help="Only its topics.")
 @click.option(
     "--since", type=moment, metavar="TIME", help="2h for the last two hours, or an ISO time in UTC."
+)
+@click.option(
+    "--until", type=end_moment, metavar="TIME", help="Like --since. A date alone includes that day."
 )
 @click.option(
     "--reason", "reasons", type=click.Choice(_REASONS), multiple=True, help="A reason, hold or risk."
 )
 @click.option("--action", "actions", type=click.Choice(_ACTIONS), multiple=True)
+@click.option("-f", "--follow", is_flag=True, help="Then print new lines as they come, until Ctrl-C.")
 @click.option("--local", is_flag=True, help="Read this node's files alone, without asking Kafka.")
 @json_option
 def list_(
     topics: tuple[str, ...],
+    tenants: tuple[str, ...],
     since: int | None,
+    until: int | None,
     reasons: tuple[str, ...],
     actions: tuple[str, ...],
+    follow: bool,
     local: bool,
     as_json: bool,
 ) -> None:
     """List the whole cluster's history, oldest first.
 
+    With --follow, --json prints one object to a line.
+
     \b
     Example:
       elman audit list --topic 'events.acme.*' --since 2d --reason above_max
+      elman audit list --tenant acme --since 1h --follow
     """
-    wanted = AuditFilter(topics, since, reasons, actions)
+    if until is not None and follow:
+        raise click.UsageError("--follow has no end; leave out --until")
+    if since is not None and until is not None and until <= since:
+        raise click.UsageError(f"--until ({format_time(until)}) is not after --since ({format_time(since)})")
+    wanted = AuditFilter(topics, since, reasons, actions, until_ms=until, tenants=tenants)
+    printer = printer_for(as_json=as_json, follow=follow)
 
-    async def work(workspace: Workspace) -> tuple[History, int]:
-        history = await workspace.audit_reader.read_all(wanted, local=local)
-        return history, len(workspace.audit.open_intents())
+    async def work(workspace: Workspace) -> None:
+        history, shown = workspace.audit_reader.history(wanted, local=local), RecentIds()
+        async with aclosing(history.batches()) as batches:
+            async for records in batches:
+                printer.add(shown.first_copies(records) if follow else records)
+        printer.end(complete=not (local or history.error))
+        if not (printer.lines or as_json or follow):
+            none = "The audit log is empty." if wanted == AuditFilter() else "No audit line matches."
+            output.say("No such line is in this node's files." if history.error else none)
+        _say_what_is_missing(history, len(workspace.audit.open_intents()))
+        if follow:
+            follower = workspace.audit_reader.follower(history, local=local)
+            async for records in follower.batches(shown, _say_if_kafka_answers):
+                printer.add(records)
+                printer.flush()
 
-    history, open_intents = run_reading(work)
-    records = history.records
-    if as_json:
-        complete = not (local or history.error)
-        output.print_json({"items": [record.to_json() for record in records], "complete": complete})
-    elif records:
-        output.table(_HEADERS, map(_row, records))
-    else:
-        output.say("No audit line matches." if wanted != AuditFilter() else "The audit log is empty.")
+    try:
+        run_reading(work)
+    except KeyboardInterrupt:
+        if not follow:
+            raise
+
+
+def _say_what_is_missing(history: History, open_intents: int) -> None:
     if history.error:
         output.warn(f"only this node's files were read: {history.error}")
     if history.unreadable:
@@ -94,31 +122,11 @@ def list_(
         output.say(f"The journal has {changes} in flight, which the next sweep settles.")
 
 
-def _row(record: AuditRecord) -> list[Cell]:
-    return [
-        record.id,
-        format_time(record.at_ms),
-        record.action,
-        record.topic or "",
-        format_change(record),
-        record.hold or record.reason or "",
-        (record.outcome or "", _OUTCOME_STYLES.get(record.outcome, "")),
-        f"{record.principal}@{record.node}" if record.principal else "someone else",
-        _detail(record),
-    ]
-
-
-def _detail(record: AuditRecord) -> str:
-    if record.error:
-        return record.error
-    if record.action == Action.ADJUST and record.reason != Reason.RESTORED:
-        return f"for {record.group}" if record.broker is None else f"for broker {record.broker}"
-    # The notes that a sweep writes are too long for a table.
-    if record.note and record.action not in (Action.HOLD, Action.OBSERVED, Action.CORRECT):
-        return record.note
-    if expired := expired_records(record):
-        return f"{'would expire' if record.action == Action.HOLD else 'expires'} {expired}"
-    return ""
+def _say_if_kafka_answers(error: KafkaError | None) -> None:
+    if error:
+        output.warn(f"only this node's lines are shown, until Kafka answers again: {error}")
+    else:
+        output.say("Kafka answers again, and no line of other nodes was skipped.")
 
 
 @audit.command()

@@ -46,7 +46,7 @@ def read_flags(flags: Mapping[str, str]) -> Layer:
 
 
 def _named_section(written: str) -> str | None:
-    """The rule or token that a variable adds when no file has it: `_rule_a_b` gives `rule:a-b`."""
+    """The named section that a variable adds when no file has it: `_rule_a_b` gives `rule:a-b`."""
     kind, _, name = written.lstrip("_").partition("_")
     name = name.strip("_").replace("_", "-")
     return f"{kind}:{name}" if kind in NAMED_SECTIONS and name else None

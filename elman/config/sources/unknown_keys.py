@@ -25,7 +25,7 @@ _MAX_QUOTED_KEY_LENGTH = 24
 
 
 def check_section(section: str, origin: Origin, problems: Problems) -> bool:
-    """Return whether the section is elman's. Report a near miss, and a rule or token with a bad name."""
+    """Return whether the section is elman's. Report a near miss, and a section with a bad name."""
     if not keys_of(section):
         if meant := nearest_section(section):
             problems.error(origin, f"unknown section [{section}]; did you mean [{meant}]?")
@@ -80,8 +80,12 @@ def check_unknown_key(entry: RawSetting, problems: Problems) -> None:
     elif meant:
         problems.error(entry.origin, f"unknown key {key} in [{section}]; did you mean {meant}?")
     elif not shared:
-        # A token pasted on a line of its own reads as a key when it ends in "=", and must not be quoted.
-        shown = "" if section.startswith("token:") or len(key) > _MAX_QUOTED_KEY_LENGTH else f" {key}"
+        # A secret pasted on a line of its own reads as a key if it has a "=", and must not be quoted.
+        shown = (
+            ""
+            if section.startswith(("token:", "notify:")) or len(key) > _MAX_QUOTED_KEY_LENGTH
+            else f" {key}"
+        )
         problems.error(entry.origin, f"unknown key{shown} in [{section}]; its keys are {', '.join(keys)}")
     elif section == "kafka" and re.match(r"(enable[._])?(ssl|sasl)[._]|.*retention", key):
         problems.warn(entry.origin, f"{key} is ignored; elman has no such setting")

@@ -17,7 +17,13 @@ from elman.config.sources.entries import Layer, RawSetting
 from elman.config.sources.yaml_tree import Items, Node, Pairs, Scalar, is_null, load_yaml
 
 SERVICE = "lmio-elman"
-_NAMED_SECTION_LISTS = {"rule": "rule", "rules": "rule", "token": "token", "tokens": "token"}
+_NAMED_SECTION_LISTS = {
+    "rule": "rule",
+    "rules": "rule",
+    "token": "token",
+    "tokens": "token",
+    "notify": "notify",
+}
 
 
 @dataclass(slots=True)
@@ -112,7 +118,7 @@ class YamlReader:
         return layer
 
     def _members(self, group: str, node: Node) -> Iterator[tuple[Scalar, Node]]:
-        """The name and body of each rule or token, from a mapping by name or from a list of named items."""
+        """The name and body of each named section, from a mapping by name or from a list of named items."""
         if not isinstance(node, Items):
             self._expect_mapping(node, group)
             yield from _pairs([node])

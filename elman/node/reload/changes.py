@@ -91,6 +91,7 @@ def _secrets(config: Config) -> dict[str, object]:
         for field, value in group.values(config).items()
         if group.keys[field].secret
     }
+    secrets |= {f"notify:{target.name}.url": target.url for target in config.notify}
     return secrets | {f"token:{token.name}.file": token.secret for token in config.admin.tokens}
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import AsyncExitStack
 from dataclasses import replace
 
-from elman.audit.record import Action, Outcome
+from elman.audit.record import Outcome
 from elman.audit.wording import log_line
 from elman.clock import format_time, now_ms
 from elman.cluster.errors import KafkaError
@@ -21,6 +21,7 @@ from elman.node.reload.changes import (
 )
 from elman.node.reload.config_files import ConfigFiles
 from elman.node.reload.outcome import ReloadOutcome
+from elman.policy.actions import Action
 from elman.storage.folder import StateError
 from elman.workspace.workspace import Workspace
 

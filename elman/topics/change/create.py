@@ -3,9 +3,10 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from elman.audit.record import Action, AuditRecord
+from elman.audit.record import AuditRecord
 from elman.cluster.errors import KafkaError, UnknownTopic
 from elman.cluster.model import NewTopic
+from elman.policy.actions import Action
 from elman.shapes import AsText, Shape, json_property
 from elman.tasks import batched
 from elman.topics.change.exempt import ExemptionRequest, exemption_stays, grant, take_back

@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from elman.audit.record import Action, AuditRecord
+from elman.audit.record import AuditRecord
 from elman.cluster.errors import KafkaError
 from elman.cluster.model import TopicConfig
+from elman.policy.actions import Action
 from elman.policy.consent import covered_by
 from elman.policy.decide import Setting
 from elman.policy.guard import Impact

@@ -2,11 +2,12 @@
 
 import uuid
 from collections.abc import Collection, Container, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from elman.audit.record import Action, AuditRecord
+from elman.audit.record import AuditRecord
 from elman.clock import format_time, now_ms
 from elman.cluster.errors import KafkaError, restated
+from elman.policy.actions import Action
 from elman.policy.durations import DAY
 from elman.policy.exemptions import PATTERN, Exemption, UnreadableExemption
 from elman.topics.errors import Conflict, Invalid, NoSuchExemption
@@ -129,10 +130,11 @@ async def take_back(
     restored = _with_pattern(exempted.replaced, topics)
     intents = []
     for exemption in dropped:
-        note = "The change that it was for failed."
+        note, after = "The change that it was for failed.", {}
         for old in _with_pattern(restored, [exemption.pattern]):
+            after = {"until": format_time(old.expires_at_ms)}
             note += f" In force again: {format_exemption(old)}."
-        intents.append(_remove_intent(session.workspace, exemption, principal, note))
+        intents.append(replace(_remove_intent(session.workspace, exemption, principal, note), after=after))
     if intents:
         await _store(session, intents, add=restored, drop=dropped)
 

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from elman.audit.record import Action
 from elman.cluster.errors import KafkaError
 from elman.cluster.model import NewPartitions
+from elman.policy.actions import Action
 from elman.shapes import Shape
 from elman.topics.errors import Invalid
 from elman.topics.targets import layout_of, off_limits, writable

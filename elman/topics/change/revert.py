@@ -4,12 +4,13 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from elman.audit.history import AuditFilter
-from elman.audit.record import CONFIG_ACTIONS, Action, AuditRecord, Outcome
+from elman.audit.reading.filter import AuditFilter
+from elman.audit.record import AuditRecord, Outcome
 from elman.audit.wording import format_value
 from elman.clock import now_ms
 from elman.cluster.errors import KafkaError
 from elman.cluster.model import TopicConfig
+from elman.policy.actions import CONFIG_ACTIONS, Action
 from elman.policy.decide import Reason
 from elman.policy.exemptions import Exemption, covering
 from elman.policy.loss import Loss, largest
@@ -90,10 +91,11 @@ async def _revert_batch(
 async def _find_originals(workspace: Workspace, ids: Sequence[str]) -> list[AuditRecord]:
     if short := [prefix for prefix in ids if len(prefix) < _MIN_ID_LENGTH]:
         raise Invalid(f"{short[0]!r} is too short for an audit id; `elman audit list` shows them")
-    history = await workspace.audit_reader.read_all(AuditFilter(ids=tuple(ids)))
+    history = workspace.audit_reader.history(AuditFilter(ids=tuple(ids)))
+    lines = await history.all()
     found: dict[str, AuditRecord] = {}
     for wanted in ids:
-        matches = [record for record in history.records if record.id.startswith(wanted)]
+        matches = [record for record in lines if record.id.startswith(wanted)]
         if not matches:
             message = f"no audit line has the id {wanted}; `elman audit list` shows them"
             raise history.error or NotFound(message)
@@ -136,7 +138,8 @@ def _is_well_formed(record: AuditRecord) -> bool:
     keys = ("retention.ms", "retention.bytes")
     limits = [values.get(key) for values in (record.before, record.after) for key in keys]
     numeric = all(limit is None or re.fullmatch(r"-?[0-9]{1,19}", limit) for limit in limits)
-    return bool(record.topic and record.after and record.after.keys() <= record.before.keys() and numeric)
+    is_whole = record.after.keys() <= record.before.keys() and "after" not in (record.omitted or {})
+    return bool(record.topic and record.after and is_whole and numeric)
 
 
 def _changed_since(original: AuditRecord, config: TopicConfig | KafkaError) -> str | None:

@@ -3,14 +3,29 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import get_type_hints
+from typing import ClassVar, get_type_hints
 
 from elman.shapes import Shape
 from elman.web.http.access import Permission
 from elman.web.http.models import Model, NoParams
 
 Answer = Shape | bytes
-"""Bytes are sent as plain text."""
+"""Bytes are sent as plain text, unless they are a `Download`."""
+
+
+class Download(bytes):
+    """A file that a browser saves and never shows, so that it cannot act as a page of the console."""
+
+    content_type: ClassVar[str]
+    file_name: ClassVar[str]
+
+
+class Csv(Download):
+    content_type, file_name = "text/csv", "elman-report.csv"
+
+
+class Html(Download):
+    content_type, file_name = "text/html", "elman-report.html"
 
 
 @dataclass(frozen=True)
@@ -49,6 +64,15 @@ class Route:
 
     @cached_property
     def answer(self) -> type | None:
-        """The shape that the handler returns, or None if it returns plain text."""
+        """The shape that the handler returns, or None if it returns bytes."""
+        return None if issubclass(self._returned, bytes) else self._returned
+
+    @cached_property
+    def content_type(self) -> str:
+        """That of an answer in bytes."""
+        return self._returned.content_type if issubclass(self._returned, Download) else "text/plain"
+
+    @cached_property
+    def _returned(self) -> type:
         returned: type = get_type_hints(self.handler)["return"]
-        return None if returned is bytes else returned
+        return returned

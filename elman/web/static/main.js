@@ -9,6 +9,7 @@ import { exemptionsPage } from "./pages/exemptions.js";
 import { kafkaTopicsPage } from "./pages/kafka-topics.js";
 import { nodePage, nodesPage } from "./pages/nodes.js";
 import { overviewPage } from "./pages/overview.js";
+import { reportPage } from "./pages/report.js";
 import { risksPage } from "./pages/risks.js";
 import { topicPage } from "./pages/topic.js";
 import { topicsPage } from "./pages/topics.js";
@@ -25,6 +26,7 @@ const PAGES = new Map([
   ["capacity", [capacityPage]],
   ["exemptions", [exemptionsPage]],
   ["audit", [auditPage]],
+  ["report", [reportPage]],
   ["nodes", [nodesPage, nodePage]],
 ]);
 

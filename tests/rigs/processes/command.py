@@ -27,6 +27,12 @@ _INHERITED_NOISE = (
 )
 
 
+def having(lines, fields):
+    """The audit lines with these values. A `start` and a `summary` count only if `action` asks for them."""
+    asked = [line for line in lines if "action" in fields or line.get("action") not in ("start", "summary")]
+    return [line for line in asked if all(line.get(key) == value for key, value in fields.items())]
+
+
 @dataclass(frozen=True)
 class Result:
     code: int
@@ -112,13 +118,13 @@ class Elman:
         return draft.replace(path)
 
     def audit(self, **fields):
-        """The audit lines that have these values, oldest first. A line still being written is left out."""
+        """The lines that `having` picks, in the order written. A line still being written is left out."""
         rotated = [path for path in self.state_dir.glob("audit.jsonl.*") if path.suffix[1:].isdigit()]
         files = sorted(rotated, key=lambda path: -int(path.suffix[1:])) + list(
             self.state_dir.glob("audit.jsonl")
         )
         lines = [json.loads(line) for path in files for line in path.read_bytes().split(b"\n")[:-1]]
-        return [line for line in lines if all(line.get(key) == value for key, value in fields.items())]
+        return having(lines, fields)
 
     @staticmethod
     def command(*arguments):

@@ -9,7 +9,7 @@ def scaled(factor, *names):
 
 QUICK_POLLS = scaled(
     0.25, "HEARTBEAT_S", "CHECK_ROLE_EVERY_S", "READ_NODES_EVERY_S", "NODES_FRESH_S", "RELOAD_POLL_S"
-)
+) | scaled(0.25, "FOLLOW_POLL_S", "NOTIFY_POLL_S", "NOTIFY_FIRST_RETRY_S")
 """Every test has these. They say how often elman looks, and no deadline, so a slow machine fails no test."""
 
 SHORT_SESSION = scaled(0.5, "SESSION_S", "LEASE_MARGIN_S", "NO_COORDINATOR_S", "COORDINATOR_TIMEOUT_S")

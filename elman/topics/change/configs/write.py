@@ -6,8 +6,9 @@ Each batch is previewed again under the state folder's lock, and written only wh
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
-from elman.audit.record import Action, AuditRecord, Outcome
+from elman.audit.record import AuditRecord, Outcome
 from elman.cluster.errors import KafkaError
+from elman.policy.actions import Action
 from elman.policy.consent import covered_by
 from elman.policy.loss import largest
 from elman.shapes import impact_json

@@ -28,13 +28,13 @@ export function queryOf(values) {
   return given.length ? `?${new URLSearchParams(given)}` : "";
 }
 
-async function exchange(method, path, body, token) {
+async function exchange(method, path, { body, token, isSlow, asFile }) {
   const headers = body ? { "Content-Type": "application/json" } : {};
   if (token) headers.Authorization = `Bearer ${token.replace(/[^!-~]/g, "?")}`; // fetch throws on other characters.
-  const signal = AbortSignal.timeout(method === "GET" ? READ_WAIT_MS : WRITE_WAIT_MS);
+  const signal = AbortSignal.timeout(method === "GET" && !isSlow ? READ_WAIT_MS : WRITE_WAIT_MS);
   try {
     const answer = await fetch(path, { method, headers, signal, body: body && JSON.stringify(body), cache: "no-store" });
-    return { answer, json: await answer.json() };
+    return { answer, json: await (asFile && answer.ok ? answer.blob() : answer.json()) };
   } catch (error) {
     const causes = { TimeoutError: "The daemon took too long to answer", SyntaxError: "Something other than elman answered" };
     const doubt = method === "GET" ? "" : ". The change may have been made; look before you try again";
@@ -42,8 +42,9 @@ async function exchange(method, path, body, token) {
   }
 }
 
-export async function call(method, path, { query = {}, body, token = currentToken() } = {}) {
-  const { answer, json } = await exchange(method, path + queryOf(query), body, token);
+/** `isSlow` waits as long as for a write. With `asFile`, the answer is a Blob. */
+export async function call(method, path, { query = {}, token = currentToken(), ...how } = {}) {
+  const { answer, json } = await exchange(method, path + queryOf(query), { token, ...how });
   const skew = Date.parse(answer.headers.get("Date")) - Date.now();
   skewMs = Math.abs(skew) > 5 * SECOND ? skew : 0;
   if (answer.ok) return json;

@@ -17,7 +17,7 @@ const NO_TOPICS = "Topics named received.TENANT.STREAM, events.TENANT.STREAM or 
 
 function latest(signal) {
   const lines = loaded({
-    load: () => get("admin/audit", { order: "desc", limit: 5 }),
+    load: () => get("admin/audit", { order: "desc", limit: 5, summaries: false }),
     render: (page) => timeline(page, "The audit log has no line yet.", true),
     everyMs: 15 * SECOND,
     signal,

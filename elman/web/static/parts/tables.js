@@ -50,7 +50,7 @@ export function remotePages({ path, query, render, labels = ["Previous", "Next"]
     node.reload();
   };
   const node = loaded({
-    load: () => get(path, { ...query(), cursor: cursors.at(-1) }),
+    load: async () => get(path, { ...(await query()), cursor: cursors.at(-1) }),
     render(page) {
       next = page.next;
       const back = [labels[0], cursors.length > 0 && go(() => cursors.slice(0, -1))];

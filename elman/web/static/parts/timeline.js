@@ -19,6 +19,8 @@ export const ACTIONS = new Map([
   ["risk_end", ["Warning ended", "skipped"]],
   ["lost", ["Unread records lost", "failed"]],
   ["observed", ["Changed by someone else", "ok"]],
+  ["appeared", ["Topic appeared", "ok"]],
+  ["deleted", ["Topic deleted", "skipped"]],
   ["revert", ["Reverted", "corrected"]],
   ["exempt_add", ["Exempted", "skipped"]],
   ["exempt_remove", ["Exemption ended", "skipped"]],
@@ -29,6 +31,8 @@ export const ACTIONS = new Map([
   ["topic_create", ["Topic created", "corrected"]],
   ["partitions_create", ["Partitions added", "corrected"]],
   ["records_delete", ["Records deleted", "corrected"]],
+  ["start", ["Recording began", "ok"]],
+  ["summary", ["Daily summary", "skipped"]],
 ]);
 const OF_RISKS = ["risk", "risk_end", "lost"];
 
@@ -67,7 +71,7 @@ function entry(line, brief) {
   const doubtful = line.outcome && line.outcome !== "applied";
   const disk = line.broker != null && el("a", { class: "name", href: href("capacity") }, `broker ${line.broker}`);
   // Only the note says how much was lost, and whether a warning ended because its harm was done.
-  const hasNote = line.note && (!brief || ["risk_end", "lost"].includes(line.action));
+  const hasNote = line.note && (!brief || ["risk_end", "lost", "start"].includes(line.action));
   const details = [
     ...(OF_RISKS.includes(line.action) ? aboutRisk(line) : aboutChange(line, doubtful)),
     ...(brief ? [] : [line.rule && `rule ${line.rule}`, line.node && `on ${line.node}`, `id ${line.id}`]),
@@ -99,7 +103,7 @@ export function timeline(page, nothing, brief = false) {
 export function history(filters, nothing, signal) {
   return remotePages({
     path: "admin/audit",
-    query: () => ({ ...filters(), order: "desc", limit: 50 }),
+    query: async () => ({ ...(await filters()), order: "desc", limit: 50 }),
     render: (page) => timeline(page, nothing()),
     labels: ["Newer", "Older"],
     everyMs: 15 * SECOND,

@@ -1,0 +1,1 @@
+"""Tells people of audit lines, through webhooks, Slack or Apprise."""

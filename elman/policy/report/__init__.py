@@ -1,0 +1,1 @@
+"""Decides what a report on retention may say: what was watched, and whether a topic passes."""

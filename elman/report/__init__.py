@@ -1,0 +1,1 @@
+"""The report on retention for an auditor, and the daily summaries that it rests on."""

@@ -1,0 +1,150 @@
+"""Takes in the audit history, line by line, and keeps of it what a report on one period needs."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from elman.audit.reading.filter import AuditFilter
+from elman.audit.record import AuditRecord, Outcome
+from elman.policy.actions import CONFIG_ACTIONS, EXEMPTION_ACTIONS, OTHERS_ACTIONS, Action
+from elman.policy.decide import Reason
+from elman.policy.recorded import KEPT_KEYS, STOCK_DEFAULTS
+from elman.policy.report.periods import Period, merged, within, without
+from elman.policy.report.timeline import LOOK_BACK_MS, Change, Timeline, Watch
+from elman.policy.report.verdict import Cause
+from elman.policy.rules import tenant_of
+from elman.report.events import Exemptions, TopicEvents
+from elman.report.summary import TopicSummary, read_topics, read_watch
+from elman.state.entries import BAD_SHAPE
+from elman.sweep.changes import NEW
+
+_OF_MANAGED_TOPICS = {*OTHERS_ACTIONS, Action.CORRECT, Action.HOLD, Action.ADJUST, Action.LOST}
+_OF_TOPICS = {*_OF_MANAGED_TOPICS, *CONFIG_ACTIONS, Action.TOPIC_CREATE, Action.RECORDS_DELETE}
+ACTIONS = tuple(sorted({*_OF_TOPICS, *EXEMPTION_ACTIONS, Action.SUMMARY}))
+_DELETIONS: dict[str, Cause] = {
+    Action.RECORDS_DELETE: Cause.RECORDS_DELETED,
+    Action.DELETED: Cause.TOPIC_DELETED,
+}
+
+
+@dataclass(frozen=True)
+class EvidenceFilter(AuditFilter):
+    """It also passes the summaries of other tenants, since they too say when a node watched."""
+
+    def passes(self, record: AuditRecord) -> bool:
+        return record.action == Action.SUMMARY or super().passes(record)
+
+    def may_pass(self, line: bytes) -> bool:
+        return super().may_pass(line) or b'"summary"' in line
+
+
+class Evidence:
+    """Holds each topic's timeline and events. Give it the lines oldest first, also those outside the period.
+
+    Earlier lines show what was in force at its start, and the summary of its last day is written after it.
+    """
+
+    def __init__(self, period: Period, tenant: str | None) -> None:
+        self.period = period
+        self.timelines: dict[str, Timeline] = defaultdict(lambda: Timeline(period))
+        self.events: dict[str, TopicEvents] = defaultdict(TopicEvents)
+        self.exemptions = Exemptions(period)
+        self.causes: dict[str, dict[Cause, list[Period]]] = defaultdict(dict)
+        self.managed: set[str] = set()
+        """The topics that elman has managed at some time since the period began."""
+        self.in_force_before: dict[str, AuditRecord] = {}
+        """Each topic's hold or adjustment from before the period, unless a later line has ended it."""
+        self.bad_summaries = 0
+        self._tenant = tenant
+        self._watched: list[Period] = []
+        self._created: set[str] = set()
+        """The topics that elman has made, and that no sweep has found yet."""
+
+    @property
+    def unwatched(self) -> list[Period]:
+        return without([self.period], self._watched)
+
+    def add_line(self, line: AuditRecord) -> None:
+        if line.action == Action.SUMMARY:
+            self._add_summary_line(line)
+        elif line.action in EXEMPTION_ACTIONS:
+            self.exemptions.add_line(line)
+        elif line.topic:
+            if line.at_ms < self.period[0]:
+                self._add_earlier(line.topic, line)
+            else:
+                self._add_event(line.topic, line)
+            if line.at_ms >= self.period[0] - LOOK_BACK_MS:
+                self._add_to_timeline(line.topic, line)
+
+    def add_summary(self, watch: Watch, topics: Iterable[TopicSummary]) -> None:
+        self._watched = merged([*self._watched, *within(watch.watched, self.period)])
+        for one in topics:
+            if watch.period[1] > self.period[0]:
+                self.managed.add(one.topic)
+            self.timelines[one.topic].add_summary(watch, one.terms, one.findings, one.oldest_age_ms)
+
+    def is_wanted(self, topic: str) -> bool:
+        return self._tenant in (None, tenant_of(topic))
+
+    def _add_summary_line(self, line: AuditRecord) -> None:
+        if line.at_ms > self.period[0] - LOOK_BACK_MS:
+            try:
+                watch, topics = (
+                    read_watch(line),
+                    read_topics(line) if self._tenant in (None, line.tenant) else [],
+                )
+            except BAD_SHAPE:
+                self.bad_summaries += 1
+            else:
+                self.add_summary(watch, topics)
+
+    def _add_earlier(self, topic: str, line: AuditRecord) -> None:
+        is_adjusted = line.action == Action.ADJUST and line.outcome == Outcome.APPLIED
+        if line.action == Action.HOLD or (is_adjusted and line.reason != Reason.RESTORED):
+            self.in_force_before[topic] = line
+        elif line.action == Action.DELETED or ("retention.ms" in line.after and _has_happened(line)):
+            self.in_force_before.pop(topic, None)
+
+    def _add_event(self, topic: str, line: AuditRecord) -> None:
+        if line.action in _OF_MANAGED_TOPICS:
+            self.managed.add(topic)
+        if line.at_ms < self.period[1]:
+            self.events[topic].add_line(line)
+            if (cause := _DELETIONS.get(line.action)) and line.outcome != Outcome.FAILED:
+                self.causes[topic].setdefault(cause, [(line.at_ms, line.at_ms)])
+
+    def _add_to_timeline(self, topic: str, line: AuditRecord) -> None:
+        if not _has_happened(line):
+            return
+        timeline, unknown = self.timelines[topic], dict.fromkeys(KEPT_KEYS)
+        if line.action == Action.TOPIC_CREATE:
+            self._created.add(topic)
+            timeline.add_appearance(line.at_ms, is_new=True)
+        elif line.action == Action.APPEARED and topic in self._created:
+            self._created.discard(topic)
+        elif line.action == Action.APPEARED:
+            timeline.add_appearance(line.at_ms, is_new=line.reason == NEW)
+            timeline.add_change(Change(line.at_ms, unknown, {}))
+        elif line.action == Action.DELETED:
+            self._created.discard(topic)
+            timeline.add_deletion(line.at_ms)
+            timeline.add_change(
+                Change(line.at_ms, _kept({**STOCK_DEFAULTS, **line.before}) if line.before else unknown, {})
+            )
+        elif after := _kept(line.after):
+            before = _kept({key: line.before.get(key) for key in after})
+            timeline.add_change(Change(line.at_ms, before, after, is_write=line.action != Action.OBSERVED))
+
+
+def _has_happened(line: AuditRecord) -> bool:
+    return line.action in OTHERS_ACTIONS or line.outcome == Outcome.APPLIED
+
+
+def _kept(values: Mapping[str, str | None]) -> dict[str, str | None]:
+    """Anyone who may write to `_elman.audit` can add a line, so a retention that is no number is unknown."""
+    kept = {key: value for key, value in values.items() if key in KEPT_KEYS}
+    if not re.fullmatch(r"-?[0-9]{1,19}", kept.get("retention.ms") or "0"):
+        kept["retention.ms"] = None
+    return kept
