@@ -2,12 +2,26 @@
 
 from elman.audit.record import AuditRecord, Outcome
 from elman.policy.actions import Action
+from elman.policy.decide import Reason
 from elman.policy.durations import format_duration
+from elman.policy.guard import Hold
 from elman.policy.retention import Retention
 from elman.text import count, some_of
 
 MAX_DURATION_DIGITS = 15
 """A longer number, such as the largest long, means "never" and is shown as it is."""
+_CAUSES: dict[str | None, str] = {
+    Hold.UNREAD: "a consumer group is behind",
+    Hold.UNCONFIRMED: "nobody has confirmed it",
+    Hold.IMPACT_UNKNOWN: "what it would expire could not be measured",
+    Reason.BELOW_MIN: "it was below the minimum",
+    Reason.ABOVE_MAX: "it was above the maximum",
+    Reason.NEW_TOPIC: "the topic is new",
+    Reason.SEGMENT_ABOVE_MAX: "it was above its cap",
+    Reason.LAGGING_CONSUMER: "{group} is behind",
+    Reason.DISK_PRESSURE: "a disk of broker {broker} is filling",
+    Reason.RESTORED: "its adjustment is over",
+}
 
 
 def format_value(key: str, value: str | None) -> str:
@@ -40,6 +54,15 @@ def expired_records(record: AuditRecord) -> str | None:
     if not isinstance(records, int) or not records:
         return None
     return f"{'up to' if impact.get('atMost') else 'about'} {count(records, 'record')}"
+
+
+def cause_of(record: AuditRecord) -> str:
+    """Why a sweep has held or changed a topic, in words that can follow "because"."""
+    groups = (record.impact or {}).get("unreadGroups")
+    if record.hold and isinstance(groups, list) and groups:
+        return f"{some_of(list(map(str, groups)), 2)} {'has' if len(groups) == 1 else 'have'} unread records"
+    code = record.hold or record.reason
+    return _CAUSES.get(code, "of {code}").format(code=code, group=record.group, broker=record.broker)
 
 
 def log_line(record: AuditRecord) -> str:

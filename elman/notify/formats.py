@@ -13,13 +13,14 @@ _WORD_JOINER = "\u2060"
 
 
 def as_json(message: Message, cluster_id: str | None) -> dict[str, Any]:
+    """Many chat services show a `text` field as it is. The `items` are the audit lines, unchanged."""
     sections = message.digest.sections
     return {
         "v": FORMAT_VERSION,
         "id": message.id,
         "clusterId": cluster_id,
         "title": message.title,
-        "text": message.body,
+        "text": without_mentions(message.body),
         "count": message.digest.count,
         "counts": {section.action: section.count for section in sections},
         "items": [record.to_json() for section in sections for record in section.worst],

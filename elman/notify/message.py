@@ -5,37 +5,53 @@ import uuid
 from dataclasses import dataclass
 
 from elman.audit.record import AuditRecord, Outcome
-from elman.audit.wording import expired_records, format_change
+from elman.audit.wording import cause_of, expired_records, format_change
 from elman.clock import format_time
 from elman.notify.digest import Digest, Section
-from elman.policy.actions import OTHERS_ACTIONS, Action
+from elman.policy.actions import Action
 from elman.policy.decide import Reason
-from elman.policy.guard import Hold
-from elman.text import count, printable, some_of
+from elman.text import count, printable
 
 MAX_SENTENCE_CHARS = 500
 _HEADLINES: dict[str, tuple[str, str]] = {
     Action.HOLD: ("cut", "held"),
     Action.RISK: ("warning", "raised"),
     Action.RISK_END: ("warning", "ended"),
-    Action.ADJUST: ("adjustment", "recorded"),
-    Action.CORRECT: ("correction", "recorded"),
-    Action.OBSERVED: ("change", "made by someone else"),
+    Action.ADJUST: ("adjustment", ""),
+    Action.CORRECT: ("correction", ""),
+    Action.OBSERVED: ("change", "by someone else"),
     Action.APPEARED: ("topic", "first seen"),
     Action.DELETED: ("topic", "deleted"),
+    Action.REVERT: ("revert", ""),
+    Action.EXEMPT_ADD: ("new exemption", ""),
+    Action.EXEMPT_REMOVE: ("exemption", "removed"),
+    Action.EXEMPT_EXPIRE: ("exemption", "expired"),
+    Action.RELOAD: ("reload", ""),
+    Action.CONFIG_SET: ("config change", ""),
+    Action.CONFIG_RESET: ("config reset", ""),
+    Action.TOPIC_CREATE: ("topic creation", ""),
+    Action.PARTITIONS_CREATE: ("addition", "of partitions"),
+    Action.RECORDS_DELETE: ("deletion", "of records"),
+    Action.START: ("first start", ""),
+    Action.SUMMARY: ("daily summary line", ""),
 }
-_HOLD_CAUSES: dict[str | None, str] = {
-    Hold.UNREAD: "a consumer group is behind",
-    Hold.UNCONFIRMED: "nobody has confirmed it",
-    Hold.IMPACT_UNKNOWN: "what it would expire could not be measured",
+"""A noun to count, and what follows it."""
+_SENTENCES: dict[str, str] = {
+    Action.OBSERVED: "{topic} went from {change}",
+    Action.APPEARED: "{topic} has appeared",
+    Action.DELETED: "{topic} was deleted",
+    Action.REVERT: "{who} reverted {topic}: {change}",
+    Action.EXEMPT_ADD: "{who} exempted {topic} {change}",
+    Action.EXEMPT_REMOVE: "{who} ended the exemption of {topic}",
+    Action.EXEMPT_EXPIRE: "The exemption of {topic} has expired",
+    Action.RELOAD: "Node {node} took a changed configuration: {change}",
+    Action.CONFIG_SET: "{who} changed {topic}: {change}",
+    Action.CONFIG_RESET: "{who} reset {topic}: {change}",
+    Action.TOPIC_CREATE: "{who} created {topic}",
+    Action.PARTITIONS_CREATE: "{who} added partitions to {topic}: {change}",
+    Action.RECORDS_DELETE: "{who} deleted records of {topic}: {change}",
 }
-_CAUSES: dict[str | None, str] = {
-    Reason.BELOW_MIN: "because it was below the minimum",
-    Reason.ABOVE_MAX: "because it was above the maximum",
-    Reason.NEW_TOPIC: "because the topic is new",
-    Reason.SEGMENT_ABOVE_MAX: "because it was above its cap",
-    Reason.RESTORED: "which ends its adjustment",
-}
+"""The note of any other line is a sentence by itself."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,8 +94,8 @@ def trial_message(target: str, actions: tuple[str, ...], node: str) -> Message:
 def _headline(section: Section) -> str:
     if section.action == Action.LOST:
         return f"{count(section.records, 'record')} lost unread"
-    noun, verb = _HEADLINES.get(section.action, ("audit line", f"of {section.action}"))
-    return f"{count(section.count, noun)} {verb}"
+    noun, rest = _HEADLINES[section.action]
+    return f"{count(section.count, noun)} {rest}".rstrip()
 
 
 def _paragraph(section: Section, since: str) -> str:
@@ -101,43 +117,20 @@ def _bounded(sentence: str) -> str:
 
 
 def _sentence(record: AuditRecord) -> str:
-    if record.action in (Action.RISK, Action.RISK_END, Action.LOST, Action.SUMMARY, Action.START):
-        return record.note or f"{record.reason} in {record.topic}"
-    change = format_change(record).replace(" -> ", " to ")
+    change, expired = format_change(record).replace(" -> ", " to "), expired_records(record)
     if record.action == Action.HOLD:
-        return _about_hold(record, change)
+        loss = f" It would expire {expired}." if expired else ""
+        return f"The cut of {record.topic} from {change} was held, because {cause_of(record)}.{loss}"
     if record.action in (Action.ADJUST, Action.CORRECT):
-        return _about_write(record, change)
-    who = "" if record.action in OTHERS_ACTIONS or not record.principal else f" by {record.principal}"
-    what = " ".join(
-        filter(None, (f"{record.topic}:" if record.topic else "", record.action.replace("_", " ")))
-    )
-    parts = (f"{what}{who}, {change}" if change else f"{what}{who}", record.error, record.note)
-    return " ".join(f"{part.removesuffix('.')}." for part in parts if part)
-
-
-def _about_hold(record: AuditRecord, change: str) -> str:
-    groups = (record.impact or {}).get("unreadGroups")
-    cause = _HOLD_CAUSES.get(record.hold, str(record.hold))
-    if isinstance(groups, list) and groups:
-        cause = f"{some_of(list(map(str, groups)), 2)} {'has' if len(groups) == 1 else 'have'} unread records"
-    expired = expired_records(record)
-    loss = f" It would expire {expired}." if expired else ""
-    return f"The cut of {record.topic} from {change} was held, because {cause}.{loss}"
-
-
-def _about_write(record: AuditRecord, change: str) -> str:
-    cause = _CAUSES.get(record.reason, "")
-    if record.reason == Reason.LAGGING_CONSUMER:
-        cause = f"because {record.group} is behind"
-    elif record.reason == Reason.DISK_PRESSURE:
-        cause = f"because a disk of broker {record.broker} is filling"
-    what = f"{record.topic} from {change}" if "retention.ms" in record.after else f"{record.topic}, {change}"
-    if record.outcome != Outcome.APPLIED:
-        result = "That failed" if record.outcome == Outcome.FAILED else "Whether that worked is unknown"
-        return f"elman tried to change {what}, {cause}. {result}: {record.error}"
-    expired = expired_records(record)
-    return f"elman changed {what}, {cause}." + (f" That expires {expired}." if expired else "")
+        what = f"elman changed {record.topic} from {change}, because {cause_of(record)}"
+        detail = f"That expires {expired}" if expired else None
+    else:
+        template, detail = _SENTENCES.get(record.action, ""), record.note
+        what = template.format(who=record.principal, topic=record.topic, node=record.node, change=change)
+    if record.outcome not in (None, Outcome.APPLIED):
+        result = "This failed" if record.outcome == Outcome.FAILED else "This may or may not have happened"
+        what, detail = f"{result}: {what}", record.error
+    return " ".join(f"{part.removesuffix('.')}." for part in (what, detail) if part)
 
 
 def _next_step(section: Section, since: str) -> str | None:
@@ -156,5 +149,9 @@ def _next_step(section: Section, since: str) -> str | None:
         if is_one and worst.reason == Reason.RESTORED:
             return "nothing needs doing for this topic."
         return "an adjustment only gains time, so mend its cause. To see those in force: elman status"
+    if section.action in (Action.SUMMARY, Action.START, Action.RISK_END):
+        return (
+            f"for the whole picture, see: elman {'risks' if section.action == Action.RISK_END else 'report'}"
+        )
     history = f"--topic {topic}" if is_one and worst.topic else f"--since {since}"
     return f"check that it was meant: elman audit list {history}"

@@ -8,14 +8,13 @@ from datetime import datetime
 from fnmatch import fnmatchcase
 
 from elman.audit.record import AuditRecord, Outcome
-from elman.audit.wording import expired_records, format_change
+from elman.audit.wording import cause_of, expired_records, format_change
 from elman.policy.actions import Action
-from elman.policy.decide import Reason
 from elman.policy.exemptions import Exemption
 from elman.policy.report.periods import Period
 from elman.policy.rules import is_pattern
 from elman.report.shape import ReportEvent
-from elman.text import count, some_of
+from elman.text import count
 
 MAX_EVENTS = 100
 """Of each kind, for one topic."""
@@ -88,6 +87,8 @@ class Exemptions:
 
 def _event_of(line: AuditRecord) -> ReportEvent:
     what = count(line.records or 0, "record") if line.action == Action.LOST else format_change(line)
+    if line.action == Action.DELETED and what:
+        what = f"(it had {what})"
     if line.outcome and line.outcome != Outcome.APPLIED:
         what += f" (outcome {line.outcome})"
     by = None if line.action == Action.LOST else _by(line)
@@ -102,15 +103,9 @@ def _why(line: AuditRecord) -> str | None:
     """A sweep's note also advises the admin of that moment, so only its facts are given."""
     if line.action not in (Action.HOLD, Action.ADJUST, Action.CORRECT):
         return line.error or line.note
-    facts = [line.hold or line.reason]
-    if line.reason == Reason.LAGGING_CONSUMER:
-        facts.append(f"for group {line.group}")
-    elif line.reason == Reason.DISK_PRESSURE:
-        facts.append(f"for broker {line.broker}")
-    elif isinstance(groups := (line.impact or {}).get("unreadGroups"), list) and groups:
-        facts.append(f"behind: {some_of(list(map(str, groups)))}")
+    facts = [f"because {cause_of(line)}"]
     if expired := expired_records(line):
-        facts.append(f"{'expired' if line.outcome == Outcome.APPLIED else 'would expire'} {expired}")
+        facts.append(f"it {'expired' if line.outcome == Outcome.APPLIED else 'would expire'} {expired}")
     return "; ".join(filter(None, (*facts, line.error)))
 
 

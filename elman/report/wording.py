@@ -55,7 +55,8 @@ _EVENTS: dict[str, str] = {
     Action.CONFIG_RESET: "reset",
     Action.TOPIC_CREATE: "created",
     Action.RECORDS_DELETE: "records deleted",
-    Action.APPEARED: "first seen with",
+    Action.APPEARED: "first seen, with",
+    Action.DELETED: "found deleted",
     Action.LOST: "lost unread",
 }
 

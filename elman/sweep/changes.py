@@ -205,7 +205,12 @@ async def record_deleted(workspace: Workspace, topics: Sequence[str]) -> None:
         async with writing(workspace):
             states = {topic: workspace.topic_states.get(topic) for topic in batch}
             lines = [
-                workspace.record(Action.DELETED, topic=topic, before=notable(by_key(state.recorded.values)))
+                workspace.record(
+                    Action.DELETED,
+                    topic=topic,
+                    before=notable(by_key(state.recorded.values)),
+                    note="Kafka no longer has the topic.",
+                )
                 for topic, state in states.items()
                 if state.group and state.recorded.presence is not Presence.UNRECORDED
             ]

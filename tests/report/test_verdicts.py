@@ -145,7 +145,7 @@ async def test_a_hold_from_before_the_period_records_that_outlive_the_maximum_an
         about(7.25 * DAY),
     )
     assert [(hold.what, hold.why) for hold in held.holds] == [
-        ("unlimited -> 3d", "unconfirmed; would expire about 1 record")
+        ("unlimited -> 3d", "because nobody has confirmed it; it would expire about 1 record")
     ]
     assert (await site.items(to_ms=MIDNIGHT + 20 * HOUR))[FW].verdict == "pass"
     assert (items[DNS].lost_unread, items[DNS].losses[0].what) == (2, "2 records")
@@ -159,7 +159,7 @@ async def test_an_extension_is_listed_with_its_group(site):
     await site.start("[extend]\nenabled=yes").run(8 * HOUR)
     for from_ms in (MIDNIGHT + HOUR, now_ms() - HOUR):
         (adjustment,) = (await site.items(from_ms))[FW].adjustments
-        assert (adjustment.what, adjustment.why) == ("3d -> 7d", "lagging_consumer; for group siem")
+        assert (adjustment.what, adjustment.why) == ("3d -> 7d", "because siem is behind")
 
 
 async def other_clients_deletion(site):
@@ -298,3 +298,11 @@ async def test_a_correction_by_a_release_that_records_no_changes_does_not_condem
     await site.start().run(HOUR)
     item = (await site.items())[FW]
     assert (item.verdict, item.below_min_ms, item.changes[0].what) == ("unknown", 0, "1h -> 3d")
+
+
+async def test_a_topic_that_was_seen_to_be_new_needs_no_evidence_from_before(site):
+    await site.start().run()
+    await site.kafka.topic(FW, 3 * DAY)
+    await site.run(HOUR)
+    report = await site.report(None)
+    assert (report.verdict, len(report.unwatched)) == ("pass", 1)

@@ -114,10 +114,10 @@ def retention_of(terms: Terms) -> Retention | None:
 
 
 def _life(timeline: Timeline, unwatched: Sequence[Period]) -> list[Period]:
-    """A topic that was found right after a time in which nobody watched may have been there all that time."""
+    """A topic that the first sweep after an unwatched time has found may have been there all that time."""
     life = timeline.life
     starts = [start for start, _ in life]
-    before = [gap for gap in unwatched if any(gap[0] < at <= gap[1] + timeline.pause_ms for at in starts)]
+    before = [gap for gap in unwatched if any(gap[0] < at <= gap[1] for at in starts)]
     return merged([*life, *before])
 
 

@@ -2,7 +2,7 @@
 
 import { ApiError, call } from "../core/api.js";
 import { button, el, fill, muted } from "../core/dom.js";
-import { DAY, SECOND, configValue, duration, number, roughly, sentence, time } from "../core/format.js";
+import { DAY, HOUR, MINUTE, SECOND, configValue, duration, number, sentence, time } from "../core/format.js";
 import { live, onPlan } from "../core/live.js";
 import { rememberQuery, topicLink } from "../core/route.js";
 import { field, form, input, toast } from "../dialogs/forms.js";
@@ -16,8 +16,10 @@ const FILES = [["HTML", ".html"], ["CSV", ".csv"], ["JSON", ""]];
 const EVENT_LISTS = ["exemptions", "holds", "adjustments", "changes", "losses"];
 const MOST_STEPS = 5;
 
+/** It rounds down, as the report's own sentences do. */
 function lasting(ms) {
-  return ms < SECOND ? "under 1s" : roughly(ms);
+  const step = ms >= DAY ? HOUR : ms >= HOUR ? MINUTE : SECOND;
+  return ms < SECOND ? "under 1s" : duration(ms - (ms % step));
 }
 
 function steps(texts) {
@@ -40,7 +42,7 @@ function oldest({ oldestRecordAgeMs, lostUnread }) {
 }
 
 function eventLine({ atMs, untilMs, action, what, by, why }) {
-  const words = [ACTIONS.get(action)?.[0] ?? action, what.replaceAll(" -> ", " → "), untilMs && `until ${time(untilMs)}`];
+  const words = [action === "observed" ? "Changed" : (ACTIONS.get(action)?.[0] ?? action), what.replaceAll(" -> ", " → "), untilMs && `until ${time(untilMs)}`];
   return el("li", {}, muted(time(atMs)), " ", words.filter(Boolean).join(" "), by && [", by ", el("bdi", {}, by)], why && [": ", el("bdi", {}, why)]);
 }
 
