@@ -21,8 +21,8 @@ from elman.clock import now_ms
 from elman.storage.folder import StateFolder
 
 TOPICS = 200
-FILES = 21
-"""The current file and the twenty that the default rotation keeps."""
+FILES = 20
+"""One less than the default rotation keeps, so that the daemon's own lines push none out."""
 INTERVAL_S = 2
 CUTS = 5
 SPAN_MS = 300 * DAY

@@ -1,5 +1,7 @@
 """Formats audit records for people, in the process log and in `elman audit list`."""
 
+from functools import lru_cache
+
 from elman.audit.record import AuditRecord, Outcome
 from elman.policy.actions import Action
 from elman.policy.decide import Reason
@@ -24,6 +26,7 @@ _CAUSES: dict[str | None, str] = {
 }
 
 
+@lru_cache(maxsize=256)
 def format_value(key: str, value: str | None) -> str:
     if value is None:
         return "default"

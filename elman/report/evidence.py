@@ -21,7 +21,9 @@ from elman.sweep.changes import NEW
 
 _OF_MANAGED_TOPICS = {*OTHERS_ACTIONS, Action.CORRECT, Action.HOLD, Action.ADJUST, Action.LOST}
 _OF_TOPICS = {*_OF_MANAGED_TOPICS, *CONFIG_ACTIONS, Action.TOPIC_CREATE, Action.RECORDS_DELETE}
-ACTIONS = tuple(sorted({*_OF_TOPICS, *EXEMPTION_ACTIONS, Action.SUMMARY}))
+_LASTING = (b'"exempt_', b'"hold",', b'"adjust"')
+"""A line of these actions has one of these. Every line has the key `hold`, but with a colon after it."""
+_ACTIONS = tuple(sorted({*_OF_TOPICS, *EXEMPTION_ACTIONS, Action.SUMMARY}))
 _DELETIONS: dict[str, Cause] = {
     Action.RECORDS_DELETE: Cause.RECORDS_DELETED,
     Action.DELETED: Cause.TOPIC_DELETED,
@@ -30,13 +32,20 @@ _DELETIONS: dict[str, Cause] = {
 
 @dataclass(frozen=True)
 class EvidenceFilter(AuditFilter):
-    """It also passes the summaries of other tenants, since they too say when a node watched."""
+    """It also passes the summaries of other tenants, since they too say when a node watched.
+
+    Of the lines before `all_since_ms`, it wants only those that can still be in force later.
+    """
+
+    all_since_ms: int = 0
 
     def passes(self, record: AuditRecord) -> bool:
         return record.action == Action.SUMMARY or super().passes(record)
 
-    def may_pass(self, line: bytes) -> bool:
-        return super().may_pass(line) or b'"summary"' in line
+    def may_pass_at(self, at_ms: int, line: bytes) -> bool:
+        if at_ms < self.all_since_ms:
+            return any(map(line.__contains__, _LASTING)) and self.may_pass(line)
+        return b'"summary"' in line or self.may_pass(line)
 
 
 class Evidence:
@@ -54,12 +63,17 @@ class Evidence:
         self.managed: set[str] = set()
         """The topics that elman has managed at some time since the period began."""
         self.in_force_before: dict[str, AuditRecord] = {}
-        """Each topic's hold or adjustment from before the period, unless a later line has ended it."""
+        """Each topic's last hold or adjustment from before the period. It may have ended."""
         self.bad_summaries = 0
         self._tenant = tenant
         self._watched: list[Period] = []
         self._created: set[str] = set()
         """The topics that elman has made, and that no sweep has found yet."""
+
+    @property
+    def wanted(self) -> EvidenceFilter:
+        tenants = (self._tenant,) if self._tenant else ()
+        return EvidenceFilter(actions=_ACTIONS, tenants=tenants, all_since_ms=self.period[0] - LOOK_BACK_MS)
 
     @property
     def unwatched(self) -> list[Period]:

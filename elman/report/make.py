@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import aclosing
 from dataclasses import replace
 
+from elman.audit.record import AuditRecord
 from elman.clock import format_time, now_ms
 from elman.cluster.errors import KafkaError
 from elman.policy.actions import Action
@@ -18,7 +19,7 @@ from elman.policy.rules import tenant_of
 from elman.policy.watch.searches import OVERDUE_GRACE_MS
 from elman.report import wording
 from elman.report.events import MAX_EVENTS, TopicEvents
-from elman.report.evidence import ACTIONS, Evidence, EvidenceFilter
+from elman.report.evidence import Evidence
 from elman.report.shape import PeriodJson, ReportEvent, RetentionReport, SpanJson, TopicReport
 from elman.report.summary import TopicSummary, summaries_by_tenant, watch_of
 from elman.state.days import day_stores
@@ -55,14 +56,13 @@ async def make_report(
         error = failure
     # The state is read first. Every line that it reflects has then been written, and is earlier than this.
     state_at_ms = now_ms()
-    evidence = Evidence(period, tenant)
-    history = workspace.audit_reader.history(
-        EvidenceFilter(actions=ACTIONS, tenants=(tenant,) if tenant else ())
-    )
+    evidence, pacer = Evidence(period, tenant), Pacer()
+    history = workspace.audit_reader.history(evidence.wanted)
     async with aclosing(history.batches()) as batches:
         async for lines in batches:
             for line in lines:
                 evidence.add_line(line)
+                await pacer.checkpoint()
     evidence.exemptions.add_in_force(workspace.exemptions.all())
     warnings = []
     for day, topics in open_days:
@@ -85,7 +85,7 @@ async def make_report(
     in_scope = (topic for topic in listed if tenant_of(topic) or policy.rule_for(topic))
     topics_of_report = sorted(filter(evidence.is_wanted, evidence.managed.union(in_scope)))
     unwatched = evidence.unwatched
-    found = await Pacer().collect(
+    found = await pacer.collect(
         _item(evidence, topic, unwatched, error is None) for topic in topics_of_report
     )
     items = sorted(filter(None, found), key=lambda item: list(Verdict).index(item.verdict))
@@ -159,7 +159,7 @@ def _item(evidence: Evidence, topic: str, unwatched: list[Period], is_complete: 
     seen = evidence.causes.get(topic, {}) | ({} if is_complete else {Cause.INCOMPLETE: [evidence.period]})
     judgement = judge(timeline, unwatched, seen)
     reasons = {cause: wording.reason(cause, when, timeline) for cause, when in judgement.causes.items()}
-    if (earlier := evidence.in_force_before.get(topic)) and _was_in_force(earlier.action, timeline.spans):
+    if (earlier := evidence.in_force_before.get(topic)) and _was_in_force(earlier, timeline.spans):
         events.add_line(earlier)
     lists = events.lists | {"exemptions": evidence.exemptions.covering(topic)}
     known = common(timeline.life, timeline.known)
@@ -201,12 +201,17 @@ def _item(evidence: Evidence, topic: str, unwatched: list[Period], is_complete: 
     )
 
 
-def _was_in_force(action: str, spans: Sequence[Span]) -> bool:
-    """A hold also ends with no line, when the policy comes to allow the retention."""
-    if action != Action.HOLD or not spans:
-        return True
-    retention = retention_of(spans[0].terms)
-    return retention is None or retention > spans[0].terms.max
+def _was_in_force(line: AuditRecord, spans: Sequence[Span]) -> bool:
+    """Whether the period begins with the retention of this earlier hold or adjustment."""
+    if not spans:
+        return False
+    terms, retention = spans[0].terms, retention_of(spans[0].terms)
+    if line.action == Action.ADJUST:
+        return terms.values[0] == line.after.get("retention.ms")
+    # A hold also ends when the policy comes to allow the retention.
+    return (
+        terms.values[0] == line.before.get("retention.ms") and retention is not None and retention > terms.max
+    )
 
 
 def _span_json(span: Span) -> SpanJson:

@@ -150,6 +150,7 @@ async def test_a_hold_from_before_the_period_records_that_outlive_the_maximum_an
     assert (await site.items(to_ms=MIDNIGHT + 20 * HOUR))[FW].verdict == "pass"
     assert (items[DNS].lost_unread, items[DNS].losses[0].what) == (2, "2 records")
     await site.run(DAY)
+    assert (await site.items(now_ms() - HOUR))[FW].holds == held.holds
     assert (await site.items(MIDNIGHT + 40 * HOUR, MIDNIGHT + 41 * HOUR))[FW].verdict == "fail"
 
 

@@ -1,7 +1,6 @@
 """Which audit lines a reader wants."""
 
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -11,7 +10,7 @@ from elman.policy.actions import EXEMPTION_ACTIONS, Action
 from elman.policy.rules import first_match, is_pattern, lane_topics, tenant_of
 
 _GLOB_PARTS = re.compile(r"\[[^]]+\]|.")
-_OF_EXEMPTIONS = '"exempt_'
+_PLAIN_TEXT = re.compile(r"[A-Za-z0-9._-]*")
 
 
 @dataclass(frozen=True)
@@ -66,16 +65,18 @@ class AuditFilter:
 
     def may_pass(self, line: bytes) -> bool:
         """A look at the line's bytes, which spares most lines the parsing. False is always right."""
-        return all(pattern.search(line) for pattern in self._required_bytes)
+        return all(any(map(line.__contains__, choice)) for choice in self._required_bytes)
+
+    def may_pass_at(self, at_ms: int, line: bytes) -> bool:
+        return self.overlaps(at_ms, at_ms) and self.may_pass(line)
 
     @cached_property
-    def _required_bytes(self) -> list[re.Pattern[bytes]]:
-        choices: list[Iterable[str]] = [self.ids, self.actions, self.reasons]
-        for names in (self.tenants, self.topics):
-            if names and not any(map(is_pattern, names)):
-                choices.append((*names, _OF_EXEMPTIONS))
-        texts = ("|".join(map(re.escape, choice)) for choice in choices)
-        return [re.compile(text.encode()) for text in texts if text and text.isascii()]
+    def _required_bytes(self) -> list[list[bytes]]:
+        """A line that passes has one of each list. JSON would escape a text that is not plain."""
+        choices = [self.ids, self.actions, self.reasons]
+        choices += [(*names, "exempt_") for names in (self.tenants, self.topics) if names]
+        plain = (choice for choice in choices if choice and all(map(_PLAIN_TEXT.fullmatch, choice)))
+        return [[text.encode() for text in choice] for choice in plain]
 
     def _is_of_tenant(self, topic: str, tenant: str | None) -> bool:
         return (tenant or tenant_of(topic)) in self.tenants

@@ -27,7 +27,7 @@ from elman.tasks import batched, off_loop
 STRETCH_BYTES = 1024 * 1024
 MAX_WAITING_BYTES = 16 * 1024 * 1024
 """If more lines than this wait for their turn, the later ones are dropped and read again afterwards."""
-_LINES_PER_TURN = 250
+_LINES_PER_TURN = 100
 _LINE_OVERHEAD = 250
 _HEAD = re.compile(rb'\{"v": 1, "id": "([0-9a-z]+)", "atMs": ([0-9]{1,18}),')
 
@@ -129,7 +129,7 @@ class History:
             else:
                 unreadable += bool(line.strip())
                 continue
-            if wanted.overlaps(at_ms, at_ms) and wanted.may_pass(line):
+            if wanted.may_pass_at(at_ms, line):
                 found.append(((at_ms, stretch, number), line_id, line))
         return found, unreadable
 
