@@ -5,6 +5,7 @@ import uuid
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from enum import StrEnum
+from math import isfinite
 from operator import attrgetter
 from typing import Annotated, Any, Final, Literal
 
@@ -103,7 +104,7 @@ class AuditRecord(Shape):
     def from_line(cls, line: bytes) -> "AuditRecord | None":
         """Returns None for a line that is torn or is not an audit record. Unknown keys are ignored."""
         try:
-            stored = json.loads(line)
+            stored = _DECODER.decode(line.decode("utf-8-sig", "surrogatepass"))
             before = _settings(stored.get("before"))
             # A line may have `inherited` alone, which then applies to every key of `before`.
             inherited_keys = stored.get("inheritedKeys") or (before if stored.get("inherited") else ())
@@ -134,6 +135,10 @@ _OPTIONAL_TEXT_KEYS = {
     spec.name: _JSON_KEYS[spec.name] for spec in fields(AuditRecord) if spec.type == str | None
 }
 _field_values = attrgetter(*_JSON_KEYS)
+_DECODER = json.JSONDecoder(
+    parse_constant=lambda _: None, parse_float=lambda text: float(text) if isfinite(float(text)) else None
+)
+"""A number that JSON cannot hold, such as NaN, would make a whole listing invalid."""
 
 
 def optional_text(value: object) -> str | None:
@@ -141,7 +146,7 @@ def optional_text(value: object) -> str | None:
 
 
 def _optional_number(value: object) -> int | None:
-    return value if type(value) is int else None
+    return value if type(value) is int and abs(value) < 2**63 else None
 
 
 def _optional_object(value: Mapping[str, Any] | None) -> dict[str, Any] | None:

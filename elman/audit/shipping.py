@@ -3,14 +3,15 @@
 import json
 import logging
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict
 
 from elman.audit.capping import bare, capped
 from elman.audit.file import AuditFile
-from elman.audit.record import AuditRecord
+from elman.audit.record import AuditRecord, optional_text
 from elman.audit.tail import FileCursor, lines_after
 from elman.cluster.admin import Admin
-from elman.cluster.errors import KafkaError
+from elman.cluster.errors import Denied, KafkaError
 from elman.cluster.model import Record
 from elman.policy.retention import Retention
 from elman.storage.internal_topic import InternalTopic, is_too_large
@@ -36,20 +37,38 @@ class Shipper:
         self._file = file
 
     def cursor(self, cluster_id: str) -> FileCursor:
-        """If it cannot be understood, everything is sent again. Readers drop the duplicates."""
-        try:
-            return FileCursor.from_json(json.loads(self._file.folder.read(_cursor_name(cluster_id))))
-        except (ValueError, KeyError, TypeError):
-            return FileCursor()
+        return self._stored(cluster_id)[0]
 
     async def ship(self, cluster_id: str) -> None:
         """Send the lines about this cluster that have not been sent. Raises KafkaError or StateError."""
+        await self._start_over_if_lost(cluster_id)
         while found := await off_loop(lambda: self._next_records(cluster_id)):
             records, reached = found
             if records:
                 await self._append(records)
-            await self._save(cluster_id, reached)
+            shipped_to = self._stored(cluster_id)[1] or await self.topic.topic_id()
+            await self._save(cluster_id, reached, shipped_to)
         await self.topic.check_config()
+
+    def _stored(self, cluster_id: str) -> tuple[FileCursor, str | None]:
+        """The cursor and the topic's id. If they cannot be understood, everything is sent again."""
+        try:
+            fields = json.loads(self._file.folder.read(_cursor_name(cluster_id)))
+            return FileCursor.from_json(fields), optional_text(fields.get("topicId"))
+        except (ValueError, KeyError, TypeError):
+            return FileCursor(), None
+
+    async def _start_over_if_lost(self, cluster_id: str) -> None:
+        """Only another id proves the loss, since a broker that is behind also calls a topic unknown."""
+        shipped_to = self._stored(cluster_id)[1]
+        if shipped_to and not self.topic.refusal:
+            if (current := await self.topic.topic_id()) is None:
+                with suppress(Denied):
+                    await self.topic.create_or_repair()
+                current = await self.topic.topic_id()
+            if current not in (None, shipped_to):
+                log.warning("%s was deleted, so this node ships all its audit lines again", AUDIT_TOPIC)
+                await self._save(cluster_id, FileCursor(), current)
 
     def _next_records(self, cluster_id: str) -> tuple[list[Record], FileCursor] | None:
         """The cursor is read each time, because another process may be shipping the same backlog."""
@@ -85,8 +104,8 @@ class Shipper:
             return False
         return True
 
-    async def _save(self, cluster_id: str, cursor: FileCursor) -> None:
-        content = json.dumps({"v": 1, **asdict(cursor)}).encode()
+    async def _save(self, cluster_id: str, cursor: FileCursor, topic_id: str | None) -> None:
+        content = json.dumps({"v": 1, **asdict(cursor), "topicId": topic_id}).encode()
         async with self._file.folder.lock():
             await off_loop(lambda: self._file.folder.replace(_cursor_name(cluster_id), content))
 

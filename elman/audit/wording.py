@@ -1,5 +1,6 @@
 """Formats audit records for people, in the process log and in `elman audit list`."""
 
+import re
 from functools import lru_cache
 
 from elman.audit.record import AuditRecord, Outcome
@@ -30,7 +31,7 @@ _CAUSES: dict[str | None, str] = {
 def format_value(key: str, value: str | None) -> str:
     if value is None:
         return "default"
-    if key == "retention.ms" and value.removeprefix("-").isdecimal():
+    if key == "retention.ms" and re.fullmatch(r"-?[0-9]{1,19}", value):
         return str(Retention.from_kafka(value))
     if key.endswith(".ms") and value.isascii() and value.isdecimal() and len(value) <= MAX_DURATION_DIGITS:
         return format_duration(int(value))

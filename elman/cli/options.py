@@ -117,7 +117,8 @@ def moment(text: str) -> int:
 
 def end_moment(text: str) -> int:
     """Like `moment`, for the end of a period. A date alone includes that day."""
-    return moment(text) + (DAY if re.fullmatch(r"\d{4}-\d\d-\d\d", text) else 0)
+    at_ms = moment(text)
+    return at_ms + DAY if at_ms and re.fullmatch(r"\d{4}-\d\d-\d\d", text) else at_ms
 
 
 def tenant_name(text: str) -> str:

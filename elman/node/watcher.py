@@ -71,7 +71,7 @@ class Watcher:
         self._own_admin = None
         if isinstance(admin, KafkaAdmin):
             self._own_admin = admin.with_own_connections(request_timeout=SEARCH_TIMEOUT_S)
-        self.observer = Observer(workspace, self._own_admin)
+        self.observer = Observer(workspace, self._own_admin, keeps_witnesses=True)
         self._flight = SingleFlight(self._look)
         self._logger = WatchLogger()
         self._task: asyncio.Task[None] | None = None

@@ -1,11 +1,11 @@
 """The two sources from which a target's lines can come, each with the place where its progress is kept."""
 
 from collections.abc import AsyncIterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from elman.audit.file import AuditFile
-from elman.audit.reading.chunks import topic_chunks, topic_end, topic_id, topic_range
+from elman.audit.reading.chunks import topic_chunks, topic_end, topic_range
 from elman.audit.tail import FileCursor, lines_after
 from elman.notify.progress import LocalProgress, Progress, SharedProgress
 from elman.storage.internal_topic import InternalTopic
@@ -26,12 +26,14 @@ class TopicFeed:
 
     async def lines(self, progress: Progress) -> Lines:
         """Raises KafkaError."""
-        if await topic_end(self.topic) in (None, progress.offset):
+        end, source = await topic_end(self.topic), await self.topic.topic_id() or progress.source
+        if end is None or (source, end) == (progress.source, progress.offset):
             return
-        source = await topic_id(self.topic) or progress.source
         offsets = await topic_range(self.topic)
         start = max(progress.offset, offsets.start)
         if source != progress.source or start > offsets.stop:  # The target is new, or the topic is.
+            # The nodes fill a new topic with all their lines again, and most of those have been sent.
+            progress = replace(progress, since_ms=max(progress.since_ms, (progress.told_until_ms or 0) + 1))
             start = (await topic_range(self.topic, progress.since_ms)).start
         yield [], progress.moved(source, start)
         if start < offsets.stop:

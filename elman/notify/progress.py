@@ -29,13 +29,17 @@ class Progress(Shape):
     failing_since_ms: int | None = None
     retry_at_ms: int | None = None
     """The target has asked not to be tried before then."""
+    told_until_ms: int | None = None
+    """The time of the newest line that was sent."""
 
     @classmethod
     def parse(cls, entry: Any) -> "Progress | None":
         """None if it cannot be understood. The target then starts anew."""
         with suppress(*BAD_SHAPE):
             if is_known_version(entry):
-                times = (int(entry.get(key) or 0) or None for key in ("failingSinceMs", "retryAtMs"))
+                times = (
+                    int(entry.get(key) or 0) or None for key in ("failingSinceMs", "retryAtMs", "toldUntilMs")
+                )
                 place = int(entry["sinceMs"]), str(entry["source"]), int(entry["offset"])
                 return cls(*place, optional_text(entry.get("error")), *times)
         return None
@@ -44,7 +48,7 @@ class Progress(Shape):
         return replace(self, source=source, offset=offset)
 
     def recovered(self) -> "Progress":
-        return Progress(self.since_ms, self.source, self.offset)
+        return replace(self, error=None, failing_since_ms=None, retry_at_ms=None)
 
 
 class SharedProgress:

@@ -119,24 +119,33 @@ class TargetSender:
             return
         if digest.count:
             try:
-                await deliver(self.target, message_of(digest, cluster_id), cluster_id)
+                await self._deliver(digest, cluster_id)
             except DeliveryFailed as failure:
                 await feed.stored.put(name, self._failed(progress, failure))
                 return
             self._count_try(True)
+            reached = replace(
+                reached, told_until_ms=max(min(digest.newest_ms, now_ms()), reached.told_until_ms or 0)
+            )
             if progress.error:
                 log.info("Notifications reach [notify:%s] again", name)
         self.is_failing, self._wait_s, self._logged_error = False, 0.0, None
         await feed.stored.put(name, reached.recovered())
 
+    async def _deliver(self, digest: Digest, cluster_id: str) -> None:
+        try:
+            message = message_of(digest, cluster_id)
+        except Exception as error:  # It must show as a failing target, and not only in the log.
+            raise DeliveryFailed(f"a fault in elman while wording the message: {error!r}") from error
+        await deliver(self.target, message, cluster_id)
+
     async def _gather(self, feed: Feed, progress: Progress, cluster_id: str) -> tuple[Digest, Progress]:
         """Read to the end, and go on while lines keep coming, so that a burst makes one message."""
-        wanted = AuditFilter(since_ms=progress.since_ms, actions=self.target.on)
         digest, seen, deadline = Digest(), RecentIds(), time.monotonic() + timings.NOTIFY_GATHER_S
         while True:
             before = digest.count
             async for lines, reached in feed.lines(progress):
-                progress = reached
+                progress, wanted = reached, AuditFilter(since_ms=reached.since_ms, actions=self.target.on)
                 records = filter(None, map(AuditRecord.from_line, filter(wanted.may_pass, lines)))
                 digest.add(
                     seen.first_copies(r for r in records if r.is_about(cluster_id) and wanted.passes(r))

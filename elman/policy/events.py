@@ -12,7 +12,7 @@ from elman.policy.decide import ADJUSTMENT_REASONS, Reason, Setting
 from elman.policy.durations import DAY, MINUTE
 from elman.policy.guard import Hold
 from elman.policy.measured import RecordPositions
-from elman.policy.recorded import DEFAULT, NOT_RECORDED, Kept, Presence, Recorded, completed
+from elman.policy.recorded import DEFAULT, UNKNOWN_VALUES, Kept, Presence, Recorded, completed
 from elman.policy.retention import Retention
 from elman.policy.rules import Bounds
 from elman.policy.topic_state import CONTEST_CORRECTIONS, EMPTY_STATE, Doubt, StaleValue, TopicState
@@ -186,7 +186,9 @@ def next_state(state: TopicState, event: Event) -> TopicState:  # noqa: C901 (on
             return _config_written(state, event)
         case TopicRecorded():
             values = completed(state.recorded.values, event.read)
-            return replace(state, recorded=replace(state.recorded, presence=Presence.RECORDED, values=values))
+            return replace(
+                state, recorded=Recorded(Presence.RECORDED, values, state.recorded.unverified_at_ms)
+            )
         case ChangesRecorded():
             return replace(state, recorded=state.recorded.updated(event.values))
         case CorrectionRefused():
@@ -239,10 +241,10 @@ def _with_own_retention(state: TopicState, retention: Retention) -> TopicState:
 
 def _topic_seen(state: TopicState, event: TopicSeen) -> TopicState:
     if plain_drift.is_recreated(state, event.topic_id):
-        is_known = state.recorded.presence is not Presence.UNRECORDED
-        state = TopicState(
-            doubt=Doubt.RECREATED, recorded=Recorded(Presence.REPLACED) if is_known else NOT_RECORDED
-        )
+        recorded = state.recorded
+        if recorded.presence is Presence.RECORDED:
+            recorded = Recorded(Presence.REPLACED, replaced=recorded.values)
+        state = TopicState(doubt=Doubt.RECREATED, recorded=replace(recorded, values=UNKNOWN_VALUES))
     elif plain_drift.was_out_of_reach(state, event.group):
         state = replace(state, last_good=None, doubt=Doubt.UNWATCHED)
     topic_id = event.topic_id if isinstance(event.topic_id, str) else state.topic_id

@@ -56,6 +56,8 @@ class Recorded:
     values: Values = UNKNOWN_VALUES
     unverified_at_ms: int | None = None
     """When elman stopped waiting for a broker to show its last write. Until it does, reads are stale."""
+    replaced: Values = UNKNOWN_VALUES
+    """Those of the earlier topic, while this one is `REPLACED`."""
 
     def updated(self, values: Mapping[str, str | None]) -> "Recorded":
         return replace(self, values=with_values(self.values, values))

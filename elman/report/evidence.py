@@ -10,7 +10,7 @@ from elman.audit.record import AuditRecord, Outcome
 from elman.policy.actions import CONFIG_ACTIONS, EXEMPTION_ACTIONS, OTHERS_ACTIONS, Action
 from elman.policy.decide import Reason
 from elman.policy.recorded import KEPT_KEYS, STOCK_DEFAULTS
-from elman.policy.report.periods import Period, merged, within, without
+from elman.policy.report.periods import Period, merged, without
 from elman.policy.report.timeline import LOOK_BACK_MS, Change, Timeline, Watch
 from elman.policy.report.verdict import Cause
 from elman.policy.rules import tenant_of
@@ -54,9 +54,9 @@ class Evidence:
     Earlier lines show what was in force at its start, and the summary of its last day is written after it.
     """
 
-    def __init__(self, period: Period, tenant: str | None) -> None:
+    def __init__(self, period: Period, tenant: str | None, lines_from_ms: int) -> None:
         self.period = period
-        self.timelines: dict[str, Timeline] = defaultdict(lambda: Timeline(period))
+        self.timelines: dict[str, Timeline] = defaultdict(lambda: Timeline(period, lines_from_ms))
         self.events: dict[str, TopicEvents] = defaultdict(TopicEvents)
         self.exemptions = Exemptions(period)
         self.causes: dict[str, dict[Cause, list[Period]]] = defaultdict(dict)
@@ -66,7 +66,9 @@ class Evidence:
         """Each topic's last hold or adjustment from before the period. It may have ended."""
         self.bad_summaries = 0
         self._tenant = tenant
-        self._watched: list[Period] = []
+        self.watched: list[Period] = []
+        """It is not limited to the period."""
+        self._observed_at_ms: dict[str, int] = {}
         self._created: set[str] = set()
         """The topics that elman has made, and that no sweep has found yet."""
 
@@ -77,7 +79,7 @@ class Evidence:
 
     @property
     def unwatched(self) -> list[Period]:
-        return without([self.period], self._watched)
+        return without([self.period], self.watched)
 
     def add_line(self, line: AuditRecord) -> None:
         if line.action == Action.SUMMARY:
@@ -93,7 +95,7 @@ class Evidence:
                 self._add_to_timeline(line.topic, line)
 
     def add_summary(self, watch: Watch, topics: Iterable[TopicSummary]) -> None:
-        self._watched = merged([*self._watched, *within(watch.watched, self.period)])
+        self.watched = merged([*self.watched, *watch.watched])
         for one in topics:
             if watch.period[1] > self.period[0]:
                 self.managed.add(one.topic)
@@ -126,8 +128,19 @@ class Evidence:
             self.managed.add(topic)
         if line.at_ms < self.period[1]:
             self.events[topic].add_line(line)
+            self._note_cut(topic, line)
             if (cause := _DELETIONS.get(line.action)) and line.outcome != Outcome.FAILED:
                 self.causes[topic].setdefault(cause, [(line.at_ms, line.at_ms)])
+
+    def _note_cut(self, topic: str, line: AuditRecord) -> None:
+        """A correction alone does not tell a cut from a topic that is new, or a minimum that was raised.
+
+        A cut's `observed` line is stamped a millisecond before its correction.
+        """
+        if line.action == Action.OBSERVED:
+            self._observed_at_ms[topic] = line.at_ms
+        elif line.reason == Reason.BELOW_MIN and self._observed_at_ms.get(topic) == line.at_ms - 1:
+            self.causes[topic].setdefault(Cause.CUT, [(line.at_ms, line.at_ms + 1)])
 
     def _add_to_timeline(self, topic: str, line: AuditRecord) -> None:
         if not _has_happened(line):

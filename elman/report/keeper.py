@@ -27,7 +27,7 @@ from elman.workspace.describe import MEASURE_BATCH
 from elman.workspace.workspace import Workspace
 from elman.workspace.write import writing
 
-_OF_LOOKS = (Finding.UNDATED, Finding.OVERDUE, Finding.SIZE_LIMIT, Finding.REMOVED_EARLY)
+_OF_LOOKS = (Finding.UNDATED, Finding.UNSIZED, Finding.OVERDUE, Finding.SIZE_LIMIT, Finding.REMOVED_EARLY)
 
 
 class DayKeeper:
@@ -61,7 +61,7 @@ class DayKeeper:
     async def note_sweep(self, report: Report, read_at_ms: int, *, is_round: bool) -> None:
         """Call it after each sweep as the leader. Raises StateError."""
         workspace, policy, sweep = self._workspace, self._workspace.config.policy, (read_at_ms, now_ms())
-        if workspace.store.error:  # Such a sweep records no changes.
+        if workspace.store.error:  # Such a sweep cannot tell which topics are new.
             return
         if policy == self._policy and self._is_kept_by_another():
             self._watched = []
@@ -80,10 +80,11 @@ class DayKeeper:
         if seen.policy != self._policy or self._workspace.store.error:
             return
         found: dict[str, set[Finding]] = defaultdict(set)
-        undated = (seen.errors, seen.undated, seen.unsized, seen.hidden_topics)
+        undated = (seen.errors, seen.undated, seen.hidden_topics)
         for kind, topics in (
             (Finding.UNDATED, set().union(*undated, (t for t, one in seen.overdue.items() if one.future))),
             (Finding.OVERDUE, [topic for topic, one in seen.overdue.items() if one.oldest_at_ms is not None]),
+            (Finding.UNSIZED, seen.unsized),
             (Finding.SIZE_LIMIT, seen.size_limits),
             (Finding.REMOVED_EARLY, seen.removed_early),
         ):

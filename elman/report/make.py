@@ -1,17 +1,17 @@
 """Makes the report: reads the history and the day that is under way, and judges each topic."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import aclosing
-from dataclasses import replace
 
+from elman.audit.reading.chunks import topic_beginning_ms
 from elman.audit.record import AuditRecord
 from elman.clock import format_time, now_ms
 from elman.cluster.errors import KafkaError
 from elman.policy.actions import Action
 from elman.policy.durations import DAY
 from elman.policy.recorded import to_stored
-from elman.policy.report.day import Day, Finding
+from elman.policy.report.day import Day
 from elman.policy.report.periods import Period, common, length, within
 from elman.policy.report.timeline import Span
 from elman.policy.report.verdict import Cause, Verdict, judge, retention_of, worst
@@ -46,17 +46,18 @@ async def make_report(
     now, error = now_ms(), None
     listed: Sequence[str] = ()
     open_days: list[tuple[Day, list[TopicSummary]]] = []
-    period = _period(from_ms, to_ms, now)
+    period, lines_from_ms = _period(from_ms, to_ms, now), 0
     try:
         listing = await workspace.list_topics()
         await workspace.store.refresh(listing.cluster.id)
         listed, error = listing.topics, workspace.store.error
         open_days = await _open_days(workspace, tenant)
+        lines_from_ms = await topic_beginning_ms(workspace.shipper.topic) or now
     except KafkaError as failure:
         error = failure
     # The state is read first. Every line that it reflects has then been written, and is earlier than this.
     state_at_ms = now_ms()
-    evidence, pacer = Evidence(period, tenant), Pacer()
+    evidence, pacer = Evidence(period, tenant, lines_from_ms), Pacer()
     history = workspace.audit_reader.history(evidence.wanted)
     async with aclosing(history.batches()) as batches:
         async for lines in batches:
@@ -64,15 +65,14 @@ async def make_report(
                 evidence.add_line(line)
                 await pacer.checkpoint()
     evidence.exemptions.add_in_force(workspace.exemptions.all())
-    warnings = []
     for day, topics in open_days:
-        if day.from_ms < period[1]:
-            day = _up_to(day, now)
-            try:
-                topics = await _with_ages(observer or Observer(workspace), topics, day)
-            except KafkaError as failure:
-                warnings.append(f"The age of the records that are there now is missing: {failure}")
-        evidence.add_summary(watch_of(day, state_at_ms), topics)
+        evidence.add_summary(watch_of(_up_to(day, now), state_at_ms), topics)
+    warnings = []
+    if period[1] == now and not error:
+        try:
+            await _add_present_ages(evidence, observer or Observer(workspace))
+        except KafkaError as failure:
+            warnings.append(f"The age of the records that are there now is missing: {failure}")
     error = error or history.error
     if error:
         warnings.append(
@@ -133,27 +133,24 @@ def _up_to(day: Day, now: int) -> Day:
     return day.with_more([(day.until_ms, now)], [], day.pause_ms) if is_short else day
 
 
-async def _with_ages(observer: Observer, topics: list[TopicSummary], day: Day) -> list[TopicSummary]:
-    """The leader has the ages of its day in memory alone, so the report takes a look of its own."""
+async def _add_present_ages(evidence: Evidence, observer: Observer) -> None:
+    """The leader has the ages of its day in memory alone, so a report up to now takes a look of its own."""
+    topics = [topic for topic in evidence.managed if evidence.timelines[topic].spans]
     if not topics:
-        return topics
-    seen = await observer.observe([one.topic for one in topics])
-    ages = {topic: max(0, seen.at_ms - at_ms) for topic, at_ms in seen.oldest_at_ms.items()}
-    return [_with_age(one, ages, seen.at_ms, day) for one in topics]
-
-
-def _with_age(summary: TopicSummary, ages: Mapping[str, int], at_ms: int, day: Day) -> TopicSummary:
-    age_ms, findings = ages.get(summary.topic), summary.findings
-    overdue_ms = (age_ms or 0) - summary.terms.max.ms - OVERDUE_GRACE_MS
-    if overdue_ms > 0 and Finding.OVERDUE not in findings:
-        since_ms = max(day.until_ms - 1, at_ms - int(overdue_ms))
-        findings = {**findings, Finding.OVERDUE: ((since_ms, at_ms),)}
-    return replace(summary, findings=findings, oldest_age_ms=age_ms)
+        return
+    seen, now = await observer.observe(topics), evidence.period[1]
+    for topic, at_ms in seen.oldest_at_ms.items():
+        timeline, age_ms = evidence.timelines[topic], max(0, now - at_ms)
+        timeline.oldest_age_ms = max(age_ms, timeline.oldest_age_ms or 0)
+        last = timeline.spans[-1]
+        if last.to_ms == now and age_ms > last.terms.max.ms + OVERDUE_GRACE_MS:
+            evidence.causes[topic][Cause.OVERDUE] = [(now - 1, now)]
 
 
 def _item(evidence: Evidence, topic: str, unwatched: list[Period], is_complete: bool) -> TopicReport | None:
     """None for a topic that did not exist in the period."""
     timeline, events = evidence.timelines[topic], evidence.events.get(topic) or TopicEvents()
+    timeline.widen_life(evidence.watched)
     if not timeline.life:
         return None
     seen = evidence.causes.get(topic, {}) | ({} if is_complete else {Cause.INCOMPLETE: [evidence.period]})

@@ -12,7 +12,7 @@ from elman.clock import format_time
 from elman.policy.actions import Action
 from elman.policy.durations import format_roughly
 from elman.policy.recorded import Presence, from_stored, to_stored
-from elman.policy.report.day import Day, Findings
+from elman.policy.report.day import Day, Finding, Findings
 from elman.policy.report.periods import length, merged, within
 from elman.policy.report.timeline import Terms, Watch
 from elman.policy.retention import Retention
@@ -44,13 +44,16 @@ async def summaries_by_tenant(
     """They are made of the shared state, which is what the audit lines so far have said."""
     by_tenant: dict[str | None, list[TopicSummary]] = defaultdict(list)
     shared: dict[Terms, Terms] = {}
-    for batch in batched(sorted(workspace.topic_states.topics()), MEASURE_BATCH):
+    for batch in batched(
+        sorted(workspace.topic_states.topics() | days.topics_with_findings()), MEASURE_BATCH
+    ):
         for topic in batch:
             rule, recorded = policy.rule_for(topic), workspace.topic_states.get(topic).recorded
-            if rule and recorded.presence is Presence.RECORDED:
+            findings = days.findings(topic)
+            if rule and (recorded.presence is Presence.RECORDED or Finding.DELETED in findings):
                 terms = Terms(rule.name, rule.bounds.min, rule.bounds.max, recorded.values)
                 terms = shared.setdefault(terms, terms)
-                summary = TopicSummary(topic, terms, days.findings(topic), oldest_ages.get(topic))
+                summary = TopicSummary(topic, terms, findings, oldest_ages.get(topic))
                 by_tenant[tenant_of(topic)].append(summary)
         await asyncio.sleep(0)
     return by_tenant

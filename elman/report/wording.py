@@ -15,8 +15,9 @@ from elman.text import count
 
 MAX_STEPS = 5
 LIMITS = (
-    "A change that is undone between two sweeps is not seen. Records count as too old once they are over an "
-    "hour past the maximum, by their own timestamps. Times are UTC."
+    "Not seen: a change that is undone between two sweeps, an old record behind a younger one, and records "
+    "that another client deletes while the leader changes. A record is too old once its timestamp is over an "
+    "hour past the maximum. Times are UTC."
 )
 HEADERS = (
     "Verdict",
@@ -31,11 +32,12 @@ HEADERS = (
 )
 _REASONS = {
     Cause.BELOW_MIN: "Its retention was below the minimum for {long}, {when}, so records may have expired.",
+    Cause.CUT: "Someone had cut its retention below the minimum, which elman undid {at}.",
     Cause.SIZE_LIMIT: "retention.bytes had no room for the minimum for {long}, {when}.",
     Cause.REMOVED_EARLY: "Records were gone before they had reached the minimum age, as seen {at}.",
     Cause.OVERDUE: "It held records older than the maximum for {long}, {when}.",
     Cause.UNWATCHED: "No node watched for {long}.",
-    Cause.UNEXPLAINED: "A change of its settings has no audit line, so {long} {when} cannot be traced.",
+    Cause.UNEXPLAINED: "Audit lines are missing, so {long} {when} cannot be traced.",
     Cause.UNSEEN: "For {long}, {when}, elman did not manage it, could not read it, or has no summary of it.",
     Cause.UNDATED: "The age of its records was not measured for {long}, {when}.",
     Cause.UNSIZED: "Whether retention.bytes had room for the minimum was not measured for {long}, {when}.",
@@ -106,7 +108,7 @@ def row(item: TopicReport) -> list[str]:
     outside = [
         (duration(ms) if ms else "-") if is_seen else "?" for ms in (item.below_min_ms, item.above_max_ms)
     ]
-    oldest = "none seen" if item.lost_unread is not None else "?"
+    oldest = "none noted" if item.lost_unread is not None else "?"
     return [
         item.verdict,
         item.topic,

@@ -69,6 +69,11 @@ class DayStore:
     def put_findings(self, topic: str, findings: Findings) -> None:
         self._store.put(FINDING, f"{self.group}:{topic}", _shared_entry(tuple(findings.items())) or None)
 
+    def note_deleted(self, topic: str, at_ms: int) -> None:
+        """The topic loses its state, and this keeps it in the day's summary."""
+        if self.day():
+            self.put_findings(topic, {**self.findings(topic), Finding.DELETED: ((at_ms, at_ms + 1),)})
+
     def _entry(self, kind: str, name: str) -> Entry | None:
         entry = self._store.get(kind, name)
         return entry if entry and is_known_version(entry) else None

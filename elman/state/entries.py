@@ -126,6 +126,7 @@ def encode_topic_state(state: TopicState) -> Entry | None:
         entry["recorded"] = _encode_values(recorded.values)
         entry["presence"] = None if recorded.presence is Presence.RECORDED else recorded.presence.value
         entry["unverifiedAtMs"] = recorded.unverified_at_ms
+        entry["predecessor"] = _encode_values(recorded.replaced) if any(recorded.replaced) else None
     return {key: value for key, value in entry.items() if value is not None} or None
 
 
@@ -134,15 +135,21 @@ def _decode_recorded(entry: Entry) -> Recorded:
     text = entry.get("recorded")
     if text is None and (last_seen := entry.get("lastSeenMs")) is not None:
         return Recorded(Presence.RECORDED).updated({"retention.ms": str(int(last_seen))})
-    return _recorded(entry.get("presence", Presence.RECORDED), text, int(entry.get("unverifiedAtMs", 0)))
+    presence, unverified_at_ms = entry.get("presence", Presence.RECORDED), int(entry.get("unverifiedAtMs", 0))
+    return _recorded(presence, text, unverified_at_ms, entry.get("predecessor"))
 
 
 @lru_cache(maxsize=256)
-def _recorded(presence: str, text: str | None, unverified_at_ms: int) -> Recorded:
-    values = UNKNOWN_VALUES
-    if text not in (None, NOT_KNOWN):
-        values = from_stored(dict(parse_qsl(text, keep_blank_values=True)))
-    return Recorded(Presence(presence), values, unverified_at_ms or None)
+def _recorded(presence: str, text: str | None, unverified_at_ms: int, predecessor: str | None) -> Recorded:
+    return Recorded(
+        Presence(presence), _decode_values(text), unverified_at_ms or None, _decode_values(predecessor)
+    )
+
+
+def _decode_values(text: str | None) -> Values:
+    if text in (None, NOT_KNOWN):
+        return UNKNOWN_VALUES
+    return from_stored(dict(parse_qsl(text, keep_blank_values=True)))
 
 
 @lru_cache(maxsize=256)

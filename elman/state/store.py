@@ -195,7 +195,7 @@ class SharedStore:
         copy, copied = StateFile(dict(self._published)), self._range or LogRange()
         if copied.topic_id is None and self._is_current:  # This process has only just created the topic.
             with suppress(KafkaError):
-                copied = replace(copied, topic_id=await self._compacted.topic_id())
+                copied = replace(copied, topic_id=await self._compacted.topic.topic_id())
             if self._range == LogRange():
                 # Without the id, `_content_before` could not tell that a command has saved a newer copy.
                 self._range = copied

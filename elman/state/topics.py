@@ -7,9 +7,16 @@ from elman.clock import now_ms
 from elman.policy.actions import CONFIG_ACTIONS, Action
 from elman.policy.adjust.adjustment import Adjustment
 from elman.policy.decide import ADJUST_LINE_REASONS, CORRECTION_REASONS, Reason, Setting
-from elman.policy.events import ConfigWritten, Event, RetentionWritten, SegmentWritten, next_state
+from elman.policy.events import (
+    ConfigWritten,
+    Event,
+    RetentionWritten,
+    SegmentWritten,
+    TopicRecorded,
+    next_state,
+)
 from elman.policy.plain_drift import is_recreated
-from elman.policy.recorded import KEPT_KEYS
+from elman.policy.recorded import KEPT_KEYS, UNKNOWN_VALUES, Kept
 from elman.policy.retention import Retention
 from elman.policy.rules import Policy
 from elman.policy.topic_state import EMPTY_STATE, TopicState
@@ -65,7 +72,12 @@ class TopicStateStore:
 
     def note_write(self, record: AuditRecord, policy: Policy, *, read_back: bool) -> None:
         """Note a write of elman's, so that no sweep takes it for someone else's change or makes it again."""
-        if not (record.topic and record.action in CONFIG_ACTIONS and record.outcome == Outcome.APPLIED):
+        if not (record.topic and record.outcome == Outcome.APPLIED):
+            return
+        is_new = record.action == Action.TOPIC_CREATE and self.get(record.topic) == EMPTY_STATE
+        if is_new and policy.rule_for(record.topic):  # Its line says that it exists, so no other need do so.
+            self.note(record.topic, TopicRecorded(Kept(UNKNOWN_VALUES)))
+        if record.action not in CONFIG_ACTIONS:
             return
         if not record.after.keys().isdisjoint(KEPT_KEYS):
             self.note(record.topic, ConfigWritten(record.after, None if read_back else now_ms()))

@@ -98,10 +98,6 @@ class CompactedTopic:
     def range_read(self) -> LogRange:
         return replace(self._range, end=self._last_record.offset + 1 if self._last_record else 0)
 
-    async def topic_id(self) -> str | None:
-        found = (await self.topic.admin.topic_ids([self.topic.name]))[self.topic.name]
-        return found if isinstance(found, str) else None
-
     async def read(self, put: Callable[[str, Entry | None, int], None], clear: Callable[[], None]) -> None:
         """Read to the end, and call `put` with each changed key, its value and its timestamp.
 
@@ -184,7 +180,7 @@ class CompactedTopic:
 
     async def _read_from_start(self) -> _Updates:
         start = await self._start_offset()
-        log_range = LogRange(await self.topic_id(), start)
+        log_range = LogRange(await self.topic.topic_id(), start)
         updates = await self._read_from(start) or _Updates()
         self._range = log_range
         return updates

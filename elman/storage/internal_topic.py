@@ -52,6 +52,11 @@ class InternalTopic:
         self._warned_unusable = False
         self._warned_of_config = False
 
+    async def topic_id(self) -> str | None:
+        """None if the topic does not exist, or Kafka does not say."""
+        found = (await self.admin.topic_ids([self.name]))[self.name]
+        return found if isinstance(found, str) else None
+
     async def pages(self, offset: int, size: int = PAGE_RECORDS) -> AsyncIterator[RecordPage]:
         """Read from the offset up to the end offset that the first fetch reports."""
         end = None
@@ -70,11 +75,11 @@ class InternalTopic:
             raise self.refusal.with_traceback(None)
         try:
             if is_check_due:
-                await self._create_or_repair()
+                await self.create_or_repair()
             try:
                 await self.admin.append_records(self.name, 0, records)
             except UnknownTopic:
-                await self._create_or_repair()
+                await self.create_or_repair()
                 await self.admin.append_records(self.name, 0, records)
         except KafkaError as error:
             if not (error.temporary or isinstance(error, UnknownTopic) or is_too_large(error)):
@@ -121,7 +126,7 @@ class InternalTopic:
     async def _describe(self) -> TopicConfig | KafkaError:
         return (await self.admin.describe_configs([self.name], list(self.config)))[self.name]
 
-    async def _create_or_repair(self) -> None:
+    async def create_or_repair(self) -> None:
         config = await self._describe()
         if isinstance(config, UnknownTopic):
             replicas = replication_factor(len((await self.admin.describe_cluster()).brokers))

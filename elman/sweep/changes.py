@@ -23,9 +23,11 @@ from elman.policy.events import (
     taken_over,
 )
 from elman.policy.exemptions import covering
-from elman.policy.recorded import Changes, Presence, Recorded, by_key, changes, completed, notable
+from elman.policy.recorded import Changes, Presence, Recorded, Values, by_key, changes, completed, notable
+from elman.policy.rules import Policy
 from elman.policy.topic_state import TopicState
 from elman.policy.unknown import NOT_ASKED
+from elman.state.days import DayStore
 from elman.state.entries import START
 from elman.sweep.adjust.notes import on_takeover
 from elman.sweep.scan import Scanner
@@ -40,7 +42,7 @@ from elman.workspace.write import writing
 NEW, FIRST_SEEN = "new", "first_seen"
 """The reasons of an `appeared` line."""
 _APPEARED_NOTES = {
-    NEW: "Kafka did not list it before.",
+    NEW: "The leader's earlier sweeps did not find it.",
     FIRST_SEEN: "elman has no earlier record of it. It is new, or was not managed before.",
 }
 
@@ -127,31 +129,37 @@ class ChangeRecorder:
     async def _write_appeared(self, topics: Sequence[str]) -> None:
         workspace = self._workspace
         async with writing(workspace):  # Entering it reads the state. Another process may have been first.
-            presences = {topic: self._state(topic).recorded.presence for topic in topics}
-            due = {topic: was for topic, was in presences.items() if was is not Presence.RECORDED}
-            await workspace.audit.write([line for item in due.items() for line in self._appeared(*item)])
+            watched = DayStore(workspace.store, workspace.config.elman.group).policy()
+            known = {topic: self._state(topic).recorded for topic in topics}
+            due = {topic: was for topic, was in known.items() if was.presence is not Presence.RECORDED}
+            await workspace.audit.write(
+                [line for item in due.items() for line in self._appeared(*item, watched)]
+            )
             for topic in due:
                 workspace.topic_states.note(topic, *self._events(topic))
             await workspace.store.flush()
 
-    def _appeared(self, topic: str, presence: Presence) -> list[AuditRecord]:
-        workspace, scanner = self._workspace, self._scanner
-        read, lines = scanner.kept[topic], []
-        reason = NEW if topic in scanner.unlisted_before or presence is Presence.REPLACED else FIRST_SEEN
+    def _appeared(self, topic: str, recorded: Recorded, watched: Policy | None) -> list[AuditRecord]:
+        """`watched` is the policy under which a leader has last swept."""
+        workspace, scanner, lines = self._workspace, self._scanner, []
+        setting = scanner.settings.get(topic)
+        # Release d6e569e forgets the topics that are only compacted.
+        would_be_known = (
+            watched and watched.rule_for(topic) and isinstance(setting, Setting) and setting.deletes
+        )
+        reason = NEW if topic in scanner.unlisted_before or would_be_known else FIRST_SEEN
         note = _APPEARED_NOTES[reason]
-        if presence is Presence.REPLACED:
-            gone = "Kafka has another topic of this name now."
-            lines.append(
-                workspace.record(Action.DELETED, at_ms=scanner.read_at_ms - 1, topic=topic, note=gone)
-            )
-            note = "It has taken the name of a deleted topic."
+        if recorded.presence is Presence.REPLACED:
+            why = "Kafka has another topic of this name now."
+            lines.append(_deleted_line(workspace, topic, recorded.replaced, why, scanner.read_at_ms - 1))
+            reason, note = NEW, "It has taken the name of a deleted topic."
         line = workspace.record(
             Action.APPEARED,
             at_ms=scanner.read_at_ms,
             topic=topic,
             reason=reason,
             rule=scanner.rules[topic].name,
-            after=notable(by_key(read.values)),
+            after=notable(by_key(scanner.kept[topic].values)),
             note=note,
         )
         return [*lines, line]
@@ -203,18 +211,27 @@ async def record_deleted(workspace: Workspace, topics: Sequence[str]) -> None:
     """Forget topics that Kafka has confirmed not to exist. One that was managed gets a line."""
     for batch in batched(topics, MEASURE_BATCH):
         async with writing(workspace):
-            states = {topic: workspace.topic_states.get(topic) for topic in batch}
-            lines = [
-                workspace.record(
-                    Action.DELETED,
-                    topic=topic,
-                    before=notable(by_key(state.recorded.values)),
-                    note="Kafka no longer has the topic.",
-                )
+            states, now = {topic: workspace.topic_states.get(topic) for topic in batch}, now_ms()
+            managed = {
+                topic: state
                 for topic, state in states.items()
                 if state.group and state.recorded.presence is not Presence.UNRECORDED
-            ]
-            await workspace.audit.write(lines)
+            }
+            note = "Kafka no longer has the topic."
+            await workspace.audit.write(
+                [
+                    _deleted_line(workspace, topic, one.recorded.values, note, now)
+                    for topic, one in managed.items()
+                ]
+            )
+            for topic, state in managed.items():
+                DayStore(workspace.store, state.group or "").note_deleted(topic, now)
             for topic in batch:
                 workspace.topic_states.note(topic, Deleted())
             await workspace.store.flush()
+
+
+def _deleted_line(workspace: Workspace, topic: str, values: Values, note: str, at_ms: int) -> AuditRecord:
+    return workspace.record(
+        Action.DELETED, at_ms=at_ms, topic=topic, before=notable(by_key(values)), note=note
+    )

@@ -102,7 +102,11 @@ class Observer:
     Pass another `admin` to keep slow searches off the connections that sweeps use.
     """
 
-    def __init__(self, workspace: Workspace, admin: Admin | None = None) -> None:
+    def __init__(
+        self, workspace: Workspace, admin: Admin | None = None, *, keeps_witnesses: bool = False
+    ) -> None:
+        """Witnesses are of use only to the next look at the whole cluster."""
+        self._keeps_witnesses = keeps_witnesses
         self._workspace = workspace
         self._admin = admin or workspace.admin
         self._unreadable: set[str] = set()
@@ -131,6 +135,7 @@ class Observer:
         # Ages are counted up to the time before the commits were read, so that none is overstated.
         adjusts = with_disks and config.adjusts
         search = _new_search(config, only_lag=only_lag, adjusts=adjusts)
+        search = replace(search, wants_witnesses=with_disks and self._keeps_witnesses)
         groups = await workspace.offset_tracker.survey(config.guard.ignore_groups, persist=False)
         readers = dict(groups.by_topic)  # Each topic is taken out once it is measured, to free its memory.
         groups = replace(groups, by_topic=readers)
@@ -198,7 +203,7 @@ class Observer:
         return seen
 
     def _check_witnesses(self, seen: Observation, log: TopicLog) -> None:
-        if seen.tally is None:  # Only the look at the whole cluster is passed on to the day's summary.
+        if not seen.search.wants_witnesses:
             return
         if has_lost_a_witness(log, self._witnesses.pop(log.topic, b""), seen.at_ms):
             seen.removed_early.add(log.topic)

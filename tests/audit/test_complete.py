@@ -5,6 +5,7 @@ from itertools import pairwise
 
 import pytest
 
+from elman import AuditedAdmin
 from elman.sweep.sweeper import Sweeper
 from elman.topics.change.exempt import add_exemptions
 from tests.rigs.waiting import wait_until
@@ -164,3 +165,12 @@ async def test_each_line_begins_where_the_one_before_it_ended_whichever_node_swe
     lines = sorted(desk.audit("a", topic=topic) + desk.audit("b", topic=topic), key=lambda line: line["atMs"])
     recorded = [(before, after) for action, before, after in steps(lines) if action != "hold"]
     assert sorted(recorded) == sorted(pair for pair in pairwise(seen) if pair[0] != pair[1])
+
+
+async def test_a_lane_that_elman_has_made_does_not_also_appear(desk):
+    await desk.apply()
+    await AuditedAdmin(desk.kafka, state_dir=desk.node("laptop").folder.path).create_lane("acme", "fw")
+    await desk.apply()
+    await desk.kafka.set("others.acme", 5 * DAY)
+    await desk.apply()
+    assert [line["action"] for line in desk.audit()] == ["observed"]

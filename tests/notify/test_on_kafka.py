@@ -1,6 +1,7 @@
 """Daemons on a real broker, and servers on loopback that take, refuse or hold their messages."""
 
 import json
+import time
 from itertools import pairwise
 
 from tests.rigs.hook import HANG, SECRET
@@ -136,3 +137,37 @@ def test_nodes_that_acls_keep_from_elmans_topics_each_send_their_own_lines(clean
     elman.start("-c", path, interval=QUICK)
     wait_until(lambda: len(told(hook)) >= 2)
     assert sorted(told(hook)) == ["node0.*", "node1.*"]
+
+
+def test_neither_an_odd_line_nor_a_deleted_audit_topic_costs_a_message_or_repeats_one(
+    clean_kafka, elman, hooks
+):
+    hook, witness, elman.bootstrap = hooks(), clean_kafka.witness, clean_kafka.bootstrap
+    elman.timings |= QUICK_MESSAGES
+    daemon = elman.start(
+        "-c", elman.config(target("ops", hook, "exempt_add,observed")), interval=QUICK
+    ).wait_ready()
+    exempt(elman, "first.*")
+    odd = {
+        "id": "1",
+        "atMs": int(time.time() * 1000),
+        "action": "observed",
+        "topic": "odd",
+        "records": 10**400,
+    }
+    odd |= {"after": {"retention.ms": "9" * 5000}, "impact": {"records": float("nan")}}
+    wait_until(lambda: told(hook))
+    witness.produce("_elman.audit", [json.dumps(odd)])
+    wait_until(lambda: daemon.metric("elman_notifications_total", outcome="sent") == 2)
+    assert "NaN" not in elman("audit", "list", "--json", expect=0).stdout
+    elman("audit", "list", expect=0)
+    elman("report", expect=0)
+
+    hook.answer = 503, {}
+    exempt(elman, "waiting.*")
+    wait_until(lambda: daemon.metric("elman_notify_failing"))
+    witness.delete_topics("_elman.audit", wait=False)
+    daemon.wait_log("ships all its audit lines again")
+    hook.answer = 200, {}
+    wait_until(lambda: len(told(hook)) > 2)
+    assert told(hook) == ["first.*", "odd", "waiting.*"]

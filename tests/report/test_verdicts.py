@@ -18,6 +18,8 @@ from tests.topics.rigs import change
 
 FW, DNS = "events.acme.fw", "events.acme.dns"
 
+AGES = range(30 * HOUR, 0, -HOUR)
+
 
 def about(ms):
     return pytest.approx(ms, abs=5000)
@@ -164,7 +166,7 @@ async def test_an_extension_is_listed_with_its_group(site):
 
 
 async def other_clients_deletion(site):
-    await site.kafka.delete_records(FW, {0: 2})
+    await site.kafka.delete_records(FW, {0: 15})  # The oldest that stays is 17 hours old.
 
 
 async def size_limit(site):
@@ -213,7 +215,7 @@ async def line_that_never_arrives(site):
         (made_again, "unknown", "It was found deleted"),
         (offline, "unknown", "The age of its records was not measured"),
         (excluded, "unknown", "elman did not manage it"),
-        (line_that_never_arrives, "unknown", "A change of its settings has no audit line"),
+        (line_that_never_arrives, "unknown", "Audit lines are missing"),
     ],
 )
 async def test_what_the_retention_alone_does_not_show_keeps_a_topic_from_passing(
@@ -222,7 +224,7 @@ async def test_what_the_retention_alone_does_not_show_keeps_a_topic_from_passing
     await site.kafka.topic(FW, 3 * DAY)
     await site.kafka.topic(DNS, 3 * DAY)
     await site.start().run(25 * HOUR)
-    await site.kafka.append_records(FW, 0, [Record(b"k", b"v" * 100, now_ms() - HOUR)] * 3)
+    await site.kafka.append_records(FW, 0, [Record(b"k", b"v" * 100, now_ms() - age) for age in AGES])
     await site.run(2 * HOUR)
     await event(site)
     for lasting in (3 * HOUR, DAY):  # before the day's summary, and after it
@@ -254,7 +256,9 @@ async def test_a_large_tenant_has_several_lines_and_a_missing_or_damaged_one_is_
     ]
     assert (await site.report()).summary["pass"] == 7
 
-    await site.kafka.delete_records("_elman.audit", {0: 2})
+    start, _, *other_parts = (await site.kafka.read_records("_elman.audit", 0, 0, 10)).records
+    await site.kafka.delete_records("_elman.audit", {0: 4})
+    await site.kafka.append_records("_elman.audit", 0, [start, *other_parts])
     damaged = {"id": "1", "atMs": now_ms(), "action": "summary", "summary": {"fromMs": "x"}}
     await site.kafka.append_records("_elman.audit", 0, [Record(None, json.dumps(damaged).encode())])
     report = await site.report()
@@ -307,3 +311,74 @@ async def test_a_topic_that_was_seen_to_be_new_needs_no_evidence_from_before(sit
     await site.run(HOUR)
     report = await site.report(None)
     assert (report.verdict, len(report.unwatched)) == ("pass", 1)
+
+
+async def test_a_lost_audit_topic_turns_no_failure_into_a_pass_and_is_filled_again(site):
+    await site.kafka.topic(FW, 3 * DAY)
+    await site.start().run(2 * HOUR)
+    await site.kafka.set(FW, HOUR)
+    await site.run(2 * HOUR)
+    site.kafka.delete_topic("_elman.audit")
+    assert (await site.items())[FW].verdict == "unknown"
+    await site.run()
+    assert (await site.items())[FW].verdict == "fail"
+    site.kafka.delete_topic("_elman.audit")
+    await site.start().run(DAY)  # This node has none of the lines.
+    assert (await site.items())[FW].verdict == "unknown"
+
+
+@pytest.mark.parametrize("event", [deletion, made_again])
+async def test_deleting_a_topic_changes_no_verdict_on_the_time_before(site, event):
+    await site.kafka.topic(FW, 3 * DAY, ages=[30 * DAY])
+    await site.start().run(2 * HOUR, expire=False)
+    await site.kafka.set(FW, HOUR)
+    await site.run(2 * HOUR, expire=False)
+    until = now_ms() - INTERVAL
+    before = (await site.items(to_ms=until))[FW]
+    assert (before.kept_minimum, before.within_maximum) == ("fail", "fail")
+    await event(site)
+    for lasting in (HOUR, DAY):
+        await site.run(lasting)
+        after = (await site.items(to_ms=until))[FW]
+        assert (after.timeline, after.reasons[0], after.within_maximum) == (
+            before.timeline,
+            before.reasons[0],
+            "fail",
+        )
+
+
+async def test_what_happens_while_nobody_watches_is_blamed_on_no_other_time(site):
+    await site.kafka.topic(FW, 3 * DAY, ages=[30 * DAY])
+    await site.kafka.topic(DNS, 3 * DAY)
+    await site.start().run(3 * HOUR, expire=False)
+    await site.stop()
+    stopped_at = now_ms() - INTERVAL
+    site.wait(5 * DAY)
+    await site.kafka.append_records(DNS, 0, [Record(b"k", b"v", now_ms() - 30 * DAY)])
+    new = await site.kafka.topic("others.acme", 3 * DAY)
+    assert (await site.items(to_ms=stopped_at - HOUR))[DNS].verdict == "pass"
+    await site.start().run(2 * HOUR)
+    assert {topic: one.verdict for topic, one in (await site.items(to_ms=stopped_at - HOUR)).items()} == {
+        FW: "fail",
+        DNS: "pass",
+    }
+    in_the_gap = await site.items(stopped_at + DAY, stopped_at + 2 * DAY)
+    assert {topic: one.verdict for topic, one in in_the_gap.items()} == dict.fromkeys(
+        (FW, DNS, new), "unknown"
+    )
+
+
+async def test_a_cut_that_only_a_command_saw_fails_and_so_does_a_new_topic_that_stays_too_short(site):
+    await site.kafka.topic(FW, 3 * DAY)
+    site.wait(HOUR)
+    await site.desk.apply()
+    await site.kafka.set(FW, HOUR)
+    await site.desk.apply()
+    await exempt(site, DNS, DAY)
+    await site.start().run()
+    await site.kafka.topic(DNS, 6 * HOUR)
+    await site.run(2 * HOUR)
+    assert {topic: item.kept_minimum for topic, item in (await site.items()).items()} == {
+        FW: "fail",
+        DNS: "fail",
+    }

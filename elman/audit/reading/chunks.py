@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from typing import IO
 
+from elman.audit.record import AuditRecord
 from elman.cluster.errors import UnknownTopic, answered
 from elman.cluster.model import Edge
 from elman.policy.durations import DAY
@@ -72,10 +73,14 @@ async def topic_end(topic: InternalTopic) -> int | None:
         return None
 
 
-async def topic_id(topic: InternalTopic) -> str | None:
-    """None if the topic does not exist, or Kafka does not say."""
-    found = (await topic.admin.topic_ids([topic.name]))[topic.name]
-    return found if isinstance(found, str) else None
+async def topic_beginning_ms(topic: InternalTopic) -> int | None:
+    """The time of the topic's first line, or of its arrival if that is earlier. None if it has none."""
+    offsets = await topic_range(topic)
+    if offsets:
+        for record in (await topic.admin.read_records(topic.name, 0, offsets.start, 1)).records:
+            line = AuditRecord.from_line(record.value or b"")
+            return min(filter(None, (record.timestamp_ms, line.at_ms if line else None)), default=None)
+    return None
 
 
 async def _offset(topic: InternalTopic, position: Edge | int) -> int | None:

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from typing import IO
 
 from elman.audit.file import AuditFile
-from elman.audit.reading.chunks import PAGE_RECORDS, Chunk, file_chunk, topic_chunks, topic_id, topic_range
+from elman.audit.reading.chunks import PAGE_RECORDS, Chunk, file_chunk, topic_chunks, topic_range
 from elman.audit.reading.filter import AuditFilter
 from elman.audit.record import AuditRecord
 from elman.audit.tail import line_start
@@ -183,7 +183,7 @@ class TopicIndex(Index):
         self._topic_id: str | None = None
 
     async def refresh(self) -> None:
-        offsets, current_id = await topic_range(self._topic), await topic_id(self._topic)
+        offsets, current_id = await topic_range(self._topic), await self._topic.topic_id()
         if current_id != self._topic_id:
             self._topic_id = current_id
             self._start_over(offsets.stop)

@@ -19,10 +19,13 @@ class Finding(StrEnum):
     UNREAD = "unread"
     """Its settings could not be read, or differ between its replicas."""
     UNDATED = "undated"
-    """Its records' ages, or the size that `retention.bytes` limits, could not be measured."""
+    """Its records' ages could not be measured."""
+    UNSIZED = "unsized"
+    """It has a `retention.bytes`, and its size could not be measured."""
     OVERDUE = "overdue"
     SIZE_LIMIT = "size_limit"
     REMOVED_EARLY = "removed_early"
+    DELETED = "deleted"
 
 
 Findings = Mapping[Finding, tuple[Period, ...]]
@@ -74,7 +77,7 @@ def noted(
 
     A blindness that ends soon is dropped, as a short pause between two sweeps or two looks is.
     """
-    forgiven_ms = {Finding.UNREAD: pause_ms, Finding.UNDATED: LOOK_COVERS_MS}
+    forgiven_ms = {Finding.UNREAD: pause_ms, Finding.UNDATED: LOOK_COVERS_MS, Finding.UNSIZED: LOOK_COVERS_MS}
     result = {}
     for kind in Finding:
         periods = list(findings.get(kind, ()))

@@ -6,6 +6,7 @@ there, each by its `before`. If they do not lead to the previous summary's value
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 from elman.policy.durations import DAY
@@ -14,6 +15,7 @@ from elman.policy.report.day import Finding, Findings
 from elman.policy.report.periods import OPEN_END, Period, common, merged, within, without
 from elman.policy.retention import Retention
 
+_DECISIVE_KEYS = ("retention.ms", "retention.bytes", "cleanup.policy")
 LOOK_BACK_MS = 2 * DAY
 """A timeline needs the lines from this long before its period, to check its first day too."""
 
@@ -67,11 +69,12 @@ class Timeline:
     """
 
     __slots__ = (
-        "_changes", "_period", "_until_ms", "_values", "absent", "findings", "known", "looked",
-        "oldest_age_ms", "pause_ms", "spans", "unexplained",
+        "_changes", "_lines_from_ms", "_period", "_until_ms", "_values", "absent", "findings", "known",
+        "looked", "oldest_age_ms", "pause_ms", "spans", "unexplained",
     )  # fmt: skip
 
-    def __init__(self, period: Period) -> None:
+    def __init__(self, period: Period, lines_from_ms: int) -> None:
+        """Lines from before `lines_from_ms` may be missing."""
         self.spans: list[Span] = []
         self.known: list[Period] = []
         """When a node watched the topic and could read it, and the lines account for all its changes."""
@@ -83,7 +86,7 @@ class Timeline:
         self.findings: dict[Finding, list[Period]] = {}
         self.oldest_age_ms: int | None = None
         self.pause_ms = 0
-        self._period = period
+        self._period, self._lines_from_ms = period, lines_from_ms
         self._changes: list[Change] = []
         self._until_ms, self._values = 0, UNKNOWN_VALUES
         """The end of the last summary, and the values at that time."""
@@ -107,6 +110,15 @@ class Timeline:
             self.absent[-1] = self.absent[-1][0], at_ms
         elif is_new and not (self.absent or self._until_ms):
             self.absent = [(0, at_ms)]
+
+    def widen_life(self, watched: Sequence[Period]) -> None:
+        """A topic that was found after an unwatched time may have been there for all of that time."""
+
+        def last_seen_absent(found_ms: int) -> int:
+            return max((min(end, found_ms) for start, end in watched if start < found_ms), default=0)
+
+        widened = ((start, end if end == OPEN_END else last_seen_absent(end)) for start, end in self.absent)
+        self.absent = [(start, end) for start, end in widened if start < end]
 
     def add_summary(self, watch: Watch, terms: Terms, findings: Findings, oldest_age_ms: int | None) -> None:
         start, end = watch.period
@@ -147,15 +159,15 @@ class Timeline:
         for kind, periods in findings.items():
             if found := within(periods, part):
                 self.findings[kind] = merged([*self.findings.get(kind, ()), *found])
-        if not is_explained:
-            self.unexplained = merged([*self.unexplained, part])
+        unexplained = within([(0, self._lines_from_ms - watch.pause_ms)], part) if is_explained else [part]
+        self.unexplained[-1:] = merged([*self.unexplained[-1:], *unexplained])
         known = []
         for span in spans:
             for from_ms, to_ms in within([span[:2]], part):
                 self._add_span(Span(from_ms, to_ms, span.terms))
-                if is_explained and span.terms.values[0] not in (None, DEFAULT):
+                if _is_known(span.terms.values):
                     known.append((from_ms, to_ms))
-        known = without(common(known, watch.watched), findings.get(Finding.UNREAD, ()))
+        known = without(without(common(known, watch.watched), unexplained), findings.get(Finding.UNREAD, ()))
         looked = without(within(watch.looked, part), findings.get(Finding.UNDATED, ()))
         self.known[-1:] = merged([*self.known[-1:], *known])
         self.looked[-1:] = merged([*self.looked[-1:], *looked])
@@ -166,6 +178,12 @@ class Timeline:
             self.spans[-1] = last._replace(to_ms=span.to_ms)
         else:
             self.spans.append(span)
+
+
+@lru_cache(maxsize=256)
+def _is_known(values: Values) -> bool:
+    known = by_key(values)
+    return all(known.get(key, DEFAULT) != DEFAULT for key in _DECISIVE_KEYS)
 
 
 def _agree(said: Mapping[str, str | None], values: Values) -> bool:

@@ -27,6 +27,8 @@ class Cause(Enum):
     """Why a topic does not pass."""
 
     BELOW_MIN = auto()
+    CUT = auto()
+    """The audit lines alone show a cut below the minimum, in a time that is otherwise unknown."""
     SIZE_LIMIT = auto()
     REMOVED_EARLY = auto()
     OVERDUE = auto()
@@ -43,7 +45,7 @@ class Cause(Enum):
     """The history could not be read whole."""
 
 
-_BREACHES_OF_MIN = {Cause.BELOW_MIN, Cause.SIZE_LIMIT, Cause.REMOVED_EARLY}
+_BREACHES_OF_MIN = {Cause.BELOW_MIN, Cause.CUT, Cause.SIZE_LIMIT, Cause.REMOVED_EARLY}
 _BLIND = {Cause.UNWATCHED, Cause.UNEXPLAINED, Cause.UNSEEN, Cause.INCOMPLETE}
 _DOUBTS_OF_MIN = {*_BLIND, Cause.UNSIZED, Cause.COMPACTED, Cause.RECORDS_DELETED, Cause.TOPIC_DELETED}
 
@@ -77,31 +79,44 @@ def worst(verdicts: Iterable[Verdict]) -> Verdict:
 
 
 def judge(timeline: Timeline, unwatched: Sequence[Period], seen: dict[Cause, list[Period]]) -> Judgement:
-    """`seen` has the causes that the audit lines show by themselves, such as a deletion."""
-    life = _life(timeline, unwatched)
+    """`seen` has the causes that need no summary, such as a deletion."""
+    life = timeline.life
     known = common(life, timeline.known)
     unknown, unlooked = without(life, known), without(known, timeline.looked)
 
     def while_(spans: Iterable[Span], periods: Sequence[Period]) -> list[Period]:
         return common(merged(span[:2] for span in spans), periods)
 
+    def found(kind: Finding) -> list[Period]:
+        """A finding stays open while nobody watches, but says nothing of that time."""
+        return without(timeline.findings.get(kind, ()), unwatched)
+
     spans = timeline.spans
     below = [span for span in spans if _is_below(span.terms)]
-    breaches = [span for span in below if not _is_harmless(span, timeline, known)]
+    breaches = [
+        span
+        for earlier, span in zip([None, *spans], spans, strict=False)
+        if _is_below(span.terms) and not _is_harmless(earlier, span, timeline, known)
+    ]
+    unsized = merged([*unlooked, *common(known, timeline.findings.get(Finding.UNSIZED, ()))])
     causes = {
         Cause.BELOW_MIN: while_(breaches, known),
-        Cause.SIZE_LIMIT: timeline.findings.get(Finding.SIZE_LIMIT, []),
-        Cause.REMOVED_EARLY: timeline.findings.get(Finding.REMOVED_EARLY, []),
-        Cause.OVERDUE: timeline.findings.get(Finding.OVERDUE, []),
+        Cause.SIZE_LIMIT: found(Finding.SIZE_LIMIT),
+        Cause.REMOVED_EARLY: found(Finding.REMOVED_EARLY),
+        Cause.OVERDUE: found(Finding.OVERDUE),
         Cause.UNWATCHED: common(unknown, unwatched),
         Cause.UNEXPLAINED: without(common(unknown, timeline.unexplained), unwatched),
         Cause.UNSEEN: without(without(unknown, unwatched), timeline.unexplained),
         Cause.UNDATED: while_((span for span in spans if not span.terms.max.unlimited), unlooked),
-        Cause.UNSIZED: while_((span for span in spans if _has_size_limit(span.terms)), unlooked),
+        Cause.UNSIZED: while_((span for span in spans if _has_size_limit(span.terms)), unsized),
         Cause.COMPACTED: while_((span for span in spans if _has_policy(span.terms, "compact")), known),
     }
+    for cause, periods in seen.items():
+        causes[cause] = causes.get(cause) or periods
+    # Where the settings are known, they have told of a cut already.
+    causes[Cause.CUT] = [] if causes[Cause.BELOW_MIN] else without(seen.get(Cause.CUT, ()), known)
     return Judgement(
-        {cause: periods for cause, periods in (causes | seen).items() if periods},
+        {cause: periods for cause, periods in causes.items() if periods},
         below_min_ms=length(while_(below, known)),
         above_max_ms=length(while_((span for span in spans if _is_above(span.terms)), known)),
         unknown=unknown,
@@ -113,26 +128,18 @@ def retention_of(terms: Terms) -> Retention | None:
     return None if value is None or value == DEFAULT else Retention.from_kafka(value)
 
 
-def _life(timeline: Timeline, unwatched: Sequence[Period]) -> list[Period]:
-    """A topic that the first sweep after an unwatched time has found may have been there all that time."""
-    life = timeline.life
-    starts = [start for start, _ in life]
-    before = [gap for gap in unwatched if any(gap[0] < at <= gap[1] for at in starts)]
-    return merged([*life, *before])
+def _is_harmless(earlier: Span | None, span: Span, timeline: Timeline, known: Sequence[Period]) -> bool:
+    """A retention below the minimum is no breach if the first sweep ends it, and nobody has cut it.
 
-
-def _is_harmless(span: Span, timeline: Timeline, known: Sequence[Period]) -> bool:
-    """A retention below the minimum is no breach while the topic is younger than that retention.
-
-    Nor is it one when the minimum itself has just been raised, and the first sweep has lengthened it.
+    Either the topic is new, or the minimum itself has just been raised.
     """
+    if length(within(known, span[:2])) > timeline.pause_ms:
+        return False
+    if earlier and earlier.to_ms == span.from_ms and earlier.terms.values == span.terms.values:
+        return not _is_below(earlier.terms)
     retention = retention_of(span.terms)
     born_ms = max((end for _, end in timeline.absent if end <= span.to_ms), default=None)
-    if retention and born_ms is not None and span.to_ms - born_ms + timeline.pause_ms < retention.ms:
-        return True
-    earlier = next((other.terms for other in timeline.spans if other.to_ms == span.from_ms), None)
-    was_within = earlier is not None and earlier.values == span.terms.values and not _is_below(earlier)
-    return was_within and length(within(known, span[:2])) <= timeline.pause_ms
+    return bool(retention and born_ms and span.to_ms - born_ms + timeline.pause_ms < retention.ms)
 
 
 def _is_below(terms: Terms) -> bool:

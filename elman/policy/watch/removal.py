@@ -1,29 +1,30 @@
 """Notices that a record has gone before it reached the minimum age, whatever removed it.
 
 Kafka does not tell of another client's DeleteRecords. So each look notes a *witness* in each partition: the
-oldest record that it has dated, and that will still be younger than the minimum at the next look.
+oldest record that will still be younger than the minimum at the next look.
 """
 
 from array import array
 
-from elman.policy.durations import DAY, HOUR
+from elman.policy.durations import HOUR
+from elman.policy.rules import Bounds
 from elman.policy.watch.topic_log import TopicLog
 
 _FIELDS = 3
 """A witness is a partition, an offset and a stamp."""
 
 
+def witness_time(bounds: Bounds, now: int) -> int:
+    return bounds.min.cutoff_ms(now) + int(min(HOUR, bounds.min.ms / 4))
+
+
 def witnesses_of(log: TopicLog, now: int) -> bytes:
     """They are packed, since the daemon keeps them for every topic."""
     found = array("q")
-    if log.bounds:
-        min_ms = log.bounds.min.ms
-        young_since_ms = now - min_ms + min(HOUR, min_ms / 4)
-        for partition, timeline in log.partitions.items():
-            for answer in filter(None, map(timeline.since, (0, now - DAY, now - HOUR))):
-                if answer.offset < timeline.end and answer.at_ms > young_since_ms:
-                    found.extend((partition, answer.offset, int(answer.at_ms)))
-                    break
+    for partition, timeline in log.partitions.items():
+        answer = log.bounds and timeline.since(witness_time(log.bounds, now))
+        if answer and answer.offset < timeline.end:
+            found.extend((partition, answer.offset, int(answer.at_ms)))
     return found.tobytes()
 
 

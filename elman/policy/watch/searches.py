@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 from elman.policy.durations import DAY, HOUR, MINUTE, SECOND
 from elman.policy.watch.growth import rate_windows
+from elman.policy.watch.removal import witness_time
 from elman.policy.watch.settings import RELAXED
 from elman.policy.watch.timeline import FUTURE_MS, Timeline
 from elman.policy.watch.topic_log import LogConfig, TopicLog
@@ -32,6 +33,7 @@ class Search:
     """Adjusting acts at this share of a retention, so no date may be on the wrong side of it."""
     recent_ms: int | None = None
     """Adjusting wants the write rate over this span too."""
+    wants_witnesses: bool = False
 
 
 def next_searches(log: TopicLog, search: Search, *, exact: bool = False) -> dict[int, int]:
@@ -75,6 +77,8 @@ def _standard_times(log: TopicLog, config: LogConfig, timeline: Timeline, search
             yield cutoff_ms
         if config.is_size_limited:
             yield log.bounds.min.cutoff_ms(now)
+        if search.wants_witnesses:
+            yield witness_time(log.bounds, now)
 
 
 def _reaching_back(log: TopicLog, config: LogConfig, now: int) -> dict[int, int]:

@@ -38,7 +38,7 @@ function outOfBounds({ timeline, belowMinMs, aboveMaxMs }) {
 }
 
 function oldest({ oldestRecordAgeMs, lostUnread }) {
-  return oldestRecordAgeMs == null ? muted(lostUnread == null ? "unknown" : "none seen") : lasting(oldestRecordAgeMs);
+  return oldestRecordAgeMs == null ? muted(lostUnread == null ? "unknown" : "none noted") : lasting(oldestRecordAgeMs);
 }
 
 function eventLine({ atMs, untilMs, action, what, by, why }) {
