@@ -117,7 +117,10 @@ class Daemon:
         self.process.send_signal(number)
 
     def freeze(self):
+        """A process stops only once the thread that got the signal has run, which can take a while."""
         self.signal(signal.SIGSTOP)
+        stat = Path(f"/proc/{self.pid}/stat")
+        wait_until(lambda: stat.read_text().rpartition(")")[2].split()[0] == "T", what="the daemon to stop")
 
     def thaw(self):
         self.signal(signal.SIGCONT)
