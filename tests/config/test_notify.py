@@ -6,7 +6,7 @@ URL = "https://hooks.example.com/services/T0/B0/SECRET?sig=a%2Fb"
 
 
 def test_a_target_reads_alike_from_ini_yaml_a_file_and_the_environment(site):
-    site.write("hook.url", f"\ufeff{URL}\r\n")
+    site.write("hook.url", f"\ufeff{URL}\r\n  \r\n")
     configs = [
         site.load(f"[notify:Ops]\nurl={URL}   ; or url_file=\nformat=slack\non=hold, lost"),
         site.load("[notify:ops]\nurl_file=hook.url\nformat=Slack\non=hold,lost"),

@@ -65,12 +65,12 @@ class Locator:
         return path
 
     def secret(self, section: str, key: str, path: Path | None) -> str | None:
-        """Read the single line of a file that `file` has found."""
+        """Read the single line of a file that `file` has found. Blank lines do not count."""
         if path is None or not self.merged.valid(section, key):
             return None
         try:
-            text = read_text(path).strip("\n")
-            if not text.strip():
+            text = "\n".join(line for line in read_text(path).split("\n") if line.strip())
+            if not text:
                 raise Unreadable("the file is empty")
             if "\n" in text or UNDECODED in text:
                 raise Unreadable("the file must hold the secret alone, as one line of UTF-8")
