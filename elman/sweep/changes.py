@@ -83,7 +83,7 @@ class ChangeRecorder:
             await self._write_changed({topic: changed[topic] for topic in batch})
 
     def store_silently(self, topics: Collection[str]) -> None:
-        for topic in self._silent.intersection(topics):
+        for topic in sorted(self._silent.intersection(topics)):
             self._workspace.topic_states.note(topic, *self._events(topic))
             self._silent.discard(topic)
 
