@@ -1,6 +1,7 @@
 """One line of the audit log. docs/audit.md describes the format."""
 
 import json
+import re
 import uuid
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
@@ -155,3 +156,8 @@ def _optional_object(value: Mapping[str, Any] | None) -> dict[str, Any] | None:
 
 def _settings(values: Mapping[str, object] | None) -> dict[str, str | None]:
     return {key: optional_text(value) for key, value in (values or {}).items()}
+
+
+def is_number(value: str) -> bool:
+    """Whether a value in a line's `before` or `after` is a whole number, of at most a long's 19 digits."""
+    return re.fullmatch(r"-?[0-9]{1,19}", value) is not None

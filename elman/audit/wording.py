@@ -1,9 +1,8 @@
 """Formats audit records for people, in the process log and in `elman audit list`."""
 
-import re
 from functools import lru_cache
 
-from elman.audit.record import AuditRecord, Outcome
+from elman.audit.record import AuditRecord, Outcome, is_number
 from elman.policy.actions import Action
 from elman.policy.decide import Reason
 from elman.policy.durations import format_duration
@@ -31,7 +30,7 @@ _CAUSES: dict[str | None, str] = {
 def format_value(key: str, value: str | None) -> str:
     if value is None:
         return "default"
-    if key == "retention.ms" and re.fullmatch(r"-?[0-9]{1,19}", value):
+    if key == "retention.ms" and is_number(value):
         return str(Retention.from_kafka(value))
     if key.endswith(".ms") and value.isascii() and value.isdecimal() and len(value) <= MAX_DURATION_DIGITS:
         return format_duration(int(value))

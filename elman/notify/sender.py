@@ -10,7 +10,6 @@ from dataclasses import replace
 from elman import timings
 from elman.audit.reading.filter import AuditFilter
 from elman.audit.reading.follow import RecentIds
-from elman.audit.record import AuditRecord
 from elman.audit.tail import FileCursor, end_of
 from elman.clock import now_ms
 from elman.cluster.errors import Denied, KafkaError
@@ -146,10 +145,8 @@ class TargetSender:
             before = digest.count
             async for lines, reached in feed.lines(progress):
                 progress, wanted = reached, AuditFilter(since_ms=reached.since_ms, actions=self.target.on)
-                records = filter(None, map(AuditRecord.from_line, filter(wanted.may_pass, lines)))
-                digest.add(
-                    seen.first_copies(r for r in records if r.is_about(cluster_id) and wanted.passes(r))
-                )
+                selected = wanted.select(filter(wanted.may_pass, lines), cluster_id)
+                digest.add(seen.first_copies(record for record, _ in selected))
             if digest.count == before or time.monotonic() > deadline:
                 return digest, progress
             await asyncio.sleep(timings.NOTIFY_QUIET_S)

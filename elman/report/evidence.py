@@ -1,12 +1,11 @@
 """Takes in the audit history, line by line, and keeps of it what a report on one period needs."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from elman.audit.reading.filter import AuditFilter
-from elman.audit.record import AuditRecord, Outcome
+from elman.audit.record import AuditRecord, Outcome, is_number
 from elman.policy.actions import CONFIG_ACTIONS, EXEMPTION_ACTIONS, OTHERS_ACTIONS, Action
 from elman.policy.decide import Reason
 from elman.policy.recorded import KEPT_KEYS, STOCK_DEFAULTS
@@ -172,6 +171,6 @@ def _has_happened(line: AuditRecord) -> bool:
 def _kept(values: Mapping[str, str | None]) -> dict[str, str | None]:
     """Anyone who may write to `_elman.audit` can add a line, so a retention that is no number is unknown."""
     kept = {key: value for key, value in values.items() if key in KEPT_KEYS}
-    if not re.fullmatch(r"-?[0-9]{1,19}", kept.get("retention.ms") or "0"):
+    if not is_number(kept.get("retention.ms") or "0"):
         kept["retention.ms"] = None
     return kept

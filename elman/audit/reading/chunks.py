@@ -2,7 +2,7 @@
 
 import asyncio
 import sys
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
 from dataclasses import dataclass
 from typing import IO
 
@@ -36,6 +36,13 @@ def file_chunk(file: IO[bytes], start: int, end: int, max_bytes: int = sys.maxsi
     if data and not data.endswith(b"\n"):
         data += file.readline(end - start - len(data))
     return Chunk(start, start + len(data), data.removesuffix(b"\n").split(b"\n"))
+
+
+def file_chunks(file: IO[bytes], start: int, end: int, max_bytes: int) -> Iterator[Chunk]:
+    """One chunk after another, up to `end`, or to the end of the file if that comes first."""
+    while start < end and (chunk := file_chunk(file, start, end, max_bytes)).end > start:
+        yield chunk
+        start = chunk.end
 
 
 async def topic_chunks(

@@ -1,6 +1,7 @@
 """Which audit lines a reader wants."""
 
 import re
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -44,6 +45,13 @@ class AuditFilter:
             and (self.summaries or record.action != Action.SUMMARY)
             and self.takes(record.topic or "", record.tenant, is_exemption=record.action in EXEMPTION_ACTIONS)
         )
+
+    def select(self, lines: Iterable[bytes], cluster_id: str | None) -> Iterator[tuple[AuditRecord, int]]:
+        """The readable lines that are about this cluster and pass, each parsed and with its size in bytes."""
+        for line in lines:
+            record = AuditRecord.from_line(line)
+            if record and record.is_about(cluster_id) and self.passes(record):
+                yield record, len(line)
 
     def overlaps(self, oldest_ms: int, newest_ms: int) -> bool:
         """Whether a line from this stretch of time may pass."""

@@ -86,5 +86,4 @@ class Follower:
                 yield chunk.lines
 
     def _wanted(self, lines: list[bytes]) -> list[AuditRecord]:
-        records = filter(None, map(AuditRecord.from_line, lines))
-        return [one for one in records if one.is_about(self._cluster_id) and self._history.wanted.passes(one)]
+        return [record for record, _ in self._history.wanted.select(lines, self._cluster_id)]

@@ -15,7 +15,7 @@ from functools import partial
 from typing import IO
 
 from elman.audit.file import AuditFile
-from elman.audit.reading.chunks import Chunk, file_chunk, topic_chunks, topic_range
+from elman.audit.reading.chunks import Chunk, file_chunk, file_chunks, topic_chunks, topic_range
 from elman.audit.reading.filter import AuditFilter
 from elman.audit.record import AuditRecord
 from elman.audit.tail import FileCursor, line_start
@@ -105,10 +105,9 @@ class History:
             self.error = error
 
     def _survey_file(self, file: IO[bytes]) -> None:
-        start, size = 0, file.seek(0, os.SEEK_END)
-        while start < size and (chunk := file_chunk(file, start, size, STRETCH_BYTES)).end > start:
-            self._survey(chunk, partial(_load_from_file, file, start, chunk.end))
-            start = chunk.end
+        size = file.seek(0, os.SEEK_END)
+        for chunk in file_chunks(file, 0, size, STRETCH_BYTES):
+            self._survey(chunk, partial(_load_from_file, file, chunk.start, chunk.end))
         if whole := line_start(file, size):
             self.file_end = FileCursor.at(file, whole)
 

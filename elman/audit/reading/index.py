@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from typing import IO
 
 from elman.audit.file import AuditFile
-from elman.audit.reading.chunks import PAGE_RECORDS, Chunk, file_chunk, topic_chunks, topic_range
+from elman.audit.reading.chunks import PAGE_RECORDS, Chunk, file_chunks, topic_chunks, topic_range
 from elman.audit.reading.filter import AuditFilter
 from elman.audit.record import AuditRecord
 from elman.audit.tail import line_start
@@ -142,11 +142,7 @@ class FileIndex(Index):
         """It begins with the line that holds `start`, and finds nothing if rotation has deleted the file."""
 
         def read(file: IO[bytes]) -> list[Chunk]:
-            chunks, position = [], line_start(file, start)
-            while position < end and (chunk := file_chunk(file, position, end, BLOCK_BYTES)).end > position:
-                chunks.append(chunk)
-                position = chunk.end
-            return chunks
+            return list(file_chunks(file, line_start(file, start), end, BLOCK_BYTES))
 
         return await off_loop(lambda: self._with_file(read))
 

@@ -99,12 +99,10 @@ class PageSearch:
         request, by_id = self._request, {record.id: (record, size) for record, size in self._best}
         # What was dropped from a full page is later than its last line, so no such line may come in.
         last = request.sort_key(self._best[-1][0]) if self._is_full else None
-        for line in filter(request.wanted.may_pass, lines):
-            record = AuditRecord.from_line(line)
-            if record and record.is_about(self._cluster_id) and request.wanted.passes(record):
-                key = request.sort_key(record)
-                if (self._after is None or key > self._after) and (last is None or key < last):
-                    by_id.setdefault(record.id, (record, len(line)))
+        for record, size in request.wanted.select(filter(request.wanted.may_pass, lines), self._cluster_id):
+            key = request.sort_key(record)
+            if (self._after is None or key > self._after) and (last is None or key < last):
+                by_id.setdefault(record.id, (record, size))
         self._best, total = [], 0
         for record, size in sorted(by_id.values(), key=lambda found: request.sort_key(found[0])):
             self._best.append((record, size))

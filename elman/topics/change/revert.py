@@ -1,11 +1,10 @@
 """Undoing an audited change of a topic's config."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from elman.audit.reading.filter import AuditFilter
-from elman.audit.record import AuditRecord, Outcome
+from elman.audit.record import AuditRecord, Outcome, is_number
 from elman.audit.wording import format_value
 from elman.clock import now_ms
 from elman.cluster.errors import KafkaError
@@ -137,7 +136,7 @@ def _is_well_formed(record: AuditRecord) -> bool:
     """The line cannot be trusted, because anyone who may write to `_elman.audit` can add to the history."""
     keys = ("retention.ms", "retention.bytes")
     limits = [values.get(key) for values in (record.before, record.after) for key in keys]
-    numeric = all(limit is None or re.fullmatch(r"-?[0-9]{1,19}", limit) for limit in limits)
+    numeric = all(limit is None or is_number(limit) for limit in limits)
     is_whole = record.after.keys() <= record.before.keys() and "after" not in (record.omitted or {})
     return bool(record.topic and record.after and is_whole and numeric)
 
