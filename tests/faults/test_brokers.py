@@ -58,8 +58,9 @@ def test_losing_the_group_coordinator_among_three_brokers_cuts_nothing_unread(cl
     witness.set_retention([unread, offline, plain], 30 * DAY, wait=False)
     witness.set_retention(short, HOUR, wait=False)
     wait_until(lambda: len(changes(elman)) == 2, timeout=120)
-    wait_until(lambda: daemon.metric("elman_held_topics", hold="unread") == 1, timeout=90)
-    assert daemon.metric("elman_held_topics", hold="impact_unknown") == 1
+    # A broker describes one topic after another, so two sweeps may each see a part of the one change.
+    for hold in ("unread", "impact_unknown"):
+        wait_until(lambda hold=hold: daemon.metric("elman_held_topics", hold=hold) == 1, timeout=90)
     assert witness.retentions([unread, offline]) == {unread: 30 * DAY, offline: 30 * DAY}
     if hurt == "kill":
         assert "LEADER_NOT_AVAILABLE" in by_topic(elman("plan", "--json", expect=0))[offline]["notes"][0]
