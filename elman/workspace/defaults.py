@@ -45,9 +45,10 @@ class BrokerDefaults:
         settings = convert(configs, setting_of)
         if not exact and len(cluster.brokers) == 1 and len(self.by_broker) <= 1:
             return settings
-        samples = samples_of(configs, SWEEP_KEYS)
-        await self.learn(cluster, samples_of(configs, KEPT_KEYS))
-        if exact or not self._brokers_agree(cluster, configs, samples):
+        samples = samples_of(configs, KEPT_KEYS)
+        await self.learn(cluster, samples)
+        deciding = {key: topics for key, topics in samples.items() if key in SWEEP_KEYS}
+        if exact or not self._brokers_agree(cluster, configs, deciding):
             settings |= await self._settings_on_replicas(configs)
         return settings
 
