@@ -31,8 +31,7 @@ def as_html(report: RetentionReport) -> str:
 
 
 def _body(report: RetentionReport) -> Iterator[str]:
-    whose = f"tenant {report.tenant}" if report.tenant else "all tenants"
-    yield f"<h1>Retention of {_text(whose)}</h1>"
+    yield f"<h1>{_text(wording.heading(report))}</h1>"
     about = (
         f"{format_time(report.from_ms)} to {format_time(report.to_ms)}. Kafka cluster "
         f"{report.cluster_id or 'not known'}. Made by elman {VERSION} at {format_time(report.made_at_ms)}."

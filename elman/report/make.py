@@ -12,7 +12,7 @@ from elman.policy.actions import Action
 from elman.policy.durations import DAY
 from elman.policy.recorded import to_stored
 from elman.policy.report.day import Day
-from elman.policy.report.periods import Period, common, length, within
+from elman.policy.report.periods import Period, length, within
 from elman.policy.report.timeline import Span
 from elman.policy.report.verdict import Cause, Verdict, judge, retention_of, worst
 from elman.policy.rules import tenant_of
@@ -159,12 +159,11 @@ def _item(evidence: Evidence, topic: str, unwatched: list[Period], is_complete: 
     if (earlier := evidence.in_force_before.get(topic)) and _was_in_force(earlier, timeline.spans):
         events.add_line(earlier)
     lists = events.lists | {"exemptions": evidence.exemptions.covering(topic)}
-    known = common(timeline.life, timeline.known)
     # A span begins and ends at a time that is known. It may lead across a time in which no node watched.
     spans = [
         span._replace(from_ms=parts[0][0], to_ms=parts[-1][1])
         for span in timeline.spans
-        if (parts := within(known, span[:2]))
+        if (parts := within(judgement.known, span[:2]))
     ]
     omitted = events.omitted + Counter(
         exemptions=len(lists["exemptions"]) - MAX_EVENTS, timeline=len(spans) - MAX_EVENTS

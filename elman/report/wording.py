@@ -63,9 +63,12 @@ _EVENTS: dict[str, str] = {
 }
 
 
+def heading(report: RetentionReport) -> str:
+    return f"Retention of tenant {report.tenant}" if report.tenant else "Retention of all tenants"
+
+
 def title(report: RetentionReport) -> str:
-    whose = f"tenant {report.tenant}" if report.tenant else "all tenants"
-    return f"Retention of {whose}, {format_time(report.from_ms)} to {format_time(report.to_ms)}"
+    return f"{heading(report)}, {format_time(report.from_ms)} to {format_time(report.to_ms)}"
 
 
 def headline(tally: Mapping[Verdict, int], unwatched_ms: int, period: Period) -> str:

@@ -56,6 +56,7 @@ class Judgement:
     """Each with the periods that it concerns."""
     below_min_ms: int
     above_max_ms: int
+    known: list[Period]
     unknown: list[Period]
     """When the topic may have existed, and its settings are not known."""
 
@@ -119,6 +120,7 @@ def judge(timeline: Timeline, unwatched: Sequence[Period], seen: dict[Cause, lis
         {cause: periods for cause, periods in causes.items() if periods},
         below_min_ms=length(while_(below, known)),
         above_max_ms=length(while_((span for span in spans if _is_above(span.terms)), known)),
+        known=known,
         unknown=unknown,
     )
 
