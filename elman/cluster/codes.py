@@ -119,13 +119,16 @@ def broker_error(code: int, subject: str, operation: str = "", detail: str | Non
         resource = "the cluster" if code == ErrorCode.CLUSTER_AUTHORIZATION_FAILED else one_line(subject)
         return Denied(name, f"{name}: grant this principal the ACL {operation} on {resource}", code=code)
     remedy = known.remedy if known else f"look up Kafka's error {code}"
+    only_reads = operation.startswith("Describe")
+    if only_reads and code == ErrorCode.REQUEST_TIMED_OUT:
+        remedy = "the broker gave up waiting; try again"
     quoted = f" ({one_line(detail)})" if detail and detail.strip() else ""
     return _ERROR_TYPES.get(code, KafkaError)(
         name,
         f"{name} for {one_line(subject)}{quoted}: {remedy}",
         code=code,
         temporary=known is not None and known.temporary,
-        sent=code in _MAY_HAVE_LANDED,
+        sent=code in _MAY_HAVE_LANDED and not only_reads,
     )
 
 

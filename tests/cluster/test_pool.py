@@ -77,6 +77,20 @@ async def test_a_garbled_reply_leaves_a_write_in_doubt_and_fails_a_read(connect,
         await admin.describe_configs([topic], KEYS)
 
 
+@pytest.mark.parametrize("times", [2, None])
+async def test_a_search_that_times_out_at_once_is_asked_again(connect, kafka, tenant, times):
+    admin, topic = connect(kafka.proxy.bootstrap), kafka.witness.create_topic(tenant)
+    kafka.witness.produce(topic, ages=[0])
+    timed_out = struct.pack(">hqq", 7, -1, -1)
+    kafka.proxy.rewrite(Api.LIST_OFFSETS, lambda reply: reply[: -len(timed_out)] + timed_out, times=times)
+    found = (await admin.search_by_time({topic: {0: 0}}))[topic]
+    if times:
+        assert (found[0].offset, admin.requests["ListOffsets"]) == (0, 3)
+    else:
+        assert str(found).endswith("the broker gave up waiting; try again")
+        assert (found.temporary, found.sent) == (True, False)
+
+
 async def test_a_write_that_the_broker_holds_does_not_hold_reads(connect, kafka, tenant):
     admin, topic = connect(kafka.proxy.bootstrap), kafka.witness.create_topic(tenant)
     held = kafka.proxy.delay(Api.PRODUCE, release := threading.Event())

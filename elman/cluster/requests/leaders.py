@@ -176,6 +176,9 @@ class Leaders:
             return error.code == ErrorCode.LEADER_NOT_AVAILABLE
         if isinstance(error, Unreachable | NoSuchPartition):
             return retry == 0  # The layout may have been out of date.
+        if error.code == ErrorCode.REQUEST_TIMED_OUT:
+            # Kafka 4 answers so at once if a search of the remote store ends just as the broker checks on it.
+            return not error.sent
         # A partition that has no leader while a replica's broker is down will not get one soon.
         offline = (
             partition.leader is None and not self.pool.brokers.keys() >= set(partition.replicas)
