@@ -184,6 +184,10 @@ def _tidy_shared_clusters(request):
     for name, cluster in _shared_clusters.items():
         if name in request.fixturenames:
             cluster.tidy()
+            if f"clean_{name}" in request.fixturenames:
+                # Such a test may leave an exemption, say of `*.a`, that would cover the next tests' topics.
+                own = [topic for topic in cluster.witness.topics() if topic.startswith("_elman.")]
+                cluster.witness.delete_topics(*own)
 
 
 @pytest.fixture
