@@ -2,8 +2,10 @@
 
 import asyncio
 import logging
+import threading
 import time
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator, Sequence
+from concurrent.futures import Future
 from itertools import islice
 from typing import Any, Generic, TypeVar
 
@@ -136,6 +138,24 @@ async def off_loop(work: Callable[[], T]) -> T:
     except asyncio.CancelledError:
         await asyncio.gather(future, return_exceptions=True)
         raise
+
+
+def in_own_thread(work: Callable[[], T], name: str) -> Future[T]:
+    """Start work that waits for another host.
+
+    If that hangs, it must not use up the threads that write the audit log, or delay a stop.
+    """
+    done: Future[T] = Future()
+    done.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            done.set_result(work())
+        except Exception as error:
+            done.set_exception(error)
+
+    threading.Thread(target=run, name=name, daemon=True).start()
+    return done
 
 
 async def forever(work: Callable[[], Awaitable[None]]) -> None:

@@ -1,6 +1,8 @@
-"""Small pieces of messages: text that is safe for a terminal or a log line, counts, and short lists."""
+"""Small pieces of text: what is safe for a terminal or a log line, counts, short lists, and web addresses."""
 
+import re
 from collections.abc import Mapping
+from urllib.parse import urlsplit
 
 
 def printable(text: str) -> str:
@@ -24,3 +26,13 @@ def some_of(names: list[str], max_names: int = 3) -> str:
 def format_counts(counts: Mapping[str, int]) -> str:
     """`10 ok, 2 held`. Zeros are left out."""
     return ", ".join(f"{number:,} {label}" for label, number in counts.items() if number)
+
+
+def is_web_address(url: str) -> bool:
+    """Whether the text is one http or https URL, in a form that can be sent as it is."""
+    try:
+        parts = urlsplit(url)
+        has_address = bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False
+    return parts.scheme in ("http", "https") and has_address and bool(re.fullmatch(r"[!-~]+", url))

@@ -4,9 +4,6 @@ import asyncio
 import logging
 import os
 import re
-import threading
-from collections.abc import Callable
-from concurrent.futures import Future
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from functools import partial
@@ -24,6 +21,7 @@ from elman.config.model import NotifyTarget
 from elman.notify import formats
 from elman.notify.message import Message
 from elman.policy.durations import SECOND, format_roughly
+from elman.tasks import in_own_thread
 from elman.version import VERSION
 
 MAX_RETRY_AFTER_S = 3600.0
@@ -50,29 +48,13 @@ async def deliver(target: NotifyTarget, message: Message, cluster_id: str | None
         send = partial(_post, target.url, body, timeout_s)
     try:
         async with asyncio.timeout(timeout_s):
-            await _in_own_thread(send)
+            await asyncio.wrap_future(in_own_thread(send, "notify"))
     except TimeoutError:
         raise DeliveryFailed(f"it did not answer within {format_roughly(int(timeout_s * SECOND))}") from None
     except DeliveryFailed:
         raise
     except Exception as error:
         raise DeliveryFailed(_cause_of(error)) from None
-
-
-def _in_own_thread(work: Callable[[], None]) -> "asyncio.Future[None]":
-    """A hanging name lookup must not use up the threads that write the audit log, or delay a stop."""
-    done: Future[None] = Future()
-    done.set_running_or_notify_cancel()
-
-    def run() -> None:
-        try:
-            work()
-            done.set_result(None)
-        except Exception as error:
-            done.set_exception(error)
-
-    threading.Thread(target=run, name="notify", daemon=True).start()
-    return asyncio.wrap_future(done)
 
 
 def _post(url: str, body: dict[str, Any], timeout_s: float) -> None:

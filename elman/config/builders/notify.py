@@ -1,12 +1,11 @@
 """Reads the targets of notifications. A URL is a secret, so no error quotes any part of it."""
 
-import re
 from importlib.util import find_spec
-from urllib.parse import urlsplit
 
 from elman.config.builders.locate import Locator
 from elman.config.builders.validate import Validated
 from elman.config.model import NotifySection, NotifyTarget
+from elman.text import is_web_address
 
 NO_APPRISE = "format=apprise needs that library; install it with: pip install 'elman[apprise]'"
 
@@ -30,16 +29,7 @@ def _read_target(section: str, written: NotifySection, locator: Locator) -> Noti
     if written.format == "apprise":
         if find_spec("apprise") is None:  # Retention is kept all the same, so this is no error.
             merged.problems.warn(merged.origin(section, "format"), NO_APPRISE)
-    elif merged.valid(section, "format") and not _is_webhook(url):
+    elif merged.valid(section, "format") and not is_web_address(url):
         cause = "expected one URL that begins with https:// or http://; other services need format=apprise"
         merged.refuse(section, key, cause)
     return NotifyTarget(name, url, written.format, written.on)
-
-
-def _is_webhook(url: str) -> bool:
-    try:
-        parts = urlsplit(url)
-        has_address = bool(parts.hostname) and parts.port != 0
-    except ValueError:
-        return False
-    return parts.scheme in ("http", "https") and has_address and bool(re.fullmatch(r"[!-~]+", url))
