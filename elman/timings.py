@@ -3,6 +3,13 @@
 Read them as `timings.NAME` when they are needed, and never copy one at import, so that tests can scale them.
 """
 
+# Logging in
+
+CREDENTIALS_TIMEOUT_S = 10.0
+"""How long a connection waits for its ticket or token."""
+TOKEN_TIMEOUT_S = 5.0
+RENEW_TOKEN_AGAIN_S = 30.0
+
 # Kafka's connections
 
 HEDGE_AFTER_S = 2.0
