@@ -26,6 +26,7 @@ class Reason(StrEnum):
     LAGGING_CONSUMER = "lagging_consumer"
     DISK_PRESSURE = "disk_pressure"
     RESTORED = "restored"
+    NO_CLEANUP = "no_cleanup"
 
 
 CORRECTION_REASONS = (Reason.BELOW_MIN, Reason.ABOVE_MAX, Reason.NEW_TOPIC, Reason.SEGMENT_ABOVE_MAX)
@@ -46,6 +47,8 @@ class Setting:
     """`cleanup.policy` includes `delete`. Without it Kafka ignores the retention."""
     shortest: Retention | None = None
     """The shortest of those defaults. It is None if all replicas have the same retention."""
+    cleans: bool = True
+    """It is False for an empty `cleanup.policy`, with which Kafka neither deletes nor compacts."""
 
     @property
     def least(self) -> Retention:
@@ -86,7 +89,7 @@ def decide(
     if exempt:
         return Decision(Reason.EXEMPT)
     if not setting.deletes:
-        return Decision(Reason.COMPACTED)
+        return Decision(Reason.COMPACTED if setting.cleans else Reason.NO_CLEANUP)
     reset = reset_to if bounds.optimal and reset_to and reset_to in bounds else bounds.optimal
     if setting.retention > bounds.max:
         return Decision(Reason.ABOVE_MAX, reset or bounds.max)

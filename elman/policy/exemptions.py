@@ -1,7 +1,7 @@
 """Exemptions: topics that elman leaves alone for a while, because an admin asked it to."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
@@ -37,6 +37,12 @@ class KnownExemptions:
     unreadable: tuple[UnreadableExemption, ...] = ()
     read_error: Unknown | None = None
     """Set if the state topic could not be read to its end, so that an exemption may be missing."""
+
+    def without(self, ids: Container[str]) -> "KnownExemptions":
+        active = tuple(one for one in self.active if one.id not in ids)
+        return KnownExemptions(
+            active, tuple(one for one in self.unreadable if one.id not in ids), self.read_error
+        )
 
 
 def covering(exemptions: Iterable[Exemption], topic: str) -> Exemption | None:

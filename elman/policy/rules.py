@@ -1,6 +1,7 @@
 """Which topics elman manages, by their lane or by a rule, and within which bounds."""
 
 import math
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -47,6 +48,8 @@ class Rule:
     extend_max: Retention | None = None
     """The rule's own ceiling for `[extend]`."""
     segment_max_ms: float = math.inf
+    tenants: tuple[str, ...] = ()
+    """They narrow the patterns. Without patterns, the rule takes these tenants' lane topics."""
 
 
 DEFAULT_BOUNDS = Bounds(Retention(DAY), Retention(3 * DAY), Retention(7 * DAY))
@@ -77,10 +80,22 @@ class Policy:
         if is_internal(topic) or first_match(self.exclude, topic):
             return None
         for rule in self.rules:
-            if first_match(rule.patterns, topic):
+            if self.matches(rule, topic):
                 return rule
-        parts = parse_lane_topic(topic)
-        return self.default if parts and parts.lane in self.lanes else None
+        return self.default if _is_in_lanes(topic, self.lanes) else None
+
+    def matches(self, rule: Rule, topic: str) -> bool:
+        """Whether the rule names the topic. An earlier rule or `exclude` may still take it."""
+        if rule.tenants and tenant_of(topic) not in rule.tenants:
+            return False
+        if rule.patterns:
+            return first_match(rule.patterns, topic) is not None
+        return _is_in_lanes(topic, self.tenant_lanes)
+
+    @property
+    def tenant_lanes(self) -> tuple[str, ...]:
+        """The lanes that a rule with `tenants` alone takes. It never reaches into one that is left out."""
+        return self.lanes or LANES
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,9 +116,26 @@ def parse_lane_topic(topic: str) -> LaneTopic | None:
     return None
 
 
-def tenant_of(topic: str) -> str | None:
+def _is_in_lanes(topic: str, lanes: Sequence[str]) -> bool:
     parts = parse_lane_topic(topic)
-    return parts.tenant if parts else None
+    return parts is not None and parts.lane in lanes
+
+
+def is_others_by_stream(topic: str) -> bool:
+    """Whether it is named `others.<tenant>.<stream>`. Such a topic has a tenant, but is in no lane."""
+    lane, *rest = topic.split(".", 2)
+    return lane == "others" and len(rest) == 2 and all(rest)
+
+
+def tenant_of(topic: str) -> str | None:
+    return topic.split(".", 2)[1] if parse_lane_topic(topic) or is_others_by_stream(topic) else None
+
+
+def checked_tenant(text: str) -> str:
+    """Raises ValueError."""
+    if not re.fullmatch(r"[A-Za-z0-9_-]{1,249}", text):
+        raise ValueError(f"{text!r} is no tenant's name, such as acme in events.acme.firewall")
+    return text
 
 
 def lane_topics(tenant: str, stream: str) -> tuple[str, str, str]:
@@ -129,10 +161,16 @@ def is_pattern(text: str) -> bool:
 
 
 class Selection:
-    """The topics that are asked about: all, or those that names and patterns stand for."""
+    """The topics that are asked about: all, or those that names and patterns stand for.
 
-    def __init__(self, patterns: Sequence[str]) -> None:
+    With `tenants`, only those tenants' topics are among them.
+    """
+
+    def __init__(self, patterns: Sequence[str], tenants: Sequence[str] = ()) -> None:
         self._names, self._globs = set(patterns), list(filter(is_pattern, patterns))
+        self._tenants = set(tenants)
 
     def __contains__(self, topic: str) -> bool:
+        if self._tenants and tenant_of(topic) not in self._tenants:
+            return False
         return not self._names or topic in self._names or first_match(self._globs, topic) is not None

@@ -114,6 +114,7 @@ def _encode_policy(policy: Policy) -> Entry:
             "minMs": rule.bounds.min.to_kafka(),
             "maxMs": rule.bounds.max.to_kafka(),
         }
+        | ({"tenants": list(rule.tenants)} if rule.tenants else {})
         for rule in (policy.default, *policy.rules)
     ]
     return {"rules": rules, "lanes": sorted(policy.lanes), "exclude": sorted(policy.exclude)}
@@ -121,4 +122,5 @@ def _encode_policy(policy: Policy) -> Entry:
 
 def _decode_rule(fields: Entry) -> Rule:
     bounds = Bounds(Retention.from_kafka(fields["minMs"]), None, Retention.from_kafka(fields["maxMs"]))
-    return Rule(str(fields["name"]), bounds, tuple(map(str, fields["topics"])))
+    patterns, tenants = tuple(map(str, fields["topics"])), tuple(map(str, fields.get("tenants", ())))
+    return Rule(str(fields["name"]), bounds, patterns, tenants=tenants)

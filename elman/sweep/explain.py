@@ -10,7 +10,14 @@ from elman.cluster.errors import KafkaError
 from elman.policy.durations import format_duration
 from elman.policy.events import TopicSeen, next_state
 from elman.policy.retention import Retention
-from elman.policy.rules import Policy, first_match, is_internal, parse_lane_topic
+from elman.policy.rules import (
+    Policy,
+    first_match,
+    is_internal,
+    is_others_by_stream,
+    parse_lane_topic,
+    tenant_of,
+)
 from elman.shapes import BoundsJson
 from elman.sweep.report import TopicResult
 from elman.sweep.request import SweepRequest
@@ -80,8 +87,11 @@ def why_managed(policy: Policy, topic: str) -> str:
     if pattern := first_match(policy.exclude, topic):
         return f"exclude has {pattern}"
     for rule in policy.rules:
-        if pattern := first_match(rule.patterns, topic):
-            return f"the first rule that matches, by {pattern}"
+        if policy.matches(rule, topic):
+            by = first_match(rule.patterns, topic), f"tenant {tenant_of(topic)}" if rule.tenants else None
+            return f"the first rule that matches, by {' and '.join(filter(None, by))}"
+    if is_others_by_stream(topic):
+        return "the others lane is others.<tenant> alone, and no rule matches it; topics=others.*.* would"
     if (parts := parse_lane_topic(topic)) is None:
         return "it is not named like an event lane topic, and no rule matches it"
     if parts.lane not in policy.lanes:

@@ -221,6 +221,9 @@ def _why_overdue(
     """Its headline is the cause. Each command that can lose records shows the loss and asks first."""
     config, maximum = found.config, found.bounds.max
     delete = f"elman topic records delete {topic} --older-than {maximum}"
+    if not (config.deletes or config.compacts):
+        command = f"elman topic config set {topic} --config cleanup.policy=delete"
+        return Words("its cleanup.policy is empty, so Kafka keeps every record", "If they may go", command)
     if not config.deletes:
         command = f"elman topic config set {topic} --config cleanup.policy=compact,delete"
         return Words("compaction keeps the last record of each key for ever", "If old keys may go", command)

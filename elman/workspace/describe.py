@@ -91,7 +91,7 @@ def setting_of_replicas(configs: Sequence[TopicConfig]) -> Setting | KafkaError:
 def _setting(retention: str, inherited: bool, cleanup: str) -> Setting:
     """The cache makes equal settings one object, so that a sweep can mostly compare them with `is`."""
     deletes = has_cleanup_policy(cleanup, "delete")
-    return Setting(Retention.from_kafka(retention), inherited, deletes)
+    return Setting(Retention.from_kafka(retention), inherited, deletes, cleans=bool(cleanup.strip()))
 
 
 def limits_of(config: TopicConfig | KafkaError) -> StorageLimits:

@@ -23,6 +23,7 @@ _REASONS = {
     None: "within bounds, so it is left",
     Reason.EXEMPT: "under an exemption",
     Reason.COMPACTED: "cleanup.policy has no delete, so Kafka ignores retention.ms",
+    Reason.NO_CLEANUP: "cleanup.policy is empty, so Kafka ignores retention.ms and keeps every record",
     Reason.BELOW_MIN: "below the minimum",
     Reason.ABOVE_MAX: "above the maximum",
     Reason.NEW_TOPIC: "new: it inherits its retention, and has no record that optimal would expire",
@@ -68,7 +69,7 @@ def explain(topic: str, as_json: bool) -> None:
 def _facts(explanation: explaining.Explanation, result: TopicResult) -> Iterator[tuple[str, Cell]]:
     origins, bounds = explanation.origins or {}, result.rule.bounds
     yield "Topic", result.topic
-    origin = origins.get("topics") or origins.get("lanes")
+    origin = origins.get("topics") or origins.get("tenants") or origins.get("lanes")
     rule = f"{result.rule.name}: {explanation.why}"
     yield "Rule", rule if origin == DEFAULT else f"{rule} ({origin})"
     for name, value in (("min", bounds.min), ("optimal", bounds.optimal), ("max", bounds.max)):

@@ -67,7 +67,7 @@ class AdjustmentJson(Shape):
                 plan.adjustment,
                 context,
                 is_exempt=plan.exemption is not None,
-                deletes=plan.reason is not Reason.COMPACTED,
+                deletes=plan.reason not in (Reason.COMPACTED, Reason.NO_CLEANUP),
                 hold=plan.hold,
             )
         if plan.step and plan.step.after:

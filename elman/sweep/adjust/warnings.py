@@ -28,7 +28,7 @@ _SPARED = {
     Spared.OVERRULED: ("of topics whose shrink someone took back", "cut those by hand"),
     Spared.REFUSED: ("of topics whose cut Kafka refuses", "see why (elman plan)"),
     Spared.TIERED: ("of tiered topics", "lower local.retention.ms"),
-    Spared.COMPACTED: ("of compacted topics", None),
+    Spared.COMPACTED: ("of topics that are compacted or never cleaned", None),
     Spared.UNMEASURED: ("of topics that could not be measured or dated", "see why (elman risks)"),
     Spared.UNMANAGED: ("of topics that elman does not manage", "cut those by hand (elman usage --by topic)"),
     Spared.OTHER_FILES: ("in no topic's log", "look for other files on the volume"),

@@ -89,9 +89,12 @@ def only_compacts(topic: str, config: TopicConfig | KafkaError) -> Conflict | No
     setting = setting_of(config)
     if not isinstance(setting, Setting) or setting.deletes:
         return None
+    state, wanted = (
+        ("is compacted", "compact,delete") if setting.cleans else ("has an empty cleanup.policy", "delete")
+    )
     return Conflict(
-        f"POLICY_VIOLATION: {topic} is compacted, and Kafka deletes records only where cleanup.policy "
-        "has delete. Setting compact,delete also puts its retention in force"
+        f"POLICY_VIOLATION: {topic} {state}, and Kafka deletes records only where cleanup.policy "
+        f"has delete. Setting {wanted} also puts its retention in force"
     )
 
 

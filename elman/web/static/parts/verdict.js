@@ -49,7 +49,7 @@ function aboutTopics({ cluster, plan }) {
   if (drift && cluster.dryRun) return "This node is in a dry run, so it makes no correction.";
   if (drift) return `${count(drift, "correction is", "corrections are")} due${cluster.roles.includes("leader") ? "" : " from the leader"}.`;
   if (!plan.total) return "Kafka shows elman no lane topic, and none that a rule names.";
-  const rest = skipped ? `, and ${count(skipped, "is", "are")} exempt or compacted` : "";
+  const rest = skipped ? `, and ${count(skipped, "is", "are")} exempt, compacted or never cleaned` : "";
   const adjusted = plan.items.filter((item) => inForce(item) && item.state !== "skipped").length;
   return [
     `${count(plan.total - skipped - adjusted, "topic has its", "topics have their")} retention within bounds${rest}.`,
