@@ -7,6 +7,7 @@ ELMAN_TEST_KAFKA picks their version: 4.4.0 (the default), 3.9.1, or 3.5.2 in Zo
     kafka, kafka3, secured      One broker; three (ids 1 to 3); one with TLS, SASL and ACLs. After each
                                 test they are healed, and lose its proxy faults, consumers, defaults and ACLs.
                                 Only `kafka` can serve a module's or a package's fixture.
+    federated                   Like `secured`, with a .kdc (kdc.py) and an OAuth .issuer (issuer.py).
     clean_kafka, clean_kafka3,  The same, with every topic and group deleted first: for tests that sweep
     clean_secured               the whole cluster or use `_elman.*`.
     private_kafka               private_kafka({"num.partitions": 3}, version="3.5.2", brokers=1) starts a
@@ -87,6 +88,7 @@ from hypothesis import settings
 pytest.register_assert_rewrite("tests.rigs")
 
 from tests.rigs import order, programs  # noqa: E402
+from tests.rigs.brokers.federated import FederatedKafka  # noqa: E402
 from tests.rigs.brokers.java import JavaClients  # noqa: E402
 from tests.rigs.brokers.kafka import Kafka  # noqa: E402
 from tests.rigs.brokers.secured import SecuredKafka  # noqa: E402
@@ -169,6 +171,11 @@ def kafka3(jars):
 @pytest.fixture
 def secured(jars):
     return _shared("secured", SecuredKafka())
+
+
+@pytest.fixture
+def federated(jars):
+    return _shared("federated", FederatedKafka())
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -11,6 +11,7 @@ import click
 from elman.cli import output
 from elman.clock import now_ms
 from elman.policy.durations import DAY, is_bare, parse_duration
+from elman.policy.rules import checked_tenant
 
 if TYPE_CHECKING:
     from elman.config.model import Config
@@ -52,7 +53,14 @@ def _collect(context: click.Context, option: click.Parameter, value: Any) -> Non
     elif option.name == "instance":
         found.instance = value or found.instance
     elif value is not None:
-        found.flags["kafka.bootstrap_servers"] = value
+        found.flags[f"kafka.{option.name}"] = value
+
+
+def _file_name(text: str) -> str:
+    """An unset shell variable must not leave the command with another login than was meant."""
+    if not text.strip():
+        raise ValueError("it is empty; name a file")
+    return text
 
 
 def _shared_options() -> list[click.Option]:
@@ -67,12 +75,20 @@ def _shared_options() -> list[click.Option]:
             **shared,
         ),
         click.Option(["-b", "--bootstrap-servers"], metavar="HOST:PORT", help="Kafka's address.", **shared),
+        click.Option(
+            ["--command-config"],
+            type=_file_name,
+            metavar="FILE",
+            shell_complete=click.Path().shell_complete,
+            help="Log in as this client.properties or kcat file says.",
+            **shared,
+        ),
         click.Option(["--instance"], metavar="KEY", help="The instance to read in a model.yaml.", **shared),
     ]
 
 
 class Command(click.Command):
-    """A command that also takes `-c`, `-b` and `--instance`."""
+    """A command that also takes `-c`, `-b`, `--command-config` and `--instance`."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -87,6 +103,9 @@ class Group(Command, click.Group):
 
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+tenants_option = click.option(
+    "--tenant", "tenants", type=checked_tenant, metavar="NAME", multiple=True, help="Only its topics."
+)
 
 
 def duration(text: str) -> int:
@@ -119,12 +138,6 @@ def end_moment(text: str) -> int:
     """Like `moment`, for the end of a period. A date alone includes that day."""
     at_ms = moment(text)
     return at_ms + DAY if at_ms and re.fullmatch(r"\d{4}-\d\d-\d\d", text) else at_ms
-
-
-def tenant_name(text: str) -> str:
-    if not re.fullmatch(r"[A-Za-z0-9_-]{1,249}", text):
-        raise ValueError(f"{text!r} is no tenant's name, such as acme in events.acme.firewall")
-    return text
 
 
 def duration_with_unit(text: str) -> int:

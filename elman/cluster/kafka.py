@@ -68,7 +68,7 @@ class KafkaAdmin:
     def with_own_connections(self, *, request_timeout: float) -> "KafkaAdmin":
         """Another admin of this cluster, whose slow requests keep none of this one's waiting."""
         other = KafkaAdmin(self.connection, request_timeout=request_timeout)
-        other.pool.pacer = self.pool.pacer
+        self.pool.share_with(other.pool)
         return other
 
     @property

@@ -3,12 +3,13 @@
 `elman config show` prints these texts, and a reload compares them to find and audit what has changed.
 """
 
+from elman.config.connection import Connection, new_login
 from elman.config.keys import REDACTED, KeyGroup
 from elman.config.model import (
+    CONNECTION_GROUPS,
     GLOBAL_BOUNDS,
     KEY_GROUPS,
     Config,
-    ConnectionSection,
     LogConsole,
     NotifySection,
     PolicySection,
@@ -49,10 +50,8 @@ def _group_texts(config: Config, group: KeyGroup) -> dict[str, str]:
     """The group's texts, without the keys that the mode or the security protocol does not use."""
     mode = config.policy.mode
     texts = group.display(group.values(config))
-    if group.declaration is ConnectionSection:
-        protocol = config.connection.security_protocol
-        in_use = {"sasl": "SASL" in protocol, "ssl": protocol.endswith("SSL")}
-        return {key: text for key, text in texts.items() if in_use.get(key.split("_")[0], True)}
+    if group in CONNECTION_GROUPS:
+        return {key: text for key, text in texts.items() if _is_in_use(key, config.connection)}
     if group in GLOBAL_BOUNDS.values() and group is not GLOBAL_BOUNDS[mode]:
         return {}
     if group.declaration is PolicySection:
@@ -65,10 +64,19 @@ def _group_texts(config: Config, group: KeyGroup) -> dict[str, str]:
     return texts
 
 
+def _is_in_use(key: str, connection: Connection) -> bool:
+    """The keys that are fields of `Connection` are shown with any mechanism."""
+    if not key.startswith("sasl_"):
+        return connection.uses_tls or not key.startswith("ssl_")
+    login = new_login(connection)
+    return login is not None and (hasattr(connection, key) or any(key == own.name for own in login.keys))
+
+
 def _rule_texts(rule: Rule, group: KeyGroup, default: Rule) -> dict[str, str]:
     bounds = rule.bounds
     values: dict[str, object] = {
-        "topics": rule.patterns,
+        "topics": rule.patterns or None,
+        "tenants": rule.tenants or None,
         "min": bounds.min,
         "optimal": bounds.optimal,
         "max": bounds.max,

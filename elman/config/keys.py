@@ -6,6 +6,7 @@ A key is a dataclass field made by `key()`. Its validation, its environment vari
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields, replace
+from functools import partial
 from operator import attrgetter
 from typing import Any, Self, TypeVar
 
@@ -41,6 +42,11 @@ class Key:
     """This key names a file that holds the value of that other key. Only the other key is shown."""
     distinctive: bool = False
     """No other program is likely to have a key of this name, so it is reported if it is misplaced."""
+    shared: bool = False
+    """Another program's Kafka client may keep it in `[kafka]`, under one of its aliases.
+
+    So an alias that elman has no use for, and a name that only resembles one, get a warning and no error.
+    """
 
     def display(self, value: object) -> str:
         if value is None:
@@ -56,7 +62,7 @@ def key(parse: Callable[[str], T], default: T, **options: Any) -> T:
 
 @dataclass(frozen=True, slots=True)
 class KeyGroup:
-    """The keys that one dataclass declares. `[kafka]` and `[elman]` each consist of two groups."""
+    """The keys that one dataclass declares. `[kafka]` and `[elman]` each consist of several groups."""
 
     section: str
     """A section's name, or a kind such as `rule`, for all the sections written as `[rule:NAME]`."""
@@ -64,7 +70,7 @@ class KeyGroup:
     held_as: str | None
     """The dotted path in `Config` of the object that has the effective values, under the same field names.
 
-    It is None if there is no single such object. If a key needs a restart, it must be a field of `Config`.
+    That may be a mapping. It is None if there is no single such object.
     """
     keys: Mapping[str, Key]
     """The keys by the names of their fields."""
@@ -84,7 +90,8 @@ class KeyGroup:
         holder = attrgetter(self.held_as)(config) if self.held_as else None
         if holder is None:
             return {}
-        return {name: getattr(holder, name) for name, declared in self.keys.items() if not declared.file_of}
+        value_of = holder.get if isinstance(holder, Mapping) else partial(getattr, holder)
+        return {name: value_of(name) for name, declared in self.keys.items() if not declared.file_of}
 
     def display(self, values: Mapping[str, object]) -> dict[str, str]:
         """Turn values by field name into texts by key name."""

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from elman.config.builders.adjusting import build_extend, build_shrink
 from elman.config.builders.admin import build_admin
+from elman.config.builders.borrowed import borrow_settings
 from elman.config.builders.connection import build_connection
 from elman.config.builders.locate import Locator
 from elman.config.builders.notify import build_notify
@@ -17,7 +18,6 @@ from elman.config.builders.validate import Validated, validate
 from elman.config.model import (
     KEY_GROUPS,
     Config,
-    ConnectionSection,
     GuardSection,
     LogConsole,
     LogFile,
@@ -25,9 +25,12 @@ from elman.config.model import (
     Syslog,
     WatchSection,
 )
+from elman.config.names import CONNECTION_KEYS
 from elman.config.problems import ConfigError, Origin, Problems, Unreadable, in_order
+from elman.config.sources.entries import IsWanted
 from elman.config.sources.environment import read_environment, read_flags
 from elman.config.sources.files import FileReader
+from elman.config.sources.ignored import ignored_sections, stray_addresses
 from elman.config.sources.merge import Merged, merge
 from elman.config.sources.text import read_text
 from elman.config.watch import Watched
@@ -51,9 +54,45 @@ def load_config(
     instance's own settings in a model.yaml. The keys of `flags` are written as `section.key`.
     """
     environ = os.environ if environ is None else environ
-    reader, merged = _read_sources(files, instance, flags or {}, environ)
-    validated = validate(merged)
+    flags = flags or {}
+    # The file of --command-config is a whole login, which must not be mixed with the daemon's.
+    is_wanted = _is_not_login if flags.get("kafka.command_config") else _is_any
+    return _load(files, instance, flags, environ, is_wanted)
+
+
+def load_policy(files: Sequence[Path], *, instance: str | None = None) -> Config:
+    """Like `load_config`, but for deciding only, so the secrets and files of the rest need not exist."""
+    environ = {name: value for name, value in os.environ.items() if name != "CREDENTIALS_DIRECTORY"}
+    return _load(files, instance, {}, environ, _decides)
+
+
+def _is_any(section: str, key: str | None) -> bool:
+    return True
+
+
+def _is_not_login(section: str, key: str | None) -> bool:
+    return section != "kafka" or key not in CONNECTION_KEYS or key == "bootstrap_servers"
+
+
+def _decides(section: str, key: str | None) -> bool:
+    if section == "kafka":
+        return key not in CONNECTION_KEYS
+    return section.partition(":")[0] not in ("admin", "token", "notify", "logging")
+
+
+def _load(
+    files: Sequence[Path],
+    instance: str | None,
+    flags: Mapping[str, str],
+    environ: Mapping[str, str],
+    is_wanted: IsWanted,
+) -> Config:
+    reader, merged = _read_sources(files, instance, flags, environ, is_wanted)
     locator = Locator(merged, environ)
+    client_file = borrow_settings(locator)
+    if not merged.has("kafka", "bootstrap_servers"):
+        merged.problems.warnings += stray_addresses(reader.layers)
+    validated = validate(merged)
     # Each field of Config whose class declares its own keys is filled here, with no code of its own.
     declared = {part.name: validated.one(part.type) for part in fields(Config) if part.type in KEY_GROUPS}
     policy, shrink = build_policy(validated, merged), build_shrink(validated, merged)
@@ -64,7 +103,7 @@ def load_config(
         shrink=shrink,
         guard=GuardSettings(**asdict(validated.one(GuardSection))),
         watch=WatchSettings(**asdict(validated.one(WatchSection))),
-        connection=build_connection(validated.one(ConnectionSection), locator),
+        connection=build_connection(validated, locator),
         admin=build_admin(validated, locator),
         notify=build_notify(validated, locator),
         logging=_build_logging(validated, locator),
@@ -78,6 +117,8 @@ def load_config(
         elman=replace(config.elman, state_dir=state_dir),
         warning_problems=in_order(merged.problems.warnings),
         files=tuple(reader.names),
+        client_file=client_file,
+        ignored_sections=ignored_sections(reader.layers),
         empty_files=tuple(reader.empty),
         watched=watched,
         origins=merged.all_origins(),
@@ -86,7 +127,7 @@ def load_config(
 
 def guess_state_dir(files: Sequence[Path], instance: str | None) -> Path:
     """Find the state folder of a configuration that does not load, so that its daemon can be reached."""
-    reader, merged = _read_sources(files, instance, {}, os.environ)
+    reader, merged = _read_sources(files, instance, {}, os.environ, _is_any)
     locator = Locator(merged, os.environ)
     entry = merged.entries.get(("elman", "state_dir"))
     if entry and entry.value.strip() and "\0" not in entry.value:
@@ -100,7 +141,11 @@ def guess_state_dir(files: Sequence[Path], instance: str | None) -> Path:
 
 
 def _read_sources(
-    files: Sequence[Path], instance: str | None, flags: Mapping[str, str], environ: Mapping[str, str]
+    files: Sequence[Path],
+    instance: str | None,
+    flags: Mapping[str, str],
+    environ: Mapping[str, str],
+    is_wanted: IsWanted,
 ) -> tuple[FileReader, Merged]:
     if not files and environ.get("ELMAN_CONFIG"):
         files = [Path(environ["ELMAN_CONFIG"])]
@@ -113,8 +158,10 @@ def _read_sources(
     if instance is not None and not reader.has_model and not problems.errors:
         problems.error(Origin("--instance"), "only a model.yaml has instances; name one with -c")
     sections = [section for layer in reader.layers for section in layer.sections]
-    layers = [*reader.layers, read_environment(environ, sections, problems), read_flags(flags)]
-    return reader, merge(layers, environ, problems)
+    layers = [
+        layer.only(is_wanted) for layer in (*reader.layers, read_environment(environ, sections, problems))
+    ]
+    return reader, merge([*layers, read_flags(flags)], environ, problems)
 
 
 def _build_logging(validated: Validated, locator: Locator) -> LoggingSettings:

@@ -11,19 +11,21 @@ makes another object of them. `Config` holds instances of the other classes.
 import hashlib
 import json
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Literal, TypeVar, dataclass_transform, get_args
 
 from elman.config import log_values, values
 from elman.config.address import Address
-from elman.config.connection import Connection
+from elman.config.connection import PROTOCOLS, TLS_VERSIONS, Connection
 from elman.config.keys import KeyGroup, key
 from elman.config.log_values import DATE_FORMAT, LINE_FORMAT, SyslogAddress
-from elman.config.problems import Problem
+from elman.config.problems import IgnoredSection, Problem
 from elman.config.sizes import KIB, MIB, format_exact_size
 from elman.config.watch import Watched
+from elman.logins.login import Kind
+from elman.logins.registry import LOGIN_KEYS, MECHANISMS
 from elman.policy.actions import Action
 from elman.policy.adjust.settings import ExtendSettings, ShrinkSettings
 from elman.policy.durations import DAY, HOUR, SECOND, format_duration
@@ -39,6 +41,7 @@ NotifyFormat = Literal["json", "slack", "apprise"]
 DEFAULT = "default"
 """The origin of a value that nothing set."""
 SYSTEM_STATE_DIR = Path("/var/lib/elman")
+JAVA_HOSTNAME_KEY = "ssl.endpoint.identification.algorithm"
 KEY_GROUPS: dict[type, KeyGroup] = {}
 """The keys of each class below, in the order of declaration."""
 
@@ -63,7 +66,7 @@ def _section(name: str, *, held_as: str | None, needs_restart: bool = False) -> 
 
 @_section("kafka", held_as="connection", needs_restart=True)
 class ConnectionSection:
-    """The aliases are the names that librdkafka and aiokafka use."""
+    """Here and in the next sections, the aliases are the names that Java, librdkafka and aiokafka use."""
 
     bootstrap_servers: tuple[str, ...] = key(
         values.servers,
@@ -72,26 +75,38 @@ class ConnectionSection:
         distinctive=True,
     )
     security_protocol: str = key(
-        values.choice("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"),
+        values.choice(*PROTOCOLS),
         _CONNECTION.security_protocol,
         aliases=("security.protocol",),
     )
     sasl_mechanism: str | None = key(
-        values.choice("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"),
+        values.choice(*MECHANISMS),
         None,
         optional=True,
         aliases=("sasl.mechanism", "sasl.mechanisms", "sasl_mechanisms"),
     )
-    sasl_username: str | None = key(
-        values.one_line, None, optional=True, aliases=("sasl.username", "sasl_plain_username")
-    )
-    sasl_password: str | None = key(
-        values.one_line, None, optional=True, secret=True, aliases=("sasl.password", "sasl_plain_password")
-    )
-    sasl_password_file: Path | None = key(
-        values.path, None, optional=True, file_of="sasl_password", aliases=("sasl_plain_password_file",)
-    )
-    sasl_token_file: Path | None = key(values.path, None, optional=True)
+
+
+def _login_fields() -> Iterator[tuple[str, object]]:
+    for name, declared in LOGIN_KEYS.items():
+        common = {"optional": True, "shared": declared.shared}
+        parse = values.path if declared.kind is Kind.FILE else values.one_line
+        is_secret = declared.kind is Kind.SECRET
+        yield name, key(parse, None, secret=is_secret, aliases=declared.aliases, **common)
+        if is_secret:
+            aliases = tuple(f"{alias}_file" for alias in declared.aliases if "." not in alias)
+            yield f"{name}_file", key(values.path, None, file_of=name, aliases=aliases, **common)
+
+
+_LOGIN_FIELDS = dict(_login_fields())
+LoginSection: type = _section("kafka", held_as="connection.login_settings", needs_restart=True)(
+    type("LoginSection", (), _LOGIN_FIELDS | {"__annotations__": dict.fromkeys(_LOGIN_FIELDS, object)})
+)
+"""The keys that the classes in `elman.logins.mechanisms` declare."""
+
+
+@_section("kafka", held_as="connection", needs_restart=True)
+class TlsSection:
     ssl_cafile: Path | None = key(
         values.path, None, optional=True, aliases=("ssl.ca.location", "ssl_ca_location")
     )
@@ -105,9 +120,50 @@ class ConnectionSection:
         values.one_line, None, optional=True, secret=True, aliases=("ssl.key.password", "ssl_password")
     )
     ssl_key_password_file: Path | None = key(values.path, None, optional=True, file_of="ssl_key_password")
-    ssl_check_hostname: bool = key(
-        values.hostname_check, True, aliases=("ssl.endpoint.identification.algorithm",)
+    ssl_check_hostname: bool = key(values.hostname_check, True, aliases=(JAVA_HOSTNAME_KEY,))
+    ssl_truststore: Path | None = key(
+        values.path, None, optional=True, shared=True, aliases=("ssl.truststore.location",)
     )
+    ssl_truststore_password: str | None = key(
+        values.one_line, None, optional=True, secret=True, shared=True, aliases=("ssl.truststore.password",)
+    )
+    ssl_truststore_password_file: Path | None = key(
+        values.path, None, optional=True, shared=True, file_of="ssl_truststore_password"
+    )
+    ssl_keystore: Path | None = key(
+        values.path, None, optional=True, shared=True, aliases=("ssl.keystore.location",)
+    )
+    ssl_keystore_password: str | None = key(
+        values.one_line, None, optional=True, secret=True, shared=True, aliases=("ssl.keystore.password",)
+    )
+    ssl_keystore_password_file: Path | None = key(
+        values.path, None, optional=True, shared=True, file_of="ssl_keystore_password"
+    )
+    ssl_protocols: tuple[str, ...] = key(
+        values.tls_versions, TLS_VERSIONS, optional=True, shared=True, aliases=("ssl.enabled.protocols",)
+    )
+
+
+@_section("kafka", held_as=None)
+class OtherClientsSection:
+    """Each of these stands for other keys, which `borrowed.py` fills in before anything is parsed."""
+
+    command_config: Path | None = key(
+        values.path,
+        None,
+        optional=True,
+        shared=True,
+        distinctive=True,
+        aliases=("command.config", "command-config"),
+    )
+    sasl_jaas_config: str | None = key(
+        str, None, optional=True, secret=True, shared=True, aliases=("sasl.jaas.config",)
+    )
+
+
+CONNECTION_GROUPS = [
+    KEY_GROUPS[one] for one in (ConnectionSection, LoginSection, TlsSection, OtherClientsSection)
+]
 
 
 @_section("kafka", held_as="policy.default.bounds")
@@ -164,6 +220,7 @@ class ElmanSettings:
 @_section("rule", held_as=None)
 class RuleSection:
     topics: tuple[str, ...] = key(values.topic_patterns, ())
+    tenants: tuple[str, ...] = key(values.tenants, ())
     min: Retention | None = key(values.minimum, None)
     optimal: Retention | None = key(values.optimal, None)
     max: Retention | None = key(values.maximum, None)
@@ -351,6 +408,9 @@ class Config:
     warning_problems: tuple[Problem, ...] = ()
     """The warnings with their origins. `warnings` gives them as lines."""
     files: tuple[Path, ...] = ()
+    client_file: Path | None = None
+    """The file that `command_config` names."""
+    ignored_sections: tuple[IgnoredSection, ...] = ()
     empty_files: tuple[Path, ...] = ()
     """The files that held no setting at all. A file looks like that for a moment while it is rewritten."""
     watched: Watched = field(default_factory=Watched)
@@ -373,14 +433,16 @@ class Config:
         return self.origins.get(f"{section}.{key}", DEFAULT)
 
     def rule_origins(self, rule_name: str) -> dict[str, str]:
-        """The origins of a rule's `topics` (`lanes` for the default rule), `min`, `optimal` and `max`."""
+        """The origins of a rule's bounds, and of its `topics` and `tenants`, or else of `lanes`."""
         bounds = GLOBAL_BOUNDS[self.policy.mode]
         inherited = dict.fromkeys(("min", "optimal", "max"), DEFAULT)
         inherited |= {role: self.origin(bounds.section, bound.name) for role, bound in bounds.keys.items()}
         if rule_name == DEFAULT_RULE:
             return {"lanes": self.origin("elman", "lanes")} | inherited
         own = {role: self.origins.get(f"rule:{rule_name}.{role}", inherited[role]) for role in inherited}
-        return {"topics": self.origin(f"rule:{rule_name}", "topics")} | own
+        section = f"rule:{rule_name}"
+        selectors = {key: self.origin(section, key) for key in ("topics", "tenants")}
+        return {key: origin for key, origin in selectors.items() if origin != DEFAULT} | own
 
     @property
     def policy_hash(self) -> str:
@@ -398,6 +460,8 @@ class Config:
         meaning = [rules, sorted(policy.lanes), sorted(set(policy.exclude)), guard]
         if policy.reset_to is not ResetTo.OPTIMAL:
             meaning.append(policy.reset_to.value)
+        if any(rule.tenants for rule in policy.rules):
+            meaning.append({"tenants": [sorted(rule.tenants) for rule in policy.rules]})
         meaning += _adjusting_meaning(self)
         return hashlib.sha256(json.dumps(meaning, sort_keys=True).encode()).hexdigest()[:12]
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 
 from elman.config.keys import Key
-from elman.config.model import KEY_GROUPS
+from elman.config.model import CONNECTION_GROUPS, KEY_GROUPS
 
 NAMED_SECTIONS = ("rule", "token", "notify")
 """These sections are written with a name, as in `[rule:NAME]`."""
@@ -18,6 +18,8 @@ _SPELLINGS = {
     section: {name: key for owner, key in _DECLARED if owner == section for name in (key.name, *key.aliases)}
     for section in (*SECTIONS, *NAMED_SECTIONS)
 }
+CONNECTION_KEYS = {key.name: key for group in CONNECTION_GROUPS for key in group.keys.values()}
+"""The keys of `[kafka]` that say where Kafka is and how to log in."""
 _DISTINCTIVE = {key.name: section for section, key in _DECLARED if key.distinctive}
 _MAX_COMPARED_LENGTH = 100
 
@@ -28,6 +30,14 @@ def keys_of(section: str) -> dict[str, Key]:
     if kind in NAMED_SECTIONS:
         return _SPELLINGS[kind] if name else {}
     return _SPELLINGS.get(section, {})
+
+
+def declared_key(section: str, name: str, *, loose: bool = False) -> Key | None:
+    """The key that a name stands for. With `loose`, its punctuation does not count."""
+    keys = keys_of(section)
+    return (
+        {fold(spelling): key for spelling, key in keys.items()}.get(fold(name)) if loose else keys.get(name)
+    )
 
 
 def owning_section(key: str) -> str | None:

@@ -51,6 +51,16 @@ class Problem:
         return printable(f"{self.origin}: {self.message}" if self.origin else self.message)
 
 
+@dataclass(frozen=True, slots=True)
+class IgnoredSection:
+    """A section that elman takes for another program's."""
+
+    name: str
+    origin: Origin
+    doubts: tuple[Problem, ...] = ()
+    """Its keys that look as if they were meant for elman."""
+
+
 @dataclass(slots=True)
 class Problems:
     """The errors and warnings of one load, in the order in which they were found."""

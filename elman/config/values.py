@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import TypeVar
 
 from elman.config.address import Address
+from elman.config.connection import TLS_VERSIONS
 from elman.config.sizes import format_size, parse_size
 from elman.policy.actions import Action
 from elman.policy.durations import SECOND, format_duration, is_bare, parse_duration
 from elman.policy.retention import Retention
-from elman.policy.rules import LANES
+from elman.policy.rules import LANES, checked_tenant
 from elman.policy.watch.settings import RiskKind
 
 T = TypeVar("T")
@@ -19,6 +20,8 @@ Option = TypeVar("Option", bound=str)
 
 _MAX_WORD_LENGTH = 255
 _KAFKA_PORT = 9092
+_AROUND_AN_ADDRESS = re.compile(r"(?i)^(?!https?:|zookeeper:)[a-z][\w+-]*://|/$")
+"""The name of a listener before it, and a slash after it."""
 _GLOB = re.compile(r"(?:[A-Za-z0-9._*?-]|\[!?[A-Za-z0-9._-]+\])+")
 
 
@@ -177,6 +180,13 @@ def topic_patterns(text: str) -> tuple[str, ...]:
     return patterns
 
 
+def tenants(text: str) -> tuple[str, ...]:
+    """An empty list is refused, since a rule would then take its topics from every tenant."""
+    if not (names := items(text)):
+        raise ValueError("name some tenants, like acme, globex; or remove the key")
+    return tuple(map(checked_tenant, names))
+
+
 def lanes(text: str) -> tuple[str, ...]:
     chosen = {choice(*LANES, "none")(item) for item in items(text)}
     if not chosen or ("none" in chosen and len(chosen) > 1):
@@ -218,8 +228,7 @@ def servers(text: str) -> tuple[str, ...]:
     in_brackets = re.fullmatch(r"""\[\s*(["'A-Za-z0-9].*[^\]])\]""", text.strip(), re.DOTALL)
     if in_brackets and not re.fullmatch(r"[0-9A-Fa-f:]*::[0-9A-Fa-f:]*", in_brackets[1]):  # not IPv6
         text = in_brackets[1]
-    scheme = re.compile(r"(?i)^(plaintext|ssl|sasl_plaintext|sasl_ssl|kafka)://")
-    addresses = [Address.parse(scheme.sub("", item), _KAFKA_PORT) for item in items(text)]
+    addresses = [Address.parse(_AROUND_AN_ADDRESS.sub("", item), _KAFKA_PORT) for item in items(text)]
     if not addresses or not all(address.host and address.port for address in addresses):
         raise ValueError("name each broker's host and port, like kafka-1:9092,kafka-2:9092")
     return tuple(dict.fromkeys(map(str, addresses)))
@@ -236,5 +245,13 @@ def host_names(text: str) -> tuple[str, ...]:
 
 
 def hostname_check(text: str) -> bool:
-    """Yes or no, for which librdkafka and Java write `https` and `none`."""
-    return boolean({"https": "yes", "none": "no"}.get(word(text).lower(), text))
+    """Yes or no. Other clients write `https` for yes, and for no librdkafka has `none` and Java nothing."""
+    return boolean({"https": "yes", "none": "no", "": "no"}.get(word(text).lower(), text))
+
+
+def tls_versions(text: str) -> tuple[str, ...]:
+    """The listed versions that are still safe. Java's configs often list older ones beside them."""
+    listed = {item.lower() for item in items(text)}
+    if not (versions := tuple(version for version in TLS_VERSIONS if version.lower() in listed)):
+        raise ValueError(f"elman speaks only {' and '.join(TLS_VERSIONS)}; list one of them")
+    return versions

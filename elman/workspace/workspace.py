@@ -15,6 +15,7 @@ from elman.audit.shipping import Shipper
 from elman.cluster.admin import Admin
 from elman.cluster.errors import KafkaError, WrongCluster
 from elman.cluster.model import Cluster, Listing
+from elman.config.connection import new_login
 from elman.config.model import Config
 from elman.policy.actions import OTHERS_ACTIONS, Action
 from elman.policy.adjust.adjustment import Adjustment
@@ -60,6 +61,8 @@ class Workspace:
         """A reload replaces it between two sweeps."""
         self.principal = principal
         self.node = node or config.elman.node_id or socket.gethostname()
+        login = new_login(config.connection)
+        self._kafka_user = login.user if login else None
         self.cluster: Cluster | None = None
         self.folder = StateFolder(config.elman.state_dir)
         self.audit = AuditLog(AuditFile(self.folder, config.audit.max_bytes, config.audit.keep))
@@ -134,15 +137,13 @@ class Workspace:
 
     def record(self, action: Action, *, principal: str | None = None, **fields: Any) -> AuditRecord:
         """Build an audit record. One about someone else's change names no user."""
-        connection = self.config.connection
         is_ours = action not in OTHERS_ACTIONS
-        uses_sasl = "SASL" in connection.security_protocol
         return AuditRecord(
             action=action,
             cluster_id=self.cluster.id if self.cluster else None,
             node=self.node,
             principal=(principal or self.principal) if is_ours else None,
-            kafka_user=connection.sasl_username if is_ours and uses_sasl else None,
+            kafka_user=self._kafka_user if is_ours else None,
             **fields,
         )
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-_COSTLY_CLUSTERS = ("kafka3", "secured")
+_COSTLY_CLUSTERS = ("kafka3", "secured", "federated")
 
 
 def needs_broker(item):

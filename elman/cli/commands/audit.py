@@ -12,7 +12,7 @@ from elman.audit.wording import format_change
 from elman.cli import output
 from elman.cli.audit_lines import printer_for
 from elman.cli.connect import exit_if_unshared, run_reading, run_writing, warn_if_unshared
-from elman.cli.options import Group, duration_with_unit, end_moment, json_option, moment, tenant_name
+from elman.cli.options import Group, duration_with_unit, end_moment, json_option, moment, tenants_option
 from elman.cli.output import Exit
 from elman.clock import format_time
 from elman.cluster.errors import KafkaError
@@ -45,7 +45,7 @@ def audit() -> None:
 @click.option(
     "--topic", "topics", metavar="PATTERN", multiple=True, help="Only these topics, and their exemptions."
 )
-@click.option("--tenant", "tenants", type=tenant_name, metavar="NAME", multiple=True, help="Only its topics.")
+@tenants_option
 @click.option(
     "--since", type=moment, metavar="TIME", help="2h for the last two hours, or an ISO time in UTC."
 )

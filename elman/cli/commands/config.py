@@ -7,6 +7,7 @@ import click
 from elman.cli import output
 from elman.cli.options import Group, json_option, load_config_and_warn
 from elman.config import display
+from elman.config.connection import describe_login
 from elman.config.model import DEFAULT, Config
 from elman.config.problems import ConfigError
 from elman.config.values import show_cap, show_or_none, show_percentage
@@ -36,25 +37,57 @@ def check(as_json: bool) -> None:
         loaded = load_config_and_warn()
     except ConfigError as error:
         if as_json:
-            output.print_json({"valid": False, "items": _problems("error", error.problems), "files": []})
+            items = _problems("error", error.problems)
+            output.print_json({"valid": False, "items": items, "files": [], "ignoredSections": []})
         raise
     files = [str(path) for path in loaded.files]
+    doubts = (str(doubt) for section in loaded.ignored_sections for doubt in section.doubts)
+    further = tuple(doubt for doubt in doubts if doubt not in loaded.warnings)
+    output.warn_once(further)
+    warnings = loaded.warnings + further
     if as_json:
-        output.print_json({"valid": True, "items": _problems("warning", loaded.warnings), "files": files})
+        ignored = [{"section": one.name, "origin": str(one.origin)} for one in loaded.ignored_sections]
+        items = _problems("warning", warnings)
+        output.print_json({"valid": True, "items": items, "files": files, "ignoredSections": ignored})
         return
+    with_warnings = f", with {count(len(warnings), 'warning')}" if warnings else ""
+    output.line(("The configuration is valid", "green"), f"{with_warnings}.")
+    output.facts(
+        [
+            ("Files", ", ".join(files) or "none"),
+            *_connection(loaded),
+            *_policy(loaded),
+            *_adjusting(loaded),
+            *_ignored(loaded),
+        ]
+    )
+
+
+def _connection(loaded: Config) -> Iterator[tuple[str, str]]:
+    connection = loaded.connection
+    if loaded.client_file:
+        yield "Client file", str(loaded.client_file)
+    yield "Kafka", ", ".join(connection.bootstrap_servers)
+    if connection.security_protocol != "PLAINTEXT":
+        yield "Login", describe_login(connection)
+
+
+def _policy(loaded: Config) -> Iterator[tuple[str, str]]:
     policy = loaded.policy
-    warnings = f", with {count(len(loaded.warnings), 'warning')}" if loaded.warnings else ""
-    output.line(("The configuration is valid", "green"), f"{warnings}.")
-    facts = [
-        ("Files", ", ".join(files) or "none"),
-        ("Kafka", ", ".join(loaded.connection.bootstrap_servers)),
-        ("Policy", f"{policy.mode} mode, {policy.default.bounds}"),
-        ("Lanes", show_or_none(policy.lanes)),
-    ]
-    facts += [
-        (f"Rule {rule.name}", f"{rule.bounds}, for {', '.join(rule.patterns)}") for rule in policy.rules
-    ]
-    output.facts([*facts, *_adjusting(loaded)])
+    yield "Policy", f"{policy.mode} mode, {policy.default.bounds}"
+    yield "Lanes", show_or_none(policy.lanes)
+    for rule in policy.rules:
+        noun = "tenant" if len(rule.tenants) == 1 else "tenants"
+        tenants = f"{noun} {', '.join(rule.tenants)}" if rule.tenants else None
+        yield (
+            f"Rule {rule.name}",
+            f"{rule.bounds}, for {' of '.join(filter(None, (', '.join(rule.patterns), tenants)))}",
+        )
+
+
+def _ignored(loaded: Config) -> Iterator[tuple[str, str]]:
+    for number, section in enumerate(loaded.ignored_sections):
+        yield "" if number else "Ignored", f"[{section.name}] ({section.origin})"
 
 
 def _adjusting(loaded: Config) -> Iterator[tuple[str, str]]:
@@ -125,7 +158,8 @@ def _document(loaded: Config) -> dict[str, object]:
         "lanes": list(policy.lanes),
         "exclude": list(policy.exclude),
         "rules": [
-            {"name": rule.name, "topics": list(rule.patterns), **BoundsJson.of_bounds(rule.bounds).to_json()}
+            {"name": rule.name, "topics": list(rule.patterns), "tenants": list(rule.tenants)}
+            | BoundsJson.of_bounds(rule.bounds).to_json()
             for rule in policy.rules
         ],
         "policyHash": loaded.policy_hash,

@@ -6,9 +6,10 @@ import click
 
 from elman.cli import output
 from elman.cli.connect import run_reading
-from elman.cli.options import Command, end_moment, json_option, moment, tenant_name
+from elman.cli.options import Command, end_moment, json_option, moment
 from elman.cli.output import Cell, Exit
 from elman.policy.report.verdict import Verdict
+from elman.policy.rules import checked_tenant
 from elman.report import wording
 from elman.report.as_csv import as_csv
 from elman.report.as_html import as_html
@@ -21,7 +22,7 @@ _STYLES = {Verdict.PASS: "green", Verdict.FAIL: "bold red", Verdict.UNKNOWN: "ye
 
 
 @click.command(cls=Command)
-@click.option("--tenant", type=tenant_name, metavar="NAME", help="Only this tenant's topics.")
+@click.option("--tenant", type=checked_tenant, metavar="NAME", help="Only this tenant's topics.")
 @click.option("--from", "from_ms", type=moment, metavar="DATE", help="Default: 30 days before the end.")
 @click.option("--to", "to_ms", type=end_moment, metavar="DATE", help="That day is included. Default: now.")
 @json_option

@@ -10,21 +10,19 @@ from contextvars import ContextVar
 from io import BytesIO
 from typing import Any, ClassVar, NamedTuple, Self
 
-from aiokafka.conn import AIOKafkaConnection
 from aiokafka.errors import KafkaConnectionError
 from aiokafka.protocol.api import RequestStruct
 from aiokafka.protocol.types import Schema
 
-from elman.cluster.connection import credentials
+from elman.cluster.connection.credentials import NO_TIMEOUT, Attempt, Authenticator
 from elman.cluster.connection.diagnosis import CloseCause, diagnose, refused_login, unreachable
 from elman.cluster.errors import KafkaError, Unreachable, Unsupported
 from elman.cluster.protocol import schemas
 from elman.cluster.protocol.wire import API_VERSIONS, INT32, Api, Reply
 from elman.config.address import Address
-from elman.config.connection import Connection
+from elman.logins.login import Password
 
 _MAX_THROTTLE_S = 60.0
-_NO_TIMEOUT = 2**31  # long enough never to run out, in seconds or in milliseconds
 
 # aiokafka logs tracebacks for bad peers, and passwords at debug level. Its tasks inherit this flag, so
 # elman's connections log nothing, while those of a program that embeds elman keep their log.
@@ -44,7 +42,7 @@ def _quietly() -> Iterator[None]:
 class ConnectionSettings(NamedTuple):
     """What all connections of a pool share."""
 
-    connection: Connection
+    authenticator: Authenticator
     connect_timeout: float
     request_timeout: float
     requests: Counter[str]
@@ -103,37 +101,22 @@ class BrokerConnection:
 
     @classmethod
     async def open(cls, address: Address, settings: ConnectionSettings) -> Self:
-        login = settings.connection
-        context = token = None
-        if login.security_protocol != "PLAINTEXT":
-            context, token = await asyncio.to_thread(credentials.load, login)
-        # aiokafka's `create_conn` does the same, but discards the transport, which `close` needs.
-        conn: Any = AIOKafkaConnection(
-            address.host,
-            address.port,
-            client_id="elman",
-            request_timeout_ms=_NO_TIMEOUT,
-            ssl_context=context,
-            security_protocol=login.security_protocol,
-            sasl_mechanism=login.sasl_mechanism if "SASL" in login.security_protocol else None,
-            sasl_plain_username=login.sasl_username,
-            sasl_plain_password=login.sasl_password,
-            sasl_oauth_token_provider=token,
-        )
+        attempt = await settings.authenticator.prepare(address.host)
+        conn = attempt.aiokafka_connection(address)
         try:
             async with asyncio.timeout(settings.connect_timeout):
                 with _quietly():
                     _, writer = await conn.connect()
                 connection = cls(address, settings, conn, writer.transport)
                 try:
-                    await connection._confirm_login(token)
+                    await connection._confirm_login(attempt)
                 except BaseException:
                     connection.close()
                     raise
         except KafkaError:
             raise
         except Exception as error:
-            raise diagnose(error, address, login) from None
+            raise diagnose(error, address, attempt) from None
         return connection
 
     @property
@@ -187,23 +170,23 @@ class BrokerConnection:
         with _quietly():
             self._conn.close()
 
-    async def _confirm_login(self, token: credentials.TokenProvider | None) -> None:
+    async def _confirm_login(self, attempt: Attempt) -> None:
         """Learns the API versions, and by that whether the login worked.
 
         aiokafka reports success for a refused token, and for a SASL listener that got no login at all.
         """
-        protocol = self._settings.connection.security_protocol
+        protocol = attempt.connection.security_protocol
         try:
-            with schemas.decoded(await self.send(API_VERSIONS, b"", _NO_TIMEOUT)) as answer:
+            with schemas.decoded(await self.send(API_VERSIONS, b"", NO_TIMEOUT)) as answer:
                 if not answer.error_code:
                     for api in answer.api_versions:
                         self.versions[api.api_key] = (api.min_version, api.max_version)
                     return
         except Unreachable:
-            if "SASL" in protocol and token is None:
+            if isinstance(attempt.credentials, Password):
                 raise
-        if token is not None:
-            raise refused_login(self.address, token.explain_refusal())
+        if attempt.credentials and not isinstance(attempt.credentials, Password):
+            raise refused_login(self.address, attempt.explain_refusal())
         wanted = "SASL_SSL" if protocol.endswith("SSL") else "SASL_PLAINTEXT"
         reason = f"it closed the connection during the handshake; likely security_protocol must be {wanted}"
         raise refused_login(self.address, reason, temporary=True)

@@ -1,101 +1,142 @@
-"""Loads the certificates and the token. They are read for every login, so they can be replaced on disk."""
+"""Gets what a new connection needs in order to log in, and hands it to aiokafka."""
 
-import base64
-import json
+import asyncio
 import ssl
-import time
-from pathlib import Path
+from concurrent.futures import Future
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 from aiokafka.abc import AbstractTokenProvider
+from aiokafka.conn import AIOKafkaConnection
 
+from elman import timings
+from elman.cluster.connection.tls import tls_context
 from elman.cluster.errors import LoginFailed
-from elman.config.connection import Connection
+from elman.config.address import Address
+from elman.config.connection import PROTOCOLS, Connection, new_login
+from elman.logins.login import Credentials, Exchange, Login, LoginError, Password, Token
+from elman.logins.registry import MECHANISMS
+from elman.tasks import in_own_thread
 
-_MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER")
-_PROTOCOLS = ("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")
+NO_TIMEOUT = 2**31  # long enough never to run out, in seconds or in milliseconds
 
 
 def login_failed(message: str, *, temporary: bool = False) -> LoginFailed:
     return LoginFailed("LOGIN_FAILED", message, temporary=temporary)
 
 
-class TokenProvider(AbstractTokenProvider):
-    """Holds the OAUTHBEARER token that was in the file when this login began."""
+@dataclass(frozen=True, slots=True)
+class Attempt:
+    """One try to log in to one broker."""
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self._text = _read("sasl_token_file", path).decode("latin-1").strip()
-        if not self._text or not self._text.isascii() or not self._text.isprintable() or " " in self._text:
-            raise login_failed(f"sasl_token_file {path} must hold one token and nothing else")
-
-    async def token(self) -> str:
-        return self._text
+    connection: Connection
+    tls: ssl.SSLContext | None = None
+    login: Login | None = None
+    credentials: Credentials | None = None
 
     def explain_refusal(self) -> str:
-        """Why a broker refused the token. Expiry is not checked sooner, as this host's clock may be off."""
+        assert self.login
+        assert self.credentials
+        return self.login.explain_refusal(self.credentials)
+
+    def aiokafka_connection(self, address: Address) -> Any:
+        """aiokafka's `create_conn` makes the same, but discards the transport, which a close needs."""
+        given = self.credentials
+        conn = _KafkaConnection(  # type: ignore[no-untyped-call]
+            address.host,
+            address.port,
+            client_id="elman",
+            request_timeout_ms=NO_TIMEOUT,
+            ssl_context=self.tls,
+            security_protocol=self.connection.security_protocol,
+            sasl_mechanism=self.login.mechanism if self.login else None,
+            sasl_plain_username=given.user if isinstance(given, Password) else None,
+            sasl_plain_password=given.password if isinstance(given, Password) else None,
+            sasl_oauth_token_provider=_TokenProvider(given) if isinstance(given, Token) else None,
+        )
+        conn.exchange = given if isinstance(given, Exchange) else None
+        return conn
+
+
+class Authenticator:
+    """Holds a cluster's `Login`, and the one call of it that may be running.
+
+    That call has a thread of its own, and the next waits for it. So a frozen KDC holds one thread however
+    many connections are tried, and connections that open together share one token.
+    """
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._login = new_login(connection)
+        self._running: Future[Credentials] | None = None
+
+    async def prepare(self, host: str) -> Attempt:
+        """Raises LoginFailed."""
+        connection, login = self._connection, self._login
         try:
-            claims = self._text.split(".")[1]
-            expiry = float(json.loads(base64.urlsafe_b64decode(claims + "=="))["exp"])
-            if expiry <= time.time():
-                when = time.strftime("%Y-%m-%d %H:%M:%S UTC", time.gmtime(expiry))
-                return f"the token in {self._path} expired at {when}; write a fresh one there"
-        except (ValueError, LookupError, TypeError, OverflowError, OSError):
-            pass  # The token is not a JWT.
-        return f"the broker refused the token in {self._path}; check its expiry, issuer, audience and scope"
+            self._check_settings()
+            tls = await asyncio.to_thread(tls_context, connection) if connection.uses_tls else None
+            return Attempt(connection, tls, login, await self._credentials(login, host) if login else None)
+        except LoginError as error:
+            raise login_failed(str(error), temporary=error.temporary) from None
+
+    def _check_settings(self) -> None:
+        """A `Connection` that a program has made has not been through the checks of a config."""
+        connection, login = self._connection, self._login
+        if connection.security_protocol not in PROTOCOLS:
+            raise LoginError(f"security_protocol must be one of {', '.join(PROTOCOLS)}")
+        if not connection.uses_sasl:
+            return
+        if login is None:
+            raise LoginError(f"sasl_mechanism must be one of {', '.join(MECHANISMS)}")
+        required = [key.name for key in login.keys if key.required]
+        if not login.settings.keys() >= set(required):
+            raise LoginError(f"{login.name} needs {' and '.join(required)}")
+        if problem := login.missing_extra() or next(map(": ".join, login.problems()), None):
+            raise LoginError(problem)
+
+    async def _credentials(self, login: Login, host: str) -> Credentials:
+        try:
+            async with asyncio.timeout(timings.CREDENTIALS_TIMEOUT_S):
+                while self._running and not self._running.done():
+                    with suppress(LoginError):
+                        await asyncio.wrap_future(self._running)
+                self._running = in_own_thread(partial(login.credentials, host), "login")
+                return await asyncio.wrap_future(self._running)
+        except TimeoutError:
+            message = f"cannot log in with {login.name}: {login.source} does not answer"
+            raise LoginError(message, temporary=True) from None
 
 
-def load(connection: Connection) -> tuple[ssl.SSLContext | None, TokenProvider | None]:
-    """Checks the login settings and loads what they name. It reads files, so call it in a thread."""
-    protocol, mechanism = connection.security_protocol, connection.sasl_mechanism
-    if protocol not in _PROTOCOLS:
-        raise login_failed(f"security_protocol must be one of {', '.join(_PROTOCOLS)}")
-    context = _tls_context(connection) if protocol.endswith("SSL") else None
-    if not protocol.startswith("SASL"):
-        return context, None
-    if mechanism not in _MECHANISMS:
-        raise login_failed(f"sasl_mechanism must be one of {', '.join(_MECHANISMS)}")
-    if mechanism == "OAUTHBEARER":
-        if connection.sasl_token_file is None:
-            raise login_failed("OAUTHBEARER needs sasl_token_file")
-        return context, TokenProvider(connection.sasl_token_file)
-    if not connection.sasl_username or not connection.sasl_password:
-        raise login_failed(f"{mechanism} needs sasl_username and sasl_password")
-    return context, None
+class _TokenProvider(AbstractTokenProvider):
+    def __init__(self, token: Token) -> None:
+        self._token = token
+
+    async def token(self) -> str:
+        return self._token.text
+
+    def extensions(self) -> dict[str, str]:
+        return dict(self._token.extensions)
 
 
-def _read(setting: str, path: Path) -> bytes:
-    try:
-        return Path(path).read_bytes()
-    except OSError as error:
-        raise login_failed(f"cannot read {setting} {path}: {error.strerror}") from None
+class _ExchangeSteps:
+    def __init__(self, exchange: Exchange) -> None:
+        self._steps = exchange.steps
+
+    async def step(self, answer: bytes | None) -> tuple[bytes, bool] | None:
+        try:
+            return next(self._steps) if answer is None else self._steps.send(answer), True
+        except StopIteration:
+            return None
 
 
-def _tls_context(connection: Connection) -> ssl.SSLContext:
-    authority, certificate, key = connection.ssl_cafile, connection.ssl_certfile, connection.ssl_keyfile
-    for setting, path in (("ssl_cafile", authority), ("ssl_certfile", certificate), ("ssl_keyfile", key)):
-        if path is not None:
-            _read(setting, path)  # OpenSSL would not say which file it could not open.
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    context.check_hostname = connection.ssl_check_hostname
-    try:
-        if authority is None:
-            context.load_default_certs()
-        else:
-            context.load_verify_locations(authority)
-    except OSError:
-        raise login_failed(f"ssl_cafile {authority} holds no certificate in PEM format") from None
-    if certificate is None:
-        if key is not None:
-            raise login_failed("ssl_keyfile needs ssl_certfile")
-        return context
-    try:
-        # Given no password at all, OpenSSL would ask for one on the terminal.
-        context.load_cert_chain(certificate, key, connection.ssl_key_password or "")
-    except (OSError, ValueError) as error:
-        if getattr(error, "reason", None) == "KEY_VALUES_MISMATCH":
-            raise login_failed(f"the key in {key or certificate} does not belong to {certificate}") from None
-        raise login_failed(
-            f"cannot load ssl_certfile {certificate} with the key in {key or certificate}: "
-            "both must be in PEM format, and an encrypted key needs the right ssl_key_password"
-        ) from None
-    return context
+class _KafkaConnection(AIOKafkaConnection):
+    """aiokafka's own Kerberos login takes no keytab, and asks the KDC from asyncio's shared threads."""
+
+    exchange: Exchange | None = None
+
+    def authenticator_gssapi(self) -> _ExchangeSteps:
+        assert self.exchange
+        return _ExchangeSteps(self.exchange)

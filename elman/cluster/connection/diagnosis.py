@@ -9,11 +9,11 @@ from enum import StrEnum
 
 from aiokafka import errors as aiokafka_errors
 
-from elman.cluster.codes import one_line
-from elman.cluster.connection.credentials import login_failed
+from elman.cluster.connection.credentials import Attempt, login_failed
 from elman.cluster.errors import KafkaError, Unreachable
 from elman.config.address import Address
 from elman.config.connection import Connection
+from elman.logins.login import LoginError
 
 _WRONG_NAME = (62, 64)  # OpenSSL's codes for a host name or an IP address that the certificate lacks
 _OUT_OF_DATE = (9, 10)  # OpenSSL's codes for a certificate that is not yet valid or has expired
@@ -61,8 +61,11 @@ def refused_login(address: Address, reason: str, *, temporary: bool = False) -> 
     return login_failed(f"cannot log in to Kafka at {address}: {reason}", temporary=temporary)
 
 
-def diagnose(error: Exception, address: Address, connection: Connection) -> KafkaError:
+def diagnose(error: Exception, address: Address, attempt: Attempt) -> KafkaError:
     """Explains an exception that aiokafka raised while it connected and logged in."""
+    connection = attempt.connection
+    if isinstance(error, LoginError):
+        return refused_login(address, str(error))
     if isinstance(error, aiokafka_errors.KafkaConnectionError):
         cause = error.__cause__
         length = cause.expected if isinstance(cause, asyncio.IncompleteReadError) else None
@@ -78,7 +81,7 @@ def diagnose(error: Exception, address: Address, connection: Connection) -> Kafk
         return refused_login(
             address, f"the broker could not prove that it knows the {mechanism} password; check the address"
         )
-    if reason := _tls_reason(error, connection) or _sasl_reason(error, connection):
+    if reason := _tls_reason(error, connection) or _sasl_reason(error, attempt):
         return refused_login(address, reason)
     if isinstance(error, EOFError | ConnectionResetError | BrokenPipeError | ssl.SSLError):
         return _closed_handshake(address, connection)
@@ -111,30 +114,30 @@ def _tls_reason(error: Exception, connection: Connection) -> str | None:
             )
         if error.verify_code in _OUT_OF_DATE:
             return f"its {error.verify_message}; renew it, or check this host's clock"
-        trusted = connection.ssl_cafile or "this system"
-        return (
-            f"its certificate is not trusted by {trusted} ({error.verify_message}); "
-            "set ssl_cafile to the authority that signed it"
-        )
+        trusted = connection.ssl_cafile or connection.ssl_truststore or "this system"
+        fix = "add to that store" if trusted == connection.ssl_truststore else "set ssl_cafile to"
+        problem = f"its certificate is not trusted by {trusted} ({error.verify_message})"
+        return f"{problem}; {fix} the authority that signed it"
     reason = getattr(error, "reason", None) if isinstance(error, ssl.SSLError) else None
     if reason and "ALERT" in reason and ("CERTIFICATE" in reason or "UNKNOWN_CA" in reason):
-        return "it wants a client certificate that it trusts; check ssl_certfile and ssl_keyfile"
+        keys = "ssl_keystore" if connection.ssl_keystore else "ssl_certfile and ssl_keyfile"
+        return f"it wants a client certificate that it trusts; check {keys}"
+    if reason and "PROTOCOL_VERSION" in reason:
+        return f"it does not speak {' or '.join(connection.ssl_protocols)}; check ssl_protocols"
     return None
 
 
-def _sasl_reason(error: Exception, connection: Connection) -> str | None:
-    mechanism = connection.sasl_mechanism
+def _sasl_reason(error: Exception, attempt: Attempt) -> str | None:
+    if attempt.login is None:
+        return None
+    mechanism = attempt.login.mechanism
     if isinstance(error, aiokafka_errors.UnsupportedSaslMechanismError):
         return f"{mechanism} is not enabled on this listener; set sasl_mechanism to one that is"
     if isinstance(error, aiokafka_errors.IllegalSaslStateError):
         return "this listener does not use SASL; set security_protocol to PLAINTEXT or SSL"
     if isinstance(error, aiokafka_errors.BrokerResponseError):
         # The broker's message is left out, because some brokers quote the secret that the client sent.
-        if mechanism == "OAUTHBEARER":
-            return f"the broker refused the token in {connection.sasl_token_file}"
-        user = one_line(connection.sasl_username or "")
-        advice = "check sasl_username and the password"
-        return f"wrong user name or password for {user} with {mechanism}; {advice}"
+        return attempt.explain_refusal()
     return None
 
 
@@ -144,7 +147,8 @@ def _closed_handshake(address: Address, connection: Connection) -> KafkaError:
     if protocol == "PLAINTEXT":
         return unreachable(address, f"{closed}: it may be stopping, expect TLS or SASL, or not be Kafka")
     if protocol.endswith("SSL"):
-        likely = "does not use TLS, wants a client certificate that it trusts (ssl_certfile)"
+        key = "ssl_keystore" if connection.ssl_keystore else "ssl_certfile"
+        likely = f"does not use TLS, wants a client certificate that it trusts ({key})"
     else:
         likely = "expects TLS"
     reason = f"{closed}; likely the listener {likely}, or the broker is stopping"

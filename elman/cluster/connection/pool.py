@@ -11,6 +11,7 @@ from typing import TypeVar
 from elman import timings
 from elman.cluster.codes import group_error
 from elman.cluster.connection.broker_connection import BrokerConnection, ConnectionSettings
+from elman.cluster.connection.credentials import Authenticator
 from elman.cluster.connection.diagnosis import TimedOut, combined, unreachable
 from elman.cluster.connection.endpoint import Endpoint
 from elman.cluster.connection.hedging import Answer, Failures, Work, first_answer
@@ -48,12 +49,19 @@ class Pool:
         self.brokers: dict[int, Broker] = {}
         """The live brokers by id, as of the last Metadata reply."""
         self._bootstrap_servers = _parse_servers(connection.bootstrap_servers)
-        self._settings = ConnectionSettings(connection, connect_timeout, request_timeout, self.requests)
+        self._settings = ConnectionSettings(
+            Authenticator(connection), connect_timeout, request_timeout, self.requests
+        )
         self._hedge_after = min(timings.HEDGE_AFTER_S, request_timeout / 2)
         self._endpoints: dict[Address, Endpoint] = {}
         self._preferred: Endpoint | None = None
         self._bootstraps_running = 0
         self._closed = False
+
+    def share_with(self, other: "Pool") -> None:
+        """Give a new pool this one's time budget and its login, with any token or ticket that it holds."""
+        other.pacer = self.pacer
+        other._settings = other._settings._replace(authenticator=self._settings.authenticator)
 
     async def on_any(self, work: Work[T], *, prefer_winner: bool = True) -> T:
         """Runs a read on the preferred broker, and on others too if that one fails or stays silent.

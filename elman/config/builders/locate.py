@@ -10,8 +10,6 @@ from elman.config.problems import Origin, Unreadable
 from elman.config.sources.merge import Merged
 from elman.config.sources.text import UNDECODED, read_text
 
-_PEM_KEYS = ("ssl_cafile", "ssl_certfile", "ssl_keyfile")
-
 
 @dataclass(slots=True)
 class Locator:
@@ -26,7 +24,11 @@ class Locator:
         """Make a key's path absolute. A relative one starts at the folder of the file that names it."""
         if written.parts[:1] == ("~",):
             return self._home().joinpath(*written.parts[1:])
-        return ((self.merged.entries[section, key].folder or Path()) / written).absolute()
+        entry = self.merged.entries[section, key]
+        beside = ((entry.folder or Path()) / written).absolute()
+        # Other Kafka clients start at the working folder.
+        is_elsewhere = entry.borrowed and not os.path.exists(beside) and os.path.exists(written)  # noqa: PTH110
+        return written.absolute() if is_elsewhere else beside
 
     def written_path(self, section: str, key: str) -> Path | None:
         """The absolute path that a key names, or None if the key is unset, empty or invalid."""
@@ -57,7 +59,7 @@ class Locator:
         cause = "is missing, or is not a file that this user may read"
         # A secret may have been pasted in place of its file's name, so only a plausible path is quoted.
         is_plausible = written.is_absolute() and os.path.isdir(Path(*written.parts[:2]))  # noqa: PTH112
-        if is_plausible or key in _PEM_KEYS:
+        if is_plausible or not (key == "file" or key.endswith("_file")):
             self.merged.refuse(section, key, f"{path} {cause}")
         else:
             hint = f"a relative path starts at {self.path(section, key, Path())}"

@@ -41,6 +41,7 @@ def build_policy(validated: Validated, merged: Merged) -> Policy:
         _build_rule(section, rule, inherited, cap_ms, merged) for section, rule in rule_sections.items()
     )
     _warn_of_shadowed_patterns(rules, merged)
+    _warn_of_shadowed_tenants(rules, merged)
     if not written.lanes and not rules:
         message = "lanes is none and there is no rule, so no topic is managed"
         merged.problems.warn(merged.origin("elman", "lanes"), message)
@@ -94,8 +95,12 @@ def _check_unused_bounds(mode: Mode, merged: Merged, *, is_inferred: bool) -> No
 def _build_rule(
     section: str, rule: RuleSection, inherited: dict[str, _Bound], cap_ms: float, merged: Merged
 ) -> Rule:
-    if not rule.topics and merged.valid(section, "topics"):
-        merged.problems.error(merged.sections[section], f"[{section}] names no topics; add topics=PATTERN")
+    if merged.valid(section, "topics", "tenants") and not rule.topics:
+        if not rule.tenants:
+            message = f"[{section}] names no topics; add topics=PATTERN or tenants=NAME"
+            merged.problems.error(merged.sections[section], message)
+        elif merged.has(section, "topics"):  # An unset variable must not widen the rule.
+            merged.refuse(section, "topics", "it is empty; remove it to take all of the tenants' lane topics")
     if rule.optimal and "optimal" not in inherited:
         message = "optimal: clamp mode has no optimal value; remove it, or set mode=reset in [elman]"
         merged.problems.error(merged.origin(section, "optimal"), message)
@@ -106,7 +111,7 @@ def _build_rule(
     if rule.segment_max_ms:
         _warn_of_a_short_cap(rule.segment_max_ms, section, "segment_max", merged)
     name, checked = section.partition(":")[2], _checked_bounds(bounds, section, merged)
-    return Rule(name, checked, rule.topics, rule.extend_max, rule.segment_max_ms or cap_ms)
+    return Rule(name, checked, rule.topics, rule.extend_max, rule.segment_max_ms or cap_ms, rule.tenants)
 
 
 def _warn_of_a_short_cap(cap_ms: float, section: str, key: str, merged: Merged) -> None:
@@ -164,5 +169,16 @@ def _warn_of_shadowed_patterns(rules: tuple[Rule, ...], merged: Merged) -> None:
             if earlier := next((first_rules[glob] for glob in covering if glob in first_rules), None):
                 message = f"{pattern} never applies, since [rule:{earlier}] matches first; move this rule up"
                 merged.problems.warn(merged.origin(f"rule:{rule.name}", "topics"), message)
-        for pattern in rule.patterns:
+        for pattern in () if rule.tenants else rule.patterns:
             first_rules.setdefault(pattern, rule.name)
+
+
+def _warn_of_shadowed_tenants(rules: tuple[Rule, ...], merged: Merged) -> None:
+    first_rules: dict[str, str] = {}
+    for rule in rules:
+        for tenant in rule.tenants:
+            if earlier := first_rules.get(tenant):
+                message = f"[rule:{earlier}] takes the lane topics of {tenant} first; move this rule up"
+                merged.problems.warn(merged.origin(f"rule:{rule.name}", "tenants"), message)
+            elif not rule.patterns:
+                first_rules[tenant] = rule.name

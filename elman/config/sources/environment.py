@@ -45,6 +45,10 @@ def read_flags(flags: Mapping[str, str]) -> Layer:
     return layer
 
 
+def is_flag(origin: Origin) -> bool:
+    return origin.line == 0 and origin.source.startswith("-")
+
+
 def _named_section(written: str) -> str | None:
     """The named section that a variable adds when no file has it: `_rule_a_b` gives `rule:a-b`."""
     kind, _, name = written.lstrip("_").partition("_")

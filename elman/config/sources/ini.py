@@ -16,6 +16,7 @@ _KEY = re.compile(r"([^\s=:]{1,100})\s*(?:=|:(?=\s|$))(.*)")
 _INDENTED_KEY = re.compile(r"([^\s=:/?]{1,100})\s*(?:=|:(?=\s))(.*)")
 _KEY_WITHOUT_SPACE = re.compile(r"([^\s=:]{1,100})\s*:(.*)")
 _QUOTED = re.compile(r"""\s*(?:"([^"]*)"|'([^']*)')(?:\s+[;#].*|\s*)""")
+_UP_TO_SEMICOLON = re.compile(r"""((?:"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|[^"';])*;)(?:\s+[;#].*)?""")
 _COMMENT = re.compile(r"\s[;#]")
 
 
@@ -31,18 +32,22 @@ def read_ini(text: str, name: str, folder: Path, problems: Problems) -> Layer:
         if not line or line[0] in ";#":
             continue
         origin = Origin(name, number)
-        if header := _HEADER.fullmatch(line):
+        if value_lines and _continues_jaas(found[-1][0], value_lines[-1], line, indented):
+            value_lines[-1] = value_lines[-1].removesuffix("\\")
+            value_lines.append(_jaas_part(line))
+        elif header := _HEADER.fullmatch(line):
             section, value_lines = ":".join(part.strip() for part in header[1].lower().split(":")), None
             layer.sections.setdefault(section, origin)
         elif line[0] == "[" and not (indented and value_lines is not None):  # not an IPv6 address in a list
             problems.error(origin, "a section's name stands alone on its line, in brackets, like [kafka]")
             section, value_lines = "", None
         elif section is None:
-            problems.error(origin, "this line stands before any section; put one such as [kafka] above it")
+            problems.error(origin, f"this line stands before any section; {_fix_for(line)}")
             section = ""
         elif pair := _key_and_value(line, section, indented):
-            value_lines = [_bare_value(pair[2])]
-            found.append((RawSetting(section, pair[1].lower(), "", origin, folder), value_lines))
+            entry = RawSetting(section, pair[1].lower(), "", origin, folder)
+            value_lines = [_jaas_part(pair[2]) if _is_jaas(entry) else _bare_value(pair[2])]
+            found.append((entry, value_lines))
         elif indented and value_lines is not None and not owning_section(line.split()[0].lower()):
             value_lines.append(_bare_value(line))
         elif keys_of(section) or line.endswith("]"):
@@ -64,3 +69,28 @@ def _bare_value(text: str) -> str:
     if quoted := _QUOTED.fullmatch(text):
         return quoted[1] or quoted[2] or ""
     return _COMMENT.split(text, maxsplit=1)[0].strip()
+
+
+def _is_jaas(entry: RawSetting) -> bool:
+    return entry.declared is not None and entry.declared.name == "sasl_jaas_config"
+
+
+def _jaas_part(text: str) -> str:
+    """A JAAS value has quotes and a semicolon of its own, so a comment can only follow that semicolon."""
+    if whole := _UP_TO_SEMICOLON.fullmatch(text.strip()):
+        return whole[1]
+    return _bare_value(text) if _QUOTED.fullmatch(text) else text.strip()
+
+
+def _continues_jaas(entry: RawSetting, last_part: str, line: str, indented: bool) -> bool:
+    """Its options look like keys, and are often pasted on several lines, with or without backslashes."""
+    if not _is_jaas(entry) or last_part.endswith(";"):
+        return False
+    is_other_key = line.partition("=")[0].strip().lower() in keys_of(entry.section)
+    return last_part.endswith("\\") or (indented and not is_other_key and not _HEADER.fullmatch(line))
+
+
+def _fix_for(line: str) -> str:
+    fix = "put one such as [kafka] above it"
+    is_clients = re.match(r"(bootstrap|security|sasl|ssl)\.", line)
+    return f"{fix}, or name a client.properties with --command-config" if is_clients else fix

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
-from elman.config.keys import Key
 from elman.config.limits import MAX_VALUE_LENGTH
 from elman.config.model import DEFAULT, KEY_GROUPS
 from elman.config.names import fold, keys_of
@@ -37,6 +36,20 @@ class Merged:
 
     def has(self, section: str, key: str) -> bool:
         return (section, key) in self.entries
+
+    def given(self, section: str, key: str) -> RawSetting | None:
+        """The entry that gives the key a value, or that names a file with its value."""
+        entries = (self.entries.get((section, name)) for name in (key, _ALTERNATIVES.get(key, key)))
+        return next((entry for entry in entries if entry and entry.value.strip()), None)
+
+    def put(self, section: str, key: str, entry: RawSetting) -> None:
+        """Set a key whose value needs no expanding."""
+        self.entries[section, key] = entry
+        self._invalid.discard((section, key))
+        try:
+            _check_text(entry.value)
+        except ValueError as error:
+            self.refuse(section, key, str(error))
 
     def valid(self, section: str, *keys: str) -> bool:
         """Whether none of the keys has been refused. Checks across keys skip those that have."""
@@ -96,7 +109,7 @@ def _own_entries(layer: Layer, problems: Problems) -> dict[tuple[str, str], RawS
         if not keys_of(entry.section):
             check_foreign_key(entry, problems)
             continue
-        key = _declared_key(entry)
+        key = entry.declared
         if key is None:
             check_unknown_key(entry, problems)
             continue
@@ -107,29 +120,28 @@ def _own_entries(layer: Layer, problems: Problems) -> dict[tuple[str, str], RawS
             message = f"{entry.key} and {other.key} ({other.origin}) are both set; keep one"
             problems.error(entry.origin, message)
         else:
-            own[entry.section, key.name] = replace(entry, key=key.name) if entry.loose_key else entry
+            is_own_name = entry.loose_key and fold(entry.key) == fold(key.name)
+            own[entry.section, key.name] = replace(entry, key=key.name) if is_own_name else entry
     own.pop(("general", "include"), None)
     return own
-
-
-def _declared_key(entry: RawSetting) -> Key | None:
-    keys = keys_of(entry.section)
-    if entry.loose_key:
-        return {fold(spelling): key for spelling, key in keys.items()}.get(fold(entry.key))
-    return keys.get(entry.key)
 
 
 def _expanded_value(entry: RawSetting, expander: Expander, secret: bool) -> str:
     """The value with its references filled in. Raises ValueError if no key could use it."""
     if entry.error:
         raise ValueError(entry.error)
-    if len(entry.value) > MAX_VALUE_LENGTH:
-        raise ValueError(f"the value is longer than the limit of {MAX_VALUE_LENGTH:,} characters")
+    _check_text(entry.value)
     value = expander.expand(entry, secret)
-    if UNDECODED in value or re.search("[\0\ud800-\udfff]", value):
-        raise ValueError("the value is not UTF-8 text; save it as UTF-8")
+    _check_text(value)
     # A password may contain braces by chance, so it counts as a template only if that is all of it.
     template = _TEMPLATE.fullmatch(value) if secret else _TEMPLATE.search(value)
     if template:
         raise ValueError("the value is a {{template}} that was not filled in; write the value itself")
     return value
+
+
+def _check_text(value: str) -> None:
+    if len(value) > MAX_VALUE_LENGTH:
+        raise ValueError(f"the value is longer than the limit of {MAX_VALUE_LENGTH:,} characters")
+    if UNDECODED in value or re.search("[\0\ud800-\udfff]", value):
+        raise ValueError("the value is not UTF-8 text; save it as UTF-8")

@@ -12,6 +12,7 @@ from elman.config.names import (
 )
 from elman.config.problems import Origin, Problems
 from elman.config.sources.entries import RawSetting
+from elman.logins.client_keys import is_harmless
 from elman.policy.rules import DEFAULT_RULE
 
 _OTHER_CLIENTS_KEYS = re.compile(
@@ -46,7 +47,7 @@ def check_foreign_key(entry: RawSetting, problems: Problems) -> None:
     message = f"{entry.key} is not read in [{entry.section}]; it belongs in [{owner}]"
     if entry.section == "default":
         problems.error(entry.origin, message)
-    elif entry.key != "bootstrap_servers":  # Other programs have their own Kafka clients.
+    elif entry.key != "bootstrap_servers":  # It may be another program's; `ignored.py` weighs that.
         problems.warn(entry.origin, message)
 
 
@@ -59,18 +60,13 @@ def check_unknown_key(entry: RawSetting, problems: Problems) -> None:
         shown = f" {head}" if head in keys else ""
         problems.error(entry.origin, f"expected ': ' after the key{shown}")
         return
+    if section == "kafka" and is_harmless(key, entry.value):
+        return
+    if section == "kafka" and key in ("segment.ms", "segment_ms"):  # another program's topic default
+        problems.warn(entry.origin, f"{key} is ignored; the cap that elman enforces is segment.ms_max")
+        return
     shared = section in SHARED_SECTIONS
-    meant = nearest(key, keys, cutoff=0.8 if shared else 0.6)
-    elsewhere = nearest_distinctive_key(key)
-    if section == "kafka":
-        meant = None if _OTHER_CLIENTS_KEYS.match(key) else _SYNONYMS.get(key, meant)
-        if key in ("segment.ms", "segment_ms"):  # Another program's topic default has this name.
-            problems.warn(entry.origin, f"{key} is ignored; the cap that elman enforces is segment.ms_max")
-            return
-    if section.startswith("rule:") and (named := re.search("extend|segment", key)):
-        meant, elsewhere = f"{named[0]}_max", None
-    elif section.startswith("rule:") and (bound := re.search("min|optimal|max", key)):
-        meant, elsewhere = bound[0], None
+    meant, elsewhere = _likely_meant(section, key)
     if elsewhere and elsewhere not in keys:
         subject = "it" if key == elsewhere else elsewhere
         message = f"{key} is not read in [{section}]; {subject} belongs in [{owning_section(elsewhere)}]"
@@ -88,4 +84,20 @@ def check_unknown_key(entry: RawSetting, problems: Problems) -> None:
         )
         problems.error(entry.origin, f"unknown key{shown} in [{section}]; its keys are {', '.join(keys)}")
     elif section == "kafka" and re.match(r"(enable[._])?(ssl|sasl)[._]|.*retention", key):
-        problems.warn(entry.origin, f"{key} is ignored; elman has no such setting")
+        similar = nearest(key, keys, cutoff=0.9)
+        fix = f"did you mean {similar}?" if similar else "elman has no such setting"
+        problems.warn(entry.origin, f"{key} is ignored; {fix}")
+
+
+def _likely_meant(section: str, key: str) -> tuple[str | None, str | None]:
+    """The key of this section that was probably meant, and the like among all distinctive keys."""
+    if section.startswith("rule:") and (named := re.search("extend|segment", key)):
+        return f"{named[0]}_max", None
+    if section.startswith("rule:") and (bound := re.search("min|optimal|max", key)):
+        return bound[0], None
+    keys, elsewhere = keys_of(section), nearest_distinctive_key(key)
+    own_names = [name for name in keys if not keys[name].shared]
+    meant = nearest(key, own_names, cutoff=0.8 if section in SHARED_SECTIONS else 0.6)
+    if section == "kafka":
+        meant = None if _OTHER_CLIENTS_KEYS.match(key) else _SYNONYMS.get(key, meant)
+    return meant or (elsewhere if elsewhere in keys else None), elsewhere

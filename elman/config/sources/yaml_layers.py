@@ -95,11 +95,12 @@ class YamlReader:
 
     def _check_path(self, nodes: list[Node], expected: str) -> None:
         """Report a misspelt or missing step on the way to `asab.config`. It would hide the settings below."""
-        for key, _ in _pairs(nodes):
+        for key, node in _pairs(nodes):
             name = key.text.lower()
             if name == expected:
                 continue
-            if nearest(name, [expected], cutoff=0.75):
+            # A plain value, such as that of `configname`, hides nothing.
+            if not isinstance(node, Scalar) and nearest(name, [expected], cutoff=0.75):
                 self._error(key, f"unknown key {key.text}; did you mean {expected}?")
             elif owning_section(name) or keys_of(name) or name in ("config", "rules"):
                 self._error(key, f"{key.text} is not read here; a model's settings stand under asab: config:")

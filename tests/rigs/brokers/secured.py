@@ -69,6 +69,7 @@ class SecuredKafka(Kafka):
         """The same as `connection`, as the text of a `[kafka]` section."""
         connection = self.connection(*arguments, **changes)
         fields = dataclasses.asdict(connection) | {"bootstrap_servers": connection.bootstrap_servers[0]}
+        del fields["ssl_protocols"], fields["sasl_options"]
         if connection.ssl_check_hostname:
             del fields["ssl_check_hostname"]
         if not connection.security_protocol.startswith("SASL"):
