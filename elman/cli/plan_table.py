@@ -7,6 +7,7 @@ from elman.cli.output import Cell
 from elman.config.sizes import format_size
 from elman.policy.decide import State
 from elman.policy.guard import Hold, Impact
+from elman.policy.rules import DEFAULT_RULE
 from elman.sweep import notes
 from elman.sweep.report import Report, TopicResult
 from elman.text import count, some_of
@@ -51,7 +52,7 @@ def show_report(
     hide = quiet > MAX_QUIET_ROWS and not show_all
     rows = results[: len(results) - quiet] if hide else results
     if rows:
-        named_rules = any(result.rule.patterns for result in rows)
+        named_rules = any(result.rule.name != DEFAULT_RULE for result in rows)
         output.table(_HEADERS, (_row(result, named_rules) for result in rows))
         output.line()
     _show_notes(results)
@@ -104,8 +105,8 @@ def _row(result: TopicResult, named_rules: bool) -> list[Cell]:
         result.reason or "",
         result.hold or "",
         result.rule.name if named_rules else "",
-        *(_loss(result.impact) if _is_guarded_cut(result) else ("", "")),
-        _why_held(result) or _adjusted(result),
+        *(loss_cells(result.impact) if _is_guarded_cut(result) else ("", "")),
+        why_held(result) or _adjusted(result),
     ]
 
 
@@ -123,7 +124,7 @@ def _by_loss(result: TopicResult) -> tuple[int, int]:
     return 0 if result.impact.losing_groups else 2, -result.impact.at_stake
 
 
-def _loss(impact: Impact | None) -> tuple[str, str]:
+def loss_cells(impact: Impact | None) -> tuple[str, str]:
     """The cells of the columns EXPIRES and FREES."""
     if impact is None:
         return "?", "?"
@@ -141,7 +142,7 @@ def _loss(impact: Impact | None) -> tuple[str, str]:
     )
 
 
-def _why_held(result: TopicResult) -> str:
+def why_held(result: TopicResult) -> str:
     if result.hold is Hold.UNCONFIRMED and result.plan:
         return notes.short_doubt(result.plan)
     if result.hold is Hold.UNREAD and (impact := result.impact):

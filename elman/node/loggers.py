@@ -6,11 +6,13 @@ from collections.abc import Container, Iterator
 
 from elman import timings
 from elman.cluster.errors import KafkaError
+from elman.config.model import Config
 from elman.fleet.lease import Grant, Role
 from elman.policy.decide import ADJUST_LINE_REASONS, Reason, State
 from elman.policy.durations import format_roughly
 from elman.policy.watch.risks import RiskKey
 from elman.state.warnings import WarningText
+from elman.sweep.matches import find_mismatches
 from elman.sweep.report import Report, TopicResult
 from elman.text import count, format_counts, some_of
 from elman.watch.risks import Level, RiskReport
@@ -46,8 +48,11 @@ class SweepLogger:
             log.info("Ready again after %s", format_roughly(outage_ms))
             self._failure_logged_at.clear()
 
-    def swept(self, report: Report, *, dry_run: bool) -> None:
-        warnings = dict(_warnings(report, dry_run))
+    def swept(self, report: Report, config: Config) -> None:
+        if self._open_counts is None:  # An edit also goes live by a restart. A reload warns by itself.
+            for mismatch in find_mismatches(config, report.listing.topics):
+                log.warning("%s", mismatch)
+        warnings = dict(_warnings(report, config.elman.dry_run))
         for key, warning in warnings.items():
             if key not in self._warning_keys:
                 log.warning("%s", warning)

@@ -237,7 +237,7 @@ class SweepLoop:
             elif not self.stopping:
                 self.watcher.look_if_due()
         self._succeed()
-        self._logger.swept(report, dry_run=config.elman.dry_run)
+        self._logger.swept(report, config)
         return report
 
     async def _publish_changes(self) -> None:

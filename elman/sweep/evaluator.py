@@ -39,11 +39,14 @@ class Evaluator:
         config, self._now = workspace.config, now_ms()
         self._topic_states = workspace.topic_states
         self._request = request
+        exemptions = workspace.exemptions.known(self._now)
+        if ended := request.ended_exemptions:
+            exemptions = exemptions.without(ended)
         self._context = Context(
             config.policy,
             config.guard,
             config.elman.group,
-            workspace.exemptions.known(self._now),
+            exemptions,
             may_shorten=request.permit() is not Permit.LENGTHEN,
             extend=config.extend,
             shrink=config.shrink,

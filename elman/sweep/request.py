@@ -34,6 +34,14 @@ class SweepRequest:
     """Limits `accept_loss` to these topics, and to the cuts that the admin saw."""
     outlook: Outlook | Unknown | None = None
     """What adjusting goes by. With None, the sweep begins with a look of its own if adjusting is on."""
+    tenants: tuple[str, ...] = ()
+    """They narrow the sweep further."""
+    ended_exemptions: frozenset[str] = frozenset()
+    """For a plan only: the ids of exemptions to disregard, to see what ending them would do."""
+
+    @property
+    def is_whole(self) -> bool:
+        return not (self.topics or self.tenants)
 
     def outlook_of(self, topic: str) -> TopicOutlook | Unknown:
         if isinstance(self.outlook, Outlook):

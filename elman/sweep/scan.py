@@ -59,19 +59,21 @@ class Scanner:
         self._names: list[str] = []
         """The keys of `rules`."""
         self._listed: tuple[str, ...] | None = None
-        self._scope: tuple[Policy, tuple[str, ...]] | None = None
+        self._scope: tuple[Policy, tuple[str, ...], tuple[str, ...]] | None = None
         self._rule_cache: dict[str, Rule | None] = {}
         """The rule of each topic in `_listed`, under the policy and the patterns in `_scope`."""
 
-    async def select(self, listing: Listing, policy: Policy, patterns: tuple[str, ...]) -> bool:
+    async def select(
+        self, listing: Listing, policy: Policy, patterns: tuple[str, ...], tenants: tuple[str, ...]
+    ) -> bool:
         """Work out which topics are managed, and return whether that may have changed."""
         listed_before = self._listed
-        if self._scope != (policy, patterns):
-            self._scope, self._listed, self._rule_cache = (policy, patterns), None, {}
+        if self._scope != (policy, patterns, tenants):
+            self._scope, self._listed, self._rule_cache = (policy, patterns, tenants), None, {}
             self._keys = (*KEYS_WITH_LIMITS, SEGMENT_KEY) if policy.caps_segments else KEYS_WITH_LIMITS
         if listing.topics is self._listed or listing.topics == self._listed:
             return False
-        known, matches, selection = self._rule_cache, {}, Selection(patterns)
+        known, matches, selection = self._rule_cache, {}, Selection(patterns, tenants)
         for batch in batched(listing.topics, _TOPICS_PER_TURN):
             for topic in batch:
                 if topic in known:

@@ -156,7 +156,9 @@ class Sweeper:
         """Read the list of topics, the shared state, and the topics' settings."""
         workspace = self._workspace
         listing = await workspace.list_topics()
-        relisted = await self._scanner.select(listing, workspace.config.policy, request.topics)
+        relisted = await self._scanner.select(
+            listing, workspace.config.policy, request.topics, request.tenants
+        )
         request.progress("Reading topics", 0, len(self._scanner.rules))
         read_state = partial(self._read_state, listing.cluster, permit)
         describe = partial(self._describe, listing.cluster, permit)
@@ -315,7 +317,7 @@ class Sweeper:
         if not self._unfinished:
             self._sweeps_until_round -= 1
         if request.permit() is Permit.EVERYTHING:
-            recorder = ChangeRecorder(workspace, scanner, sweep.listing.cluster, is_whole=not request.topics)
+            recorder = ChangeRecorder(workspace, scanner, sweep.listing.cluster, is_whole=request.is_whole)
             await recorder.write_lines(_written_keys(done))
             await record.record_results(workspace, done, scanner.ids, recorder)
             await recorder.finish()
@@ -323,9 +325,10 @@ class Sweeper:
                 scanner.unlisted_before -= scanner.kept.keys()
             group_offsets = await sweep.measurer.survey() if await self._is_survey_due(sweep) else None
             if sweep.is_round or sweep.relisted:
-                record.note_unmanaged(workspace, sweep.listing, Selection(request.topics), scanner.rules)
+                selection = Selection(request.topics, request.tenants)
+                record.note_unmanaged(workspace, sweep.listing, selection, scanner.rules)
                 await asyncio.sleep(0)
-                if not request.topics:
+                if request.is_whole:
                     await record.forget_deleted(workspace, sweep.listing, group_offsets)
                     await asyncio.sleep(0)
             await workspace.store.flush()

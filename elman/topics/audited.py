@@ -15,6 +15,7 @@ from elman.cluster.model import NewPartitions, NewTopic
 from elman.config.load import load_config
 from elman.config.model import Config
 from elman.policy.durations import format_duration, is_bare, parse_duration
+from elman.sweep.matches import with_mismatches
 from elman.sweep.report import Report
 from elman.sweep.request import Permit, SweepRequest
 from elman.sweep.sweeper import Sweeper
@@ -126,7 +127,8 @@ async def plan(
     state_dir: str | Path | None = None,
 ) -> Report:
     """What a sweep would do to the named or matching topics, or without any to all. It changes nothing."""
-    return await Sweeper(_workspace(admin, config, state_dir)).sweep(SweepRequest(topics))
+    workspace = _workspace(admin, config, state_dir)
+    return with_mismatches(await Sweeper(workspace).sweep(SweepRequest(topics)), workspace.config)
 
 
 async def apply(

@@ -1,21 +1,26 @@
 """`elman plan` and `elman apply`."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import click
 
 from elman.cli import output
 from elman.cli.connect import run_reading, run_writing
-from elman.cli.options import Command, json_option
+from elman.cli.edit_table import show_edit, unknown_losses
+from elman.cli.options import Command, json_option, sources, tenants_option
 from elman.cli.output import CHANGED_MEANWHILE, GO_AHEAD, Exit, confirm, has_terminal
 from elman.cli.plan_table import Added, show_report
 from elman.cluster.codes import no_such_topic
+from elman.config.problems import ConfigError
 from elman.policy.consent import ReviewedCut
 from elman.policy.decide import State
-from elman.policy.rules import first_match, is_pattern
+from elman.policy.rules import Selection, first_match, is_pattern, tenant_of
+from elman.sweep.edit import EditReport, Expires, plan_edit
+from elman.sweep.matches import with_mismatches
 from elman.sweep.notes import format_impact, format_lag, format_total
 from elman.sweep.report import Report, TopicResult
 from elman.sweep.request import Permit, SweepRequest
@@ -46,27 +51,59 @@ all_option = click.option("--all", "show_all", is_flag=True, help="List every to
 
 @click.command(cls=Command)
 @click.argument("topics", metavar="[TOPIC]...", nargs=-1)
-@click.option("--check", is_flag=True, help="Exit 3 if any topic is in drift or held.")
+@tenants_option
+@click.option(
+    "--against",
+    type=click.Path(path_type=Path, readable=False),
+    metavar="OLD",
+    multiple=True,
+    help="Show only what differs from this earlier config. May repeat, like -c.",
+)
+@click.option(
+    "--check",
+    is_flag=True,
+    help="Exit 3 if any topic is in drift or held; with --against, if the edit would expire records.",
+)
 @all_option
 @json_option
-def plan(topics: tuple[str, ...], check: bool, show_all: bool, as_json: bool) -> None:
+def plan(
+    topics: tuple[str, ...],
+    tenants: tuple[str, ...],
+    against: tuple[Path, ...],
+    check: bool,
+    show_all: bool,
+    as_json: bool,
+) -> None:
     """Show what a sweep would do, and change nothing. A TOPIC may be a pattern.
 
     \b
     Example:
       elman plan 'events.acme.*'
+      elman plan -c edited.conf --against /etc/elman/elman.conf --check
     """
-    report, costs = run_reading(lambda workspace: _plan(workspace, topics))
-    _conclude(report, topics, show_all=show_all, as_json=as_json, strict=check, costs=costs)
+    request = SweepRequest(topics, tenants=tenants)
+    if against:
+        _plan_edit(against, request, as_json=as_json, check=check)
+        return
+    report, costs = run_reading(lambda workspace: _plan(workspace, request))
+    _conclude(report, request, show_all=show_all, as_json=as_json, strict=check, costs=costs)
 
 
 @click.command(cls=Command)
 @click.argument("topics", metavar="[TOPIC]...", nargs=-1)
+@tenants_option
 @click.option("--accept-loss", is_flag=True, help="Cut held topics too: the named ones, or else all.")
 @click.option("-y", "--yes", is_flag=True, help="With --accept-loss, do not list the losses and ask.")
 @all_option
 @json_option
-def apply(topics: tuple[str, ...], accept_loss: bool, yes: bool, show_all: bool, as_json: bool) -> None:
+def apply(
+    topics: tuple[str, ...],
+    tenants: tuple[str, ...],
+    accept_loss: bool,
+    yes: bool,
+    show_all: bool,
+    as_json: bool,
+) -> None:
     """Sweep once and exit. A TOPIC may be a pattern.
 
     On a terminal, --accept-loss lists the losses and asks, unless each topic is named in full.
@@ -75,16 +112,46 @@ def apply(topics: tuple[str, ...], accept_loss: bool, yes: bool, show_all: bool,
     Example:
       elman apply --accept-loss events.acme.firewall
     """
-    request = SweepRequest(topics, permit=lambda: Permit.EVERYTHING, accept_loss=accept_loss)
+    request = SweepRequest(topics, permit=lambda: Permit.EVERYTHING, accept_loss=accept_loss, tenants=tenants)
     are_named = bool(topics) and not any(map(is_pattern, topics))
     must_ask = accept_loss and not (yes or are_named) and has_terminal()
     sweep = _sweep_with_consent if must_ask else _sweep
-    report = run_writing(lambda workspace: sweep(workspace, request))
-    _conclude(report, topics, show_all=show_all, as_json=as_json, strict=True)
+
+    async def work(workspace: Workspace) -> Report:
+        return with_mismatches(await sweep(workspace, request), workspace.config)
+
+    _conclude(run_writing(work), request, show_all=show_all, as_json=as_json, strict=True)
 
 
-async def _plan(workspace: Workspace, topics: tuple[str, ...]) -> tuple[Report, _Costs]:
-    report = await _sweep(workspace, SweepRequest(topics))
+def _plan_edit(against: Sequence[Path], request: SweepRequest, *, as_json: bool, check: bool) -> None:
+    from elman.config.load import load_policy  # It is slow to import, and `--help` does not need it.
+
+    try:
+        old = load_policy(against, instance=sources().instance)
+    except ConfigError as error:
+        raise ConfigError(f"--against {problem}" for problem in error.problems) from None
+
+    async def work(workspace: Workspace) -> EditReport:
+        with output.progress() as progress:
+            return await plan_edit(workspace, old, replace(request, progress=progress))
+
+    report = run_reading(work)
+    if as_json:
+        output.print_json(report.to_json())
+    else:
+        show_edit(report)
+    output.warn_once(report.warnings)
+    exists = _check_arguments(request, report.listing.topics, report.listing.topics, "topic")
+    for error_text in (errors := unknown_losses(report)):
+        output.error(error_text)
+    if errors or not exists:
+        sys.exit(Exit.FAILED)
+    if check and report.count(Expires.YES):
+        sys.exit(Exit.ATTENTION)
+
+
+async def _plan(workspace: Workspace, request: SweepRequest) -> tuple[Report, _Costs]:
+    report = with_mismatches(await _sweep(workspace, request), workspace.config)
     due = [result for result in report.results.values() if result.state is State.DRIFT]
     longer = {
         result.topic: result.target
@@ -112,7 +179,7 @@ async def _sweep(workspace: Workspace, request: SweepRequest) -> Report:
 
 async def _sweep_with_consent(workspace: Workspace, request: SweepRequest) -> Report:
     """List the held cuts, ask, and make only the cuts that were shown. Ask again about any that changed."""
-    preview = await _sweep(workspace, SweepRequest(request.topics))
+    preview = await _sweep(workspace, SweepRequest(request.topics, tenants=request.tenants))
     if held := _held(preview):
         _show_losses(held)
         output.warn_once(preview.warnings)
@@ -162,7 +229,7 @@ def _format_loss(cut: TopicResult) -> str:
 
 def _conclude(
     report: Report,
-    topics: tuple[str, ...],
+    request: SweepRequest,
     *,
     show_all: bool,
     as_json: bool,
@@ -178,27 +245,36 @@ def _conclude(
     else:
         show_report(report, show_all=show_all)
     output.warn_once(report.warnings)
-    missing = [topic for topic in topics if not _check_argument(topic, report)]
-    if not report.results and not topics:
+    exists = _check_arguments(request, report.results, report.listing.topics, "managed topic")
+    if not report.results and request.is_whole:
         output.warn(
             "no topic is managed; check lanes, exclude, the rules, and that ACLs let elman describe topics"
         )
     summary = report.summary
-    if missing or summary[State.FAILED]:
+    if not exists or summary[State.FAILED]:
         sys.exit(Exit.FAILED)
     if strict and (summary[State.DRIFT] or summary[State.HELD]):
         sys.exit(Exit.ATTENTION)
 
 
-def _check_argument(topic: str, report: Report) -> bool:
-    """If an argument gave no row, say why. Returns False if it names a topic that does not exist."""
-    if topic in report.results or any(first_match([topic], name) for name in report.results):
-        return True
-    if is_pattern(topic):
-        output.warn(f"no managed topic matches {topic}")
-    elif topic in report.listing.topics:
-        output.warn(f"{topic} is not managed; `elman explain {topic}` says why")
-    else:
-        output.error(str(no_such_topic(topic, report.listing.topics)))
-        return False
-    return True
+def _check_arguments(request: SweepRequest, found: Collection[str], listed: Sequence[str], noun: str) -> bool:
+    """Say why any argument has none of the `found` topics. Returns False if one names no existing topic."""
+    tenants = set(map(tenant_of, found)) if request.tenants else set()
+    for tenant in request.tenants:
+        if tenant not in tenants:
+            which = f"no such {noun}" if request.topics else f"no {noun}"
+            output.warn(f"{which} is of tenant {tenant}; case matters")
+    exists = True
+    for topic in request.topics:
+        if topic in found or any(first_match([topic], name) for name in found):
+            continue
+        if is_pattern(topic):
+            output.warn(f"no {noun} matches {topic}" + (" and --tenant" if request.tenants else ""))
+        elif topic not in listed:
+            output.error(str(no_such_topic(topic, listed)))
+            exists = False
+        elif topic not in Selection((), request.tenants):
+            output.warn(f"{topic} is left out by --tenant")
+        else:
+            output.warn(f"{topic} is not managed; `elman explain {topic}` says why")
+    return exists

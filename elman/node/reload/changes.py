@@ -5,9 +5,10 @@ from dataclasses import replace
 from typing import Any
 
 from elman.clock import now_ms
+from elman.cluster.model import Listing
 from elman.config import display
 from elman.config.keys import REDACTED
-from elman.config.model import KEY_GROUPS, Config
+from elman.config.model import CONNECTION_GROUPS, KEY_GROUPS, Config
 from elman.policy.decide import Setting, decide
 from elman.policy.exemptions import covering
 from elman.policy.retention import Retention
@@ -23,7 +24,9 @@ KeyChanges = dict[str, tuple[str | None, str | None]]
 
 def defer_restart_keys(running: Config, loaded: Config) -> tuple[Config, tuple[str, ...]]:
     """Undo the loaded changes that need a restart. Return the result, and the names of those keys."""
-    deferred = []
+    deferred: list[str] = []
+    # Every key of the connection needs a restart.
+    result = replace(loaded, connection=running.connection, client_file=running.client_file)
     for group in KEY_GROUPS.values():
         loaded_values = group.values(loaded)
         kept: dict[str, Any] = {
@@ -31,12 +34,12 @@ def defer_restart_keys(running: Config, loaded: Config) -> tuple[Config, tuple[s
             for field, value in group.values(running).items()
             if group.keys[field].needs_restart and value != loaded_values[field]
         }
-        if kept and group.held_as:
-            deferred += [f"{group.section}.{group.keys[field].name}" for field in kept]
-            loaded = replace(loaded, **{group.held_as: replace(getattr(loaded, group.held_as), **kept)})
+        deferred += [f"{group.section}.{group.keys[field].name}" for field in kept]
+        if kept and group.held_as and group not in CONNECTION_GROUPS:
+            result = replace(result, **{group.held_as: replace(getattr(result, group.held_as), **kept)})
     origins = {key: origin for key, origin in loaded.origins.items() if key not in deferred}
     origins |= {key: origin for key, origin in running.origins.items() if key in deferred}
-    return replace(loaded, origins=origins), tuple(deferred)
+    return replace(result, origins=origins), tuple(deferred)
 
 
 def changed_keys(old: Config, new: Config) -> KeyChanges:
@@ -52,12 +55,11 @@ def changed_keys(old: Config, new: Config) -> KeyChanges:
     return changes
 
 
-async def count_moves(workspace: Workspace, policy: Policy) -> dict[Retention, int]:
+async def count_moves(workspace: Workspace, listing: Listing, policy: Policy) -> dict[Retention, int]:
     """Count the topics that `policy` would correct and the running one would not, or not to the same target.
 
     The counts are by target, and take no account of the guard. Raises KafkaError.
     """
-    listing = await workspace.list_topics()
     await workspace.store.refresh(listing.cluster.id)
     topics = [topic for topic in listing.topics if policy.rule_for(topic)]
     exemptions = workspace.exemptions.active(now_ms())

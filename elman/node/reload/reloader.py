@@ -23,6 +23,7 @@ from elman.node.reload.config_files import ConfigFiles
 from elman.node.reload.outcome import ReloadOutcome
 from elman.policy.actions import Action
 from elman.storage.folder import StateError
+from elman.sweep.matches import find_mismatches
 from elman.workspace.workspace import Workspace
 
 COUNT_TIMEOUT_S = 5.0
@@ -123,7 +124,10 @@ class Reloader:
     async def _with_moves(self, outcome: ReloadOutcome, new: Config) -> ReloadOutcome:
         try:
             async with asyncio.timeout(COUNT_TIMEOUT_S):
-                moves = await count_moves(self._workspace, new.policy)
+                listing = await self._workspace.list_topics()
+                mismatches = map(str, find_mismatches(new, listing.topics))
+                outcome = replace(outcome, warnings=(*outcome.warnings, *mismatches))
+                moves = await count_moves(self._workspace, listing, new.policy)
         except (KafkaError, StateError, TimeoutError) as error:
             cause = str(error) or "Kafka is slow to answer"
             note = f"The topics that it moves could not be counted: {cause}."
