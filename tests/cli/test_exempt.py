@@ -1,8 +1,11 @@
+import pytest
+
 from tests.cli.test_explain import HOSTILE
 from tests.rigs.brokers.proxy import Api
+from tests.rigs.processes.terminal import Terminal
 from tests.rigs.waiting import wait_until
 from tests.rigs.witness import DAY
-from tests.stories.checks import assert_audit_whole, started
+from tests.stories.checks import assert_audit_whole, lane, started
 
 
 def test_an_exemption_from_a_laptop_binds_the_daemon_until_it_is_removed_or_ends(clean_kafka, elman):
@@ -42,3 +45,48 @@ def test_a_bare_number_is_no_length_for_an_exemption(elman):
     """48 would be milliseconds, and the exemption over before it was printed."""
     refused = elman("exempt", "add", "events.*", "--for", "48", "--reason", "replay", expect=2)
     assert "48h" in refused.stderr
+
+
+def patterns_in_force(elman):
+    return sorted(one["pattern"] for one in elman("exempt", "list", "--json", expect=0).json["items"])
+
+
+def test_named_exemptions_end_together_or_not_at_all(clean_kafka, elman):
+    elman.bootstrap = clean_kafka.bootstrap
+    for pattern in ("a.*", "b", "c"):
+        elman("exempt", "add", pattern, "--for", "1h", "--reason", "replay", expect=0)
+    assert "typo" in elman("exempt", "remove", "a.*", "typo", expect=2).stderr
+    assert patterns_in_force(elman) == ["a.*", "b", "c"]
+    assert "Removed 2 exemptions." in elman("exempt", "remove", "a.*", "b", "b", expect=0).stdout
+    assert patterns_in_force(elman.another()) == ["c"]
+    assert len(elman.audit(action="exempt_remove")) == 2
+
+
+def test_a_search_shows_the_cuts_that_would_follow_and_ends_nothing_without_consent(clean_kafka, elman):
+    witness, elman.bootstrap = clean_kafka.witness, clean_kafka.bootstrap
+    topics = [
+        lane(witness, f"events.{name}.fw", 30 * DAY, [9 * DAY, 0]) for name in ("acme", "beta", "gamma")
+    ]
+    for pattern, reason in (*((topic, "Revert of 1") for topic in topics), ("*.gamma.*", "replay")):
+        elman("exempt", "add", pattern, "--for", "1h", "--reason", reason, expect=0)
+    search, everything = ("exempt", "remove", "--reason", "revert"), patterns_in_force(elman)
+
+    plan = elman(*search, "--dry-run", "--json", expect=0).json["plan"]
+    assert [item["state"] for item in plan["items"]] == ["held", "held", "skipped"]
+    assert "add --yes" in elman(*search, expect=2).stderr
+    with Terminal(elman, *search) as terminal:
+        assert "End 3 exemptions?" in terminal.question()
+        terminal.answer("n")
+        terminal.end(expect=1)
+    assert patterns_in_force(elman) == everything
+
+    elman(*search, "--matching", "*.[ag]*", "--yes", expect=0)
+    assert patterns_in_force(elman) == ["*.gamma.*", "events.beta.fw"]
+    elman("exempt", "remove", "--all", "--yes", expect=0)
+    assert patterns_in_force(elman.another()) == []
+    assert set(witness.retentions(topics).values()) == {30 * DAY}
+
+
+@pytest.mark.parametrize("arguments", [(), ("a", "--all"), ("--matching", ""), ("--reason", " ", "--yes")])
+def test_an_unset_shell_variable_never_stands_for_every_exemption(elman, arguments):
+    assert "--all" in elman("exempt", "remove", *arguments, expect=2).stderr

@@ -1,6 +1,7 @@
 """`elman exempt`."""
 
 from collections.abc import Sequence
+from fnmatch import fnmatchcase
 
 import click
 
@@ -8,20 +9,27 @@ from elman.cli import output
 from elman.cli.connect import exit_if_unshared, run_reading, run_writing, warn_if_unshared
 from elman.cli.options import Group, duration_with_unit, json_option
 from elman.cli.output import confirm, has_terminal
+from elman.cli.plan_table import show_report
 from elman.clock import format_time, now_ms
 from elman.policy.durations import format_duration, format_roughly
 from elman.policy.exemptions import Exemption, covering
 from elman.state.exemptions import ExemptionJson
 from elman.sweep.adjust.warnings import exempt_while_shrunk
+from elman.sweep.report import Report
 from elman.text import count
 from elman.topics.change.exempt import (
     Exempted,
     WouldShorten,
     add_exemptions,
+    find_exemptions,
     format_exemption,
+    plan_without,
     remove_exemption,
 )
+from elman.topics.errors import Invalid, NotFound
 from elman.workspace.workspace import Workspace
+
+_HEADERS = ("PATTERN", "UNTIL", "LEFT", "BY", "REASON")
 
 
 @click.group(cls=Group)
@@ -110,35 +118,117 @@ def list_(as_json: bool) -> None:
     if as_json:
         _print_json(exemptions)
     elif exemptions:
-        output.table(("PATTERN", "UNTIL", "LEFT", "BY", "REASON"), map(_row, exemptions))
+        output.table(_HEADERS, map(_row, exemptions))
     else:
         output.say("No exemption is known to be in force." if warnings else "No exemption is in force.")
     output.warn_once(warnings)
 
 
 @exempt.command()
-@click.argument("pattern")
+@click.argument("patterns", metavar="[PATTERN]...", nargs=-1)
+@click.option("--matching", metavar="GLOB", help="Each exemption whose pattern this matches.")
+@click.option("--reason", metavar="TEXT", help="Each exemption whose reason has this text.")
+@click.option("--all", "is_all", is_flag=True, help="Every exemption.")
+@click.option("-y", "--yes", is_flag=True, help="With those three, do not ask.")
+@click.option("--dry-run", is_flag=True, help="Show what the next sweep would then do, and change nothing.")
 @json_option
-def remove(pattern: str, as_json: bool) -> None:
-    """End an exemption now, by its pattern or its id.
+def remove(
+    patterns: tuple[str, ...],
+    matching: str | None,
+    reason: str | None,
+    is_all: bool,
+    yes: bool,
+    dry_run: bool,
+    as_json: bool,
+) -> None:
+    """End exemptions now, by their patterns or ids, or all that fit some options.
+
+    With an option it first lists them, shows what the next sweep would do to their topics, and asks.
 
     \b
     Example:
       elman exempt remove 'events.acme.*'
+      elman exempt remove --matching 'events.acme.*' --reason revert
     """
+    is_search = is_all or matching is not None or reason is not None
+    if bool(patterns) == is_search:
+        raise click.UsageError("name patterns or ids, or else use --matching, --reason or --all")
+    if "" in (matching, reason and reason.strip()):
+        raise click.UsageError("--matching and --reason need a text; for every exemption, use --all")
 
-    async def work(workspace: Workspace) -> list[Exemption]:
-        removed = await remove_exemption(workspace, pattern)
-        warn_if_unshared(workspace)
-        return removed
+    async def work(workspace: Workspace) -> tuple[list[Exemption], Report | None]:
+        if not (is_search or dry_run):
+            return await _remove(workspace, patterns), None
+        await workspace.connect()
+        chosen, ids = _choose(workspace, patterns, matching or "*", reason or "")
+        report = await plan_without(workspace, ids)
+        if not as_json:
+            _show_ending(chosen, report)
+        if dry_run:
+            return chosen, report
+        if not (yes or has_terminal()):
+            raise Invalid(
+                f"this would end {count(len(ids), 'exemption')}, and there is no terminal; add --yes"
+            )
+        if not yes:
+            confirm(f"End {count(len(ids), 'exemption')}?")
+        return await _remove(workspace, ids), report
 
-    removed = run_writing(work)
+    removed, report = (run_reading if dry_run else run_writing)(work)
     if as_json:
-        _print_json(removed)
+        _print_json(removed, **({"dryRun": dry_run, "plan": report.to_json()} if report else {}))
+    elif dry_run:
+        output.line("Dry run, nothing was changed.")
     else:
-        which = f"the exemption of {removed[0].pattern}" if removed else f"exemption {pattern}"
-        output.line(f"Removed {which}. The next sweep applies the policy again.")
+        output.line(f"Removed {_removed(removed, patterns)}. The next sweep applies the policy again.")
     exit_if_unshared()
+
+
+def _removed(parsed: Sequence[Exemption], named: Sequence[str]) -> str:
+    """A name that stands for none of the parsed exemptions is the id of one that could not be parsed."""
+    unparsed = set(named).difference(*((one.pattern, one.id) for one in parsed))
+    names = [
+        *(f"the exemption of {one.pattern}" for one in parsed),
+        *(f"exemption {id_}" for id_ in unparsed),
+    ]
+    return names[0] if len(names) == 1 else count(len(names), "exemption")
+
+
+def _choose(
+    workspace: Workspace, patterns: Sequence[str], glob: str, reason: str
+) -> tuple[list[Exemption], list[str]]:
+    """The exemptions and their ids. A search leaves out those that this elman cannot parse."""
+    if patterns:
+        active, unreadable = find_exemptions(workspace, patterns)
+        return active, [*(one.id for one in active), *(one.id for one in unreadable)]
+    if workspace.store.error:
+        raise workspace.store.error
+    chosen = [
+        one
+        for one in reversed(workspace.exemptions.active(now_ms()))
+        if fnmatchcase(one.pattern, glob) and reason.casefold() in one.reason.casefold()
+    ]
+    if not chosen:
+        raise NotFound("no exemption in force fits that; `elman exempt list` shows them")
+    return chosen, [one.id for one in chosen]
+
+
+async def _remove(workspace: Workspace, patterns_or_ids: Sequence[str]) -> list[Exemption]:
+    removed = await remove_exemption(workspace, *patterns_or_ids)
+    warn_if_unshared(workspace)
+    return removed
+
+
+def _show_ending(exemptions: Sequence[Exemption], report: Report) -> None:
+    if exemptions:
+        output.table(_HEADERS, map(_row, exemptions))
+        output.line()
+    if report.results:
+        output.line(f"Without {'them' if len(exemptions) > 1 else 'it'}, the next sweep would find:")
+        show_report(report, show_all=False)
+    else:
+        output.line("No managed topic is covered.")
+    output.warn_once(report.warnings)
 
 
 def _row(exemption: Exemption) -> list[str]:
@@ -146,5 +236,7 @@ def _row(exemption: Exemption) -> list[str]:
     return [exemption.pattern, until, left, exemption.principal, exemption.reason]
 
 
-def _print_json(exemptions: Sequence[Exemption]) -> None:
-    output.print_json({"items": [ExemptionJson.of(exemption).to_json() for exemption in exemptions]})
+def _print_json(exemptions: Sequence[Exemption], **fields: object) -> None:
+    output.print_json(
+        {"items": [ExemptionJson.of(exemption).to_json() for exemption in exemptions], **fields}
+    )

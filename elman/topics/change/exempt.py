@@ -10,6 +10,9 @@ from elman.cluster.errors import KafkaError, restated
 from elman.policy.actions import Action
 from elman.policy.durations import DAY
 from elman.policy.exemptions import PATTERN, Exemption, UnreadableExemption
+from elman.sweep.report import Report
+from elman.sweep.request import SweepRequest
+from elman.sweep.sweeper import Sweeper
 from elman.topics.errors import Conflict, Invalid, NoSuchExemption
 from elman.workspace.workspace import Workspace
 from elman.workspace.write import WriteSession, writing
@@ -89,19 +92,33 @@ async def add_exemptions(
     return Exempted(added, replaced, shortened)
 
 
-async def remove_exemption(
-    workspace: Workspace, pattern_or_id: str, *, principal: str | None = None
-) -> list[Exemption]:
-    """Remove the exemption with this pattern or id, and return what was removed.
+def find_exemptions(
+    workspace: Workspace, patterns_or_ids: Collection[str]
+) -> tuple[list[Exemption], list[UnreadableExemption]]:
+    """Raises NoSuchExemption unless each is in force. One that cannot be parsed is found only by its id."""
+    wanted = set(patterns_or_ids)
+    active = [one for one in workspace.exemptions.active(now_ms()) if wanted & {one.pattern, one.id}]
+    unreadable = [entry for entry in workspace.exemptions.unreadable() if entry.id in wanted]
+    found = {name for one in active for name in (one.pattern, one.id)} | {entry.id for entry in unreadable}
+    if missing := [name for name in patterns_or_ids if name not in found]:
+        raise workspace.store.error or NoSuchExemption(missing[0])
+    return active, unreadable
 
-    An exemption that this elman cannot parse can be removed only by its id, and is not returned.
-    """
+
+async def plan_without(workspace: Workspace, ids: Collection[str]) -> Report:
+    """A plan of the topics that these exemptions cover, as if they had ended. There must be at least one."""
+    known = workspace.exemptions.known(now_ms())
+    patterns = [one.pattern for one in known.active if one.id in ids]
+    patterns += [one.pattern for one in known.unreadable if one.id in ids]
+    return await Sweeper(workspace).sweep(SweepRequest(tuple(patterns), ended_exemptions=frozenset(ids)))
+
+
+async def remove_exemption(
+    workspace: Workspace, *patterns_or_ids: str, principal: str | None = None
+) -> list[Exemption]:
+    """Remove all of these exemptions or none, and return those of them that this elman can parse."""
     async with writing(workspace) as session:
-        active = workspace.exemptions.active(now_ms())
-        removed = [old for old in active if pattern_or_id in (old.pattern, old.id)]
-        unreadable = [entry for entry in workspace.exemptions.unreadable() if entry.id == pattern_or_id]
-        if not (removed or unreadable):
-            raise workspace.store.error or NoSuchExemption(pattern_or_id)
+        removed, unreadable = find_exemptions(workspace, patterns_or_ids)
         intents = [_remove_intent(workspace, old, principal, f"It was for: {old.reason}") for old in removed]
         for entry in unreadable:
             note = f"Exemption {entry.id} was of a version or shape that this elman does not know."
