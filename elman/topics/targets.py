@@ -1,7 +1,7 @@
 """Which topics an operation is about, and whether it may change them."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import TypeVar
 
 from elman.cluster.codes import ErrorCode, no_such_topic
@@ -39,6 +39,15 @@ async def select(workspace: Workspace, wanted: Sequence[str]) -> tuple[list[str]
         else:
             unmatched.append(text)
     return list(dict.fromkeys(topics)), unmatched
+
+
+def without_vanished(answers: Mapping[str, T], named: Collection[str]) -> dict[str, T]:
+    """Leave out the topics that a listing had and that are gone. One that was named keeps its error."""
+    return {
+        topic: answer
+        for topic, answer in answers.items()
+        if not isinstance(answer, UnknownTopic) or topic in named
+    }
 
 
 async def with_suggestions(workspace: Workspace, answers: Mapping[str, T]) -> dict[str, T | KafkaError]:

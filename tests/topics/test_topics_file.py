@@ -131,3 +131,32 @@ def test_names_and_values_that_yaml_would_misread_survive_an_export(read):
     topics = tuple(NewTopic(name, 1, 1, config) for name in ("null", "0100", "-", "1e3", "no", "a"))
     assert tuple(read(Export(topics).to_yaml())) == topics
     assert read(Export(()).to_yaml()) == []
+
+
+@pytest.mark.parametrize(
+    ("text", "tool"),
+    [
+        ("apiVersion: kafka.strimzi.io/v1beta2\nkind: KafkaTopic\n---\napiVersion: x\n", "Strimzi"),
+        ('{\n  "apiVersion": "kafka.strimzi.io/v1beta2",\n  "kind": "KafkaTopic"\n}', "Strimzi"),
+        ("meta:\n  name: orders\nspec:\n  partitions: 2\n", "topicctl"),
+        ("context: acme\nprojects:\n  - name: a\n", "JulieOps"),
+    ],
+)
+def test_another_tools_file_gets_one_line_with_the_shape_that_elman_reads(read, text, tool):
+    with pytest.raises(ConfigError) as refused:
+        read(text)
+    (problem,) = refused.value.problems
+    assert tool in problem
+    assert [topic.name for topic in read(problem.split("`")[1])] == ["orders"]
+
+
+async def test_names_that_kafka_takes_for_the_same_are_refused(live, kafka, tenant, read):
+    existing = kafka.witness.create_topic(f"{tenant}.a_b")
+    names = [f"{tenant}_a.b", f"{tenant}.eu_in", f"{tenant}_eu.in", f"{tenant}.fine"]
+    report = await applied(live, read(f"topics: {[{'name': name, 'partitions': 1} for name in names]}"))
+    errors = [item["error"] for item in report.to_json()["items"]]
+    assert f"collides with the existing topic {existing}" in errors[0]
+    assert [
+        f"collides with {other}," in error for error, other in zip(errors[1:3], names[2:0:-1], strict=True)
+    ] == [True, True]
+    assert [name for name in kafka.witness.topics() if tenant in name] == [existing, names[3]]

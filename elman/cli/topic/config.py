@@ -13,6 +13,7 @@ from elman.cli.output import Cell, has_terminal
 from elman.cli.topic.operation import (
     Operation,
     conclude,
+    config_pairs,
     consent_options,
     deadline_option,
     exempt_options,
@@ -25,7 +26,7 @@ from elman.topics.change.configs.model import ConfigChanges
 from elman.topics.change.configs.preview import preview_configs, split_keys
 from elman.topics.change.configs.write import ask_again, change_configs
 from elman.topics.read.catalog import ConfigEntry, describe_configs
-from elman.topics.values import HIDDEN, checked_key, with_units
+from elman.topics.values import HIDDEN, with_units
 from elman.workspace.workspace import Workspace
 
 Request = tuple[Sequence[str], Mapping[str, str | None]]
@@ -78,13 +79,7 @@ def set_(topics: tuple[str, ...], pairs: tuple[str, ...], **options: Any) -> Non
     Example:
       elman topic config set 'events.acme.*' --config retention.ms=1d --config segment.bytes=256MiB
     """
-    changes: dict[str, str] = {}
-    for pair in pairs:
-        key, equals, value = pair.partition("=")
-        if not equals:
-            raise click.BadParameter("write KEY=VALUE, as in retention.ms=1d", param_hint="--config")
-        if changes.setdefault(checked_key(key.strip()), value) != value:
-            raise click.BadParameter(f"{key.strip()} is given twice", param_hint="--config")
+    changes = config_pairs(pairs)
 
     async def request(_: Workspace) -> Request:
         return topics, changes

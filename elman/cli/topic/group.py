@@ -7,15 +7,16 @@ import click
 
 from elman.cli import output
 from elman.cli.connect import run_reading
-from elman.cli.options import Group, json_option
+from elman.cli.options import Group, json_option, tenants_option
 from elman.cli.output import Cell
 from elman.cli.topic.config import config
+from elman.cli.topic.create import create
 from elman.cli.topic.file import apply, export
 from elman.cli.topic.operation import fail_on, topic_argument
 from elman.cli.topic.partitions import partitions
 from elman.cli.topic.records import records
 from elman.config.sizes import format_size
-from elman.policy.rules import Bounds
+from elman.policy.rules import Bounds, Selection
 from elman.policy.watch.position import COMMIT_LABELS, Commit
 from elman.text import some_of
 from elman.topics.read.catalog import (
@@ -31,7 +32,7 @@ from elman.topics.values import HIDDEN, with_units
 from elman.workspace.workspace import Workspace
 
 
-@click.group(cls=Group, commands=[apply, config, export, partitions, records])
+@click.group(cls=Group, commands=[apply, config, create, export, partitions, records])
 def topic() -> None:
     """Look at topics and change them. Every change is audited.
 
@@ -44,22 +45,25 @@ def topic() -> None:
 
 @topic.command("list")
 @click.option("--prefix", default="", metavar="TEXT", help="Only names that start with this.")
+@tenants_option
 @click.option("--internal", is_flag=True, help="Kafka's own topics and elman's too.")
 @click.option(
     "--largest", type=click.IntRange(1), metavar="N", help="Only the N with the most bytes, largest first."
 )
 @json_option
-def list_(prefix: str, internal: bool, largest: int | None, as_json: bool) -> None:
+def list_(prefix: str, tenants: tuple[str, ...], internal: bool, largest: int | None, as_json: bool) -> None:
     """List topics with their retention and size. A size is that of one replica.
 
     \b
     Example:
-      elman topic list --prefix events.acme.
+      elman topic list --tenant acme
       elman topic list --largest 20
     """
 
     async def work(workspace: Workspace) -> TopicPage:
-        return await list_topics(workspace, await topic_names(workspace, prefix=prefix, internal=internal))
+        names = await topic_names(workspace, prefix=prefix, internal=internal)
+        selection = Selection((), tenants)
+        return await list_topics(workspace, [name for name in names if name in selection])
 
     page = run_reading(work)
     errors = [item.error for item in page.items if item.error]
@@ -73,7 +77,8 @@ def list_(prefix: str, internal: bool, largest: int | None, as_json: bool) -> No
         headers = ("TOPIC", "PARTITIONS", "REPLICAS", "SIZE", "RETENTION", "CLEANUP", "RULE")
         output.table(headers, map(_topic_row, page.items), right=headers[1:5])
     else:
-        output.say(f"No topic starts with {prefix}." if prefix else "There is no topic.")
+        whose = f" of tenant {' or '.join(tenants)}" if tenants else ""
+        output.say(f"No topic{whose} starts with {prefix}." if prefix else f"There is no topic{whose}.")
     fail_on(errors)
 
 

@@ -22,6 +22,7 @@ from elman.topics.change.configs.model import ConfigChange
 from elman.topics.change.exempt import DEFAULT_REASON, ExemptionRequest
 from elman.topics.change.loss import loss_message
 from elman.topics.errors import Invalid
+from elman.topics.values import checked_key
 from elman.workspace.workspace import Workspace
 
 T = TypeVar("T")
@@ -34,6 +35,7 @@ topic_argument = click.argument("topic", shell_complete=complete_topic)
 topics_argument = click.argument(
     "topics", metavar="TOPIC...", nargs=-1, required=True, shell_complete=complete_topic
 )
+dry_run_option = click.option("--dry-run", is_flag=True, help="Show what would change, and change nothing.")
 deadline_option = click.option(
     "--deadline",
     type=duration,
@@ -44,9 +46,8 @@ deadline_option = click.option(
 
 def consent_options(command: F) -> F:
     """Add `--yes` and `--dry-run`."""
-    dry_run = click.option("--dry-run", is_flag=True, help="Show what would change, and change nothing.")
     yes = click.option("-y", "--yes", is_flag=True, help="Accept the loss of records without asking.")
-    return yes(dry_run(command))
+    return yes(dry_run_option(command))
 
 
 def exempt_options(command: F) -> F:
@@ -54,6 +55,18 @@ def exempt_options(command: F) -> F:
     command = click.option("--reason", help="Why, for the exemption.")(command)
     help_text = "Allow a retention outside the bounds, for this long."
     return click.option("--exempt-for", type=_exempt_length, metavar="DURATION", help=help_text)(command)
+
+
+def config_pairs(pairs: Sequence[str]) -> dict[str, str]:
+    """The values of `--config KEY=VALUE`, by key."""
+    values: dict[str, str] = {}
+    for pair in pairs:
+        key, equals, value = pair.partition("=")
+        if not equals:
+            raise click.BadParameter("write KEY=VALUE, as in retention.ms=1d", param_hint="--config")
+        if values.setdefault(checked_key(key.strip()), value) != value:
+            raise click.BadParameter(f"{key.strip()} is given twice", param_hint="--config")
+    return values
 
 
 def exemption_request_of(exempt_for: int | None, reason: str | None) -> ExemptionRequest | None:

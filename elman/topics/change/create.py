@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from elman.audit.record import AuditRecord
-from elman.cluster.errors import KafkaError, UnknownTopic
+from elman.cluster.codes import ErrorCode, has_code, topic_error
+from elman.cluster.errors import KafkaError, UnknownTopic, restated
 from elman.cluster.model import NewTopic
 from elman.policy.actions import Action
 from elman.shapes import AsText, Shape, json_property
@@ -12,7 +13,7 @@ from elman.tasks import batched
 from elman.topics.change.exempt import ExemptionRequest, exemption_stays, grant, take_back
 from elman.topics.change.policy_check import PolicyChecker
 from elman.topics.errors import Conflict, Failure, Invalid
-from elman.topics.targets import checked_name, off_limits, writable
+from elman.topics.targets import all_topics, checked_name, off_limits, writable
 from elman.topics.values import HIDDEN, looks_secret, normal_config, without_secrets
 from elman.workspace.workspace import Workspace
 from elman.workspace.write import WRITE_BATCH, WriteSession, writing
@@ -54,6 +55,10 @@ def normal_topic(topic: NewTopic) -> NewTopic:
     return replace(topic, name=checked_name(topic.name), config=normal_config(topic.config))
 
 
+def already_exists(name: str) -> Conflict:
+    return Conflict(f"TOPIC_ALREADY_EXISTS: there is a topic {name}; choose another name")
+
+
 async def create_topic(
     workspace: Workspace,
     topic: NewTopic,
@@ -66,7 +71,7 @@ async def create_topic(
         workspace, [topic], exemption_request=exemption_request, principal=principal
     )
     if result.existed:
-        raise Conflict(f"TOPIC_ALREADY_EXISTS: there is a topic {topic.name}; choose another name")
+        raise already_exists(topic.name)
     if result.error:
         raise result.error
     return result
@@ -81,6 +86,7 @@ async def preview_creation(
     layouts = await workspace.admin.describe_topics([topic.name for topic in topics])
     absent = [topic for topic in topics if isinstance(layouts[topic.name], UnknownTopic)]
     errors = await workspace.admin.create_topics(absent, validate_only=True) if absent else {}
+    errors |= await _collisions(workspace, errors)
     checker = PolicyChecker(workspace, exemption_request)
     results = {}
     for topic in topics:
@@ -90,7 +96,7 @@ async def preview_creation(
         if refusal := off_limits(topic.name):
             result = replace(result, error=refusal)
         elif isinstance(answer, tuple):  # The broker described its partitions.
-            result = _already_exists(result)
+            result = _as_existing(result)
         elif answer:
             result = _concluded(result, without_secrets(answer, _secrets(topic)))
         elif "retention.ms" in topic.config:
@@ -98,6 +104,25 @@ async def preview_creation(
             result = replace(result, error=check.refusal, exempted=check.needs_exemption, notes=check.notes)
         results[topic.name] = result
     return results
+
+
+async def _collisions(workspace: Workspace, errors: Mapping[str, KafkaError | None]) -> dict[str, KafkaError]:
+    """Kafka takes `.` and `_` for the same, but does not compare the topics of one request with each other.
+
+    The names are legal, so a name that Kafka calls invalid may collide with an existing one.
+    """
+    code = ErrorCode.INVALID_TOPIC_EXCEPTION
+    existing = await all_topics(workspace) if any(has_code(error, code) for error in errors.values()) else ()
+    alike: dict[str, list[str]] = {}
+    for name in dict.fromkeys((*existing, *errors)):
+        alike.setdefault(name.replace(".", "_"), []).append(name)
+    found = {}
+    for name in errors:
+        if others := [other for other in alike[name.replace(".", "_")] if other != name]:
+            other = f"the existing topic {others[0]}" if others[0] in existing else others[0]
+            problem = f"{name} collides with {other}, since Kafka takes '.' and '_' for the same"
+            found[name] = restated(topic_error(code, name), f"{code.name}: {problem}; choose another name")
+    return found
 
 
 async def create_topics(
@@ -148,11 +173,11 @@ def _concluded(result: Creation, error: KafkaError | None) -> Creation:
     if result.exempted and error.sent:
         return replace(result, error=exemption_stays(error))
     if error.name == "TOPIC_ALREADY_EXISTS":
-        return _already_exists(result)
+        return _as_existing(result)
     return replace(result, exempted=False, error=error)
 
 
-def _already_exists(result: Creation) -> Creation:
+def _as_existing(result: Creation) -> Creation:
     return Creation(result.topic, None, None, {}, existed=True, notes=result.notes)
 
 

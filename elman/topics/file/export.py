@@ -14,6 +14,7 @@ from elman.policy.rules import is_internal
 from elman.shapes import AsText, Shape
 from elman.topics.file.parse import FORMAT_VERSION
 from elman.topics.read.catalog import describe_configs
+from elman.topics.targets import without_vanished
 from elman.topics.values import with_units
 from elman.workspace.workspace import Workspace
 
@@ -56,6 +57,8 @@ async def export_topics(workspace: Workspace, topics: Sequence[str] = ()) -> Exp
     """Export the named or matching topics, or without any all. Internal topics are always left out."""
     described, unmatched = await describe_configs(workspace, topics or ["*"], own=True)
     layouts = await workspace.admin.describe_topics([item.topic for item in described])
+    layouts = without_vanished(layouts, topics)
+    described = [item for item in described if item.topic in layouts]
     warnings = [f"no topic matches {pattern}" for pattern in unmatched if topics]
     items, errors = [], []
     adjusted, doubts = await workspace.read_adjustments()

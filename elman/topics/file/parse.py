@@ -23,6 +23,8 @@ MAX_TOPICS_FILE_BYTES = 16 * MIB
 MAX_NODES = 1_000_000
 
 _FIELDS = ("name", "partitions", "replication_factor", "config")
+_OTHER_TOOLS = {"apiVersion": "Strimzi", "spec": "topicctl", "projects": "JulieOps"}
+"""By a key that their files have at the top."""
 _MAX_QUOTED_KEY = 60
 _MAX_QUOTED_VALUE = 20
 
@@ -30,7 +32,9 @@ _MAX_QUOTED_VALUE = 20
 def read_topics(path: Path) -> list[NewTopic]:
     """The file's topics, with their configs in the broker's form. Raises ConfigError."""
     try:
-        root = load_yaml(read_text(path, MAX_TOPICS_FILE_BYTES), MAX_NODES)
+        text = read_text(path, MAX_TOPICS_FILE_BYTES)
+        _refuse_other_tools(text)
+        root = load_yaml(text, MAX_NODES)
     except Unreadable as error:
         raise ConfigError(f"{Origin(str(path), error.line)}: {error.cause}") from None
     reader = _Reader()
@@ -39,6 +43,14 @@ def read_topics(path: Path) -> list[NewTopic]:
         problems = [Problem(Origin(str(path), line), message) for line, message in sorted(reader.problems)]
         raise ConfigError(map(str, in_order(problems)))
     return topics
+
+
+def _refuse_other_tools(text: str) -> None:
+    """The text is searched, because such a file often has several documents, which the parser refuses."""
+    for key, tool in _OTHER_TOOLS.items():
+        if re.search(rf"""(?m)^(?:\{{| {{0,4}}(?="))?["']?{key}["']?\s*:""", text):
+            shape = "topics: [{name: orders, partitions: 3, config: {retention.ms: 3d}}]"
+            raise Unreadable(f"this is the format of another tool, such as {tool}; elman reads `{shape}`")
 
 
 class _Reader:

@@ -11,14 +11,14 @@ from elman.cluster.codes import no_such_topic
 from elman.cluster.errors import KafkaError, UnknownTopic
 from elman.cluster.model import ConfigValue, Partition, TopicConfig
 from elman.policy.adjust.outlook import Outlook
-from elman.policy.rules import Rule, is_internal, parse_lane_topic
+from elman.policy.rules import Rule, is_internal, tenant_of
 from elman.policy.unknown import Unknown
 from elman.shapes import AsText, BoundsJson, LaneParts, RetentionMs, Shape
 from elman.sweep.report import TopicResultJson
 from elman.sweep.request import SweepRequest
 from elman.sweep.sweeper import Sweeper
 from elman.topics.read.partitions import PartitionState, describe_partitions
-from elman.topics.targets import all_topics, select, with_suggestions
+from elman.topics.targets import all_topics, select, with_suggestions, without_vanished
 from elman.topics.values import looks_secret
 from elman.workspace.describe import SWEEP_KEYS, setting_of
 from elman.workspace.workspace import Workspace
@@ -79,9 +79,7 @@ def filter_names(
     """Kafka's own topics and elman's pass only with `internal`, or if the prefix starts with `_`."""
     internal = internal or prefix.startswith("_")
     found = [name for name in names if name.startswith(prefix) and (internal or not is_internal(name))]
-    if tenant is None:
-        return found
-    return [name for name in found if (lane := parse_lane_topic(name)) and lane.tenant == tenant]
+    return found if tenant is None else [name for name in found if tenant_of(name) == tenant]
 
 
 async def topic_names(
@@ -105,7 +103,7 @@ async def list_topics(
     )
     items = []
     for name in page:
-        if not isinstance(layouts[name], UnknownTopic):
+        if not (isinstance(layouts[name], UnknownTopic) or isinstance(configs[name], UnknownTopic)):
             rule = workspace.config.policy.rule_for(name)
             size = sum(sizes[name].values()) if name in sizes else None
             items.append(_summary(name, rule, layouts[name], configs[name], size))
@@ -117,11 +115,13 @@ async def describe_configs(
 ) -> tuple[list[TopicConfigs], list[str]]:
     """The configs of the named or matching topics, and the patterns that match no topic.
 
-    With `own`, the keys that a topic inherits are left out.
+    With `own`, the keys that a topic inherits are left out. So is a topic that a pattern has matched, if it
+    is deleted meanwhile.
     """
     names, unmatched = await select(workspace, topics)
-    configs = await with_suggestions(workspace, await workspace.admin.describe_configs(names, None))
-    return [_topic_configs(name, configs[name], own) for name in names], unmatched
+    described = await workspace.admin.describe_configs(names, None)
+    configs = await with_suggestions(workspace, without_vanished(described, topics))
+    return [_topic_configs(name, configs[name], own) for name in names if name in configs], unmatched
 
 
 async def describe_topic(
