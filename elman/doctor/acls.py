@@ -10,7 +10,7 @@ from elman.cluster.model import NewTopic
 from elman.cluster.probes import live_broker_count, may_join_group, may_read_topic, may_write_topic
 from elman.config.model import Config
 from elman.doctor.findings import UNKNOWN_PRINCIPAL, Finding, Level, grant_command, principal_of
-from elman.policy.rules import OWN_PREFIX, Rule, first_match
+from elman.policy.rules import OWN_PREFIX, Rule, first_match, lane_topics
 from elman.state.group_offsets import blind_spots
 from elman.storage.internal_topic import InternalTopic, replication_factor
 from elman.text import count, some_of
@@ -52,7 +52,11 @@ class Permissions:
         """A listing omits denied topics silently. Asking by name is refused, even for a made-up name."""
         policy = self._config.policy
         patterns = [f"{lane}.*" for lane in policy.lanes]
-        patterns += [pattern for rule in policy.rules for pattern in rule.patterns]
+        for rule in policy.rules:
+            by_tenant = (
+                [] if policy.lanes else [one for name in rule.tenants for one in lane_topics(name, "*")]
+            )
+            patterns += rule.patterns or by_tenant
         samples = {scope: scope.replace("*", "0.no-such-topic") for scope in map(_scope, patterns)}
         answers = await self._admin.describe_topics(list(samples.values()))
         level = Level.WARNING if any_managed else Level.ERROR
@@ -145,9 +149,14 @@ class Permissions:
     ) -> Finding:
         connection = self._config.connection
         remedy = "Grant the ACL, and remove any that denies it"
-        if principal_of(connection) == UNKNOWN_PRINCIPAL:
+        command = grant_command(connection, kind, name, operations)
+        if command is None:
+            remedy = (
+                f"Allow what Kafka calls {' and '.join(operations)} on {kind} {name} in the service's policy"
+            )
+        elif principal_of(connection) == UNKNOWN_PRINCIPAL:
             remedy += f". {UNKNOWN_PRINCIPAL} is the name that Kafka takes from elman's certificate or token"
-        return Finding(CHECK, level, message, remedy, grant_command(connection, kind, name, operations))
+        return Finding(CHECK, level, message, remedy, command)
 
 
 def _scope(pattern: str) -> str:

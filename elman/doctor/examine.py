@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator, Mapping
 
+from elman.clock import now_ms
 from elman.cluster.errors import KafkaError, WrongCluster
 from elman.cluster.kafka import KafkaAdmin
 from elman.cluster.model import Cluster
 from elman.cluster.probes import Versions, missing_optional_apis, missing_required_apis
-from elman.config.connection import Connection
+from elman.config.connection import Connection, describe_login, new_login
 from elman.config.model import Config
 from elman.doctor import acls, adjusting, folder, notify, risks, topics
 from elman.doctor.findings import Finding, Level
@@ -17,7 +18,10 @@ from elman.storage.folder import StateError
 from elman.text import count
 from elman.workspace.workspace import Workspace, os_user
 
-_UPGRADE = "elman needs Apache Kafka 3.5 or newer; upgrade the broker, or check any proxy before it"
+_UPGRADE = (
+    "Apache Kafka 3.5 and newer have them; upgrade the broker, or check any proxy before it. "
+    "A hosted service may not offer them"
+)
 
 
 async def examine(admin: KafkaAdmin, config: Config) -> list[Finding]:
@@ -60,6 +64,7 @@ async def _examine_cluster(admin: KafkaAdmin, workspace: Workspace, findings: li
     async for finding in permissions.check(managed, own_topics):
         findings.append(finding)
     findings += topics.check_matches(config, listed, managed)
+    findings += topics.check_exemptions(workspace.exemptions.active(now_ms()), managed)
     findings += await topics.check_own_topics(workspace, own_topics)
     findings += await topics.check_defaults(workspace, cluster)
     for warning in workspace.state_warnings():
@@ -70,12 +75,9 @@ async def _examine_cluster(admin: KafkaAdmin, workspace: Workspace, findings: li
 
 
 def _check_connection(connection: Connection, cluster: Cluster) -> Finding:
-    how = connection.security_protocol
-    if how.startswith("SASL"):
-        how += f" with {connection.sasl_mechanism}"
-        how += f" as {connection.sasl_username}" if connection.sasl_username else ""
-    message = f"{count(len(cluster.brokers), 'broker')}, over {how}"
-    if connection.security_protocol == "SASL_PLAINTEXT" and not connection.sasl_mechanism.startswith("SCRAM"):
+    login = new_login(connection)
+    message = f"{count(len(cluster.brokers), 'broker')}, over {describe_login(connection)}"
+    if login and login.sends_secret and not connection.uses_tls:
         message += "; the secret crosses the network unencrypted"
         return Finding("connection", Level.WARNING, message, "Use a SASL_SSL listener")
     return Finding("connection", Level.OK, message)
@@ -87,6 +89,7 @@ def check_versions(by_broker: Mapping[int, Versions | KafkaError]) -> Iterator[F
             remedy = "elman needs every broker; check that it is up, and its advertised.listeners"
             yield Finding("api versions", Level.ERROR, f"Broker {broker}: {offered}", remedy)
         elif lacking := missing_required_apis(offered):
+            lacking = ", ".join(filter(None, (lacking, missing_optional_apis(offered))))
             yield Finding("api versions", Level.ERROR, f"Broker {broker} lacks {lacking}", _UPGRADE)
         elif lacking := missing_optional_apis(offered):
             message = f"Broker {broker} lacks {lacking}; topics are corrected all the same"

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 
-from elman.config.connection import Connection
+from elman.config.connection import Connection, new_login
 from elman.shapes import Shape
 
 UNKNOWN_PRINCIPAL = "PRINCIPAL"
@@ -37,13 +37,18 @@ def kafka_command(connection: Connection, tool: str, *arguments: str) -> str:
 
 
 def principal_of(connection: Connection) -> str:
-    if connection.security_protocol.startswith("SASL"):
-        return connection.sasl_username or UNKNOWN_PRINCIPAL
-    return UNKNOWN_PRINCIPAL if connection.ssl_certfile else "ANONYMOUS"
+    if login := new_login(connection):
+        return login.principal or UNKNOWN_PRINCIPAL
+    return UNKNOWN_PRINCIPAL if connection.ssl_certfile or connection.ssl_keystore else "ANONYMOUS"
 
 
-def grant_command(connection: Connection, kind: str, name: str, operations: Iterable[str]) -> str:
-    """`kind` is "topic", "group" or "cluster". A name that ends in `*` is a prefix, and `*` matches all."""
+def grant_command(connection: Connection, kind: str, name: str, operations: Iterable[str]) -> str | None:
+    """`kind` is "topic", "group" or "cluster". A name that ends in `*` is a prefix, and `*` matches all.
+
+    It is None where something other than Kafka's ACLs gives the rights.
+    """
+    if (login := new_login(connection)) and not login.uses_acls:
+        return None
     arguments = ["--add", "--allow-principal", f"User:{principal_of(connection)}"]
     for operation in operations:
         arguments += ["--operation", operation]

@@ -1,22 +1,25 @@
 """The doctor's checks of which topics the policy matches, the brokers' defaults, and elman's own topics."""
 
+import shlex
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from elman.cluster.errors import KafkaError, UnknownTopic
 from elman.cluster.model import Cluster
 from elman.config.model import Config
 from elman.doctor.findings import Finding, Level, kafka_command
-from elman.policy.rules import Rule, first_match, is_internal
+from elman.policy.exemptions import Exemption, covering
+from elman.policy.rules import Rule, first_match, is_internal, is_others_by_stream
 from elman.storage.internal_topic import KEEPING_KEYS, InternalTopic, replication_factor
-from elman.text import count
+from elman.sweep.matches import find_mismatches
+from elman.text import count, some_of
 from elman.topics.change.before_after import BROKER_KEYS, learn_defaults
+from elman.topics.change.exempt import format_exemption
 from elman.topics.values import with_units
 from elman.workspace.workspace import Workspace
 
 MATCHES = "matches"
 OWN_TOPICS = "own topics"
-_SPELLING = "Check the spelling; patterns are globs, and case matters"
 
 
 def check_matches(config: Config, listed: Sequence[str], managed: Mapping[str, Rule]) -> Iterator[Finding]:
@@ -30,23 +33,25 @@ def check_matches(config: Config, listed: Sequence[str], managed: Mapping[str, R
         message = f"No topic is managed, of {count(len(topics), 'topic')} in sight"
         yield Finding(MATCHES, Level.WARNING, message, "Check lanes, exclude and the rules, and the ACLs")
 
-    def unmatched_of(patterns: Sequence[str]) -> list[str]:
-        return [glob for glob in patterns if not any(first_match([glob], topic) for topic in topics)]
+    for mismatch in find_mismatches(config, listed):
+        yield Finding(MATCHES, Level.WARNING, mismatch.message, mismatch.remedy)
+    left_out = [topic for topic in topics if is_others_by_stream(topic) and topic not in managed]
+    if left_out := [topic for topic in left_out if not first_match(policy.exclude, topic)]:
+        message = f"Not managed, since the others lane is others.<tenant> alone: {some_of(left_out)}"
+        remedy = (
+            "To manage others.<tenant>.<stream>, add [rule:others-by-stream] with topics=others.*.*, "
+            "and first see what that does with `elman plan --against`"
+        )
+        yield Finding(MATCHES, Level.NOTICE, message, remedy)
 
-    for rule in policy.rules:
-        origin = config.origin(f"rule:{rule.name}", "topics")
-        where = f"[rule:{rule.name}] ({origin})"
-        is_warned_of = config.has_warning_at(origin)
-        unmatched = unmatched_of(rule.patterns)
-        if unmatched:
-            message = f"{where}: no topic matches {', '.join(unmatched)}"
-            yield Finding(MATCHES, Level.WARNING, message, _SPELLING)
-        if not tally[rule.name] and len(unmatched) < len(rule.patterns) and not is_warned_of:
-            message = f"{where} governs no topic: exclude or an earlier rule takes all that it matches"
-            yield Finding(MATCHES, Level.WARNING, message, "Move it up, or remove it; the first match wins")
-    if unmatched := unmatched_of(policy.exclude):
-        message = f"exclude ({config.origin('elman', 'exclude')}): no topic matches {', '.join(unmatched)}"
-        yield Finding(MATCHES, Level.WARNING, message, _SPELLING)
+
+def check_exemptions(exemptions: Sequence[Exemption], managed: Collection[str]) -> Iterator[Finding]:
+    """An exemption of everything is the way to stop elman, and is easily forgotten."""
+    for exemption in exemptions if managed else ():
+        if all(covering([exemption], topic) for topic in managed):
+            message = f"Every managed topic is left alone because of {format_exemption(exemption)}"
+            command = shlex.join(["elman", "exempt", "remove", "--dry-run", exemption.pattern])
+            yield Finding("exemptions", Level.WARNING, message, "To see what ending it would do", command)
 
 
 async def check_defaults(workspace: Workspace, cluster: Cluster) -> list[Finding]:

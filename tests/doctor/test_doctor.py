@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 from dataclasses import replace
 
@@ -216,3 +217,35 @@ async def test_shrink_is_an_error_on_a_broker_that_gives_no_size_for_its_disks(
         "error",
         "Broker 1 gives no size for its disks, so [shrink] cannot act there",
     )
+
+
+def test_others_by_stream_is_pointed_out_until_the_suggested_rule_takes_it(elman, clean_kafka):
+    clean_kafka.witness.create_topics(["others.acme", "others.acme.dns", "others.lab.dns"], retention=DAY)
+    text = plain(clean_kafka) + "[elman]\nexclude=*.lab.*\n"
+    shown = elman("doctor", "-c", elman.config(text), expect=0).stdout
+    assert "the others lane is others.<tenant> alone: others.acme.dns\n" in shown
+    rule = re.search(r"add (\[\S+\]) with (\S+),", shown)
+    shown = elman("doctor", "-c", elman.config(f"{text}{rule[1]}\n{rule[2]}"), expect=0).stdout
+    assert "others.acme.dns" not in shown
+    assert "1 by rule others-by-stream" in shown
+
+
+def test_exemptions_are_mentioned_only_if_one_covers_every_managed_topic(elman, clean_kafka):
+    elman.bootstrap = clean_kafka.bootstrap
+    clean_kafka.witness.create_topics(["events.acme.a", "others.acme"], retention=DAY)
+    elman("exempt", "add", "events.acme.*", "--for", "1h", "--reason", "replay", expect=0)
+    assert "left alone" not in elman("doctor", expect=0).stdout
+    elman("exempt", "add", "*.acme*", "--for", "1h", "--reason", "stopped", expect=0)
+    shown = elman("doctor", expect=0).stdout
+    assert "Every managed topic is left alone because of" in shown
+    assert "elman exempt remove --dry-run '*.acme*'" in shown
+
+
+def test_every_request_that_a_service_lacks_is_named():
+    lacking = (wire.INCREMENTAL_ALTER_CONFIGS, wire.JOIN_GROUP, wire.DESCRIBE_LOG_DIRS, wire.DELETE_RECORDS)
+    offered = dict.fromkeys(set(range(100)) - {api.key for api in lacking}, (0, 20))
+    (finding,) = check_versions({1: offered})
+    assert finding.level == "error"
+    assert re.findall(r"(\w+) v\d", finding.message) == [
+        *("IncrementalAlterConfigs", "JoinGroup", "DescribeLogDirs", "DeleteRecords")
+    ]
