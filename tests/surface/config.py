@@ -78,6 +78,41 @@ OTHER_KEYS = {
     "kafka:sanity": {"min.retention.ms": "1d", "max.retention.ms": "30d"},
     "logging:syslog": {"enabled": "yes", "address": "unix-connect:///none", "format": "5"},
 }
+LOGINS = (
+    {
+        "sasl_mechanism": "OAUTHBEARER",
+        "sasl_oauth_token_url": "https://login.example/token",
+        "sasl_oauth_client_id": "elman",
+        "sasl_oauth_client_secret_file": "ops.token",
+        "sasl_oauth_scope": "kafka",
+        "sasl_oauth_audience": "brokers",
+        "sasl_oauth_extensions": "cluster=logs",
+        "sasl_oauth_cafile": "ops.token",
+    },
+    {
+        "sasl_mechanism": "GSSAPI",
+        "sasl_kerberos_keytab": "ops.token",
+        "sasl_kerberos_principal": "elman@EXAMPLE.COM",
+        "sasl_kerberos_service_name": "broker",
+    },
+    {"sasl_mechanism": "GSSAPI", "sasl_kerberos_ticket_cache": "FILE:tickets"},
+    {"sasl_mechanism": "AWS_MSK_IAM", "sasl_aws_region": "eu-central-1", "sasl_aws_profile": "logs"},
+    {
+        "sasl_mechanism": "AWS_MSK_IAM",
+        "sasl_aws_role_arn": "arn:aws:iam::1:role/a",
+        "sasl_aws_role_session_name": "a",
+    },
+    {
+        "sasl_mechanism": "AWS_MSK_IAM",
+        "sasl_aws_access_key_id": "MADEUP",
+        "sasl_aws_secret_access_key": "secret",
+    },
+    {
+        "sasl_jaas_config": "org.apache.kafka.common.security.plain.PlainLoginModule required "
+        "username=a password=b;"
+    },
+    {"command_config": "client.properties", "ssl_protocols": "TLSv1.3"},
+)
 ALIASES = {
     "bootstrap_servers": ["bootstrap.servers", "metadata.broker.list"],
     "security_protocol": ["security.protocol"],
@@ -103,6 +138,7 @@ POLICIES = (
     "[rule:a]\ntopics=a*\nmax=30d\n[rule:b]\ntopics=b*,c*\nmin=1h",
     "[guard]\nunread_age=1h\nignore_groups=b,a\naccept_loss_until=2020-01-01",
     "[guard]\nenabled=no",
+    "[rule:a]\ntenants=b,a\nmax=30d",
 )
 
 
@@ -128,6 +164,12 @@ def record():
         in_yaml = _show(json.dumps(sections), name="shown.yaml")
         lines.append(f"\nYAML gives the same values: {_values(in_yaml) == _values(shown)}")
     lines += ["\n# Other spellings in [kafka]", *_aliases()]
+    Path("client.properties").write_text("sasl.mechanism=PLAIN\nsasl.username=a\nsasl.password=b")
+    for login in LOGINS:
+        lines += [
+            "\n# A login",
+            *_settings(_show(_ini({"kafka": {"security_protocol": "SASL_SSL"} | login}))),
+        ]
     lines += ["\n# Includes, and variables that are no key"]
     lines += _settings(_show("[general]\ninclude=included.conf"))
     credential = {"CREDENTIALS_DIRECTORY": str(Path("credentials").absolute())}
@@ -141,8 +183,8 @@ def record():
         "token.ops",
     ):
         Path("credentials", name).write_text("0123456789abcdef")
-    login = "[kafka]\nsecurity_protocol=SASL_SSL\nsasl_username=elman\n[token:ops]\nrole=read"
-    lines += _settings(_show(login, **credential))
+    text = "[kafka]\nsecurity_protocol=SASL_SSL\nsasl_username=elman\n[token:ops]\nrole=read"
+    lines += _settings(_show(text, **credential))
     lines += ["\n# Policy hashes", *(f"{_show(text)['policyHash']} {text!r}" for text in POLICIES)]
     for text in ("[kafka]\nretention.ms_min=600000", "[elman]\ninterval=never"):
         code, stdout = _run("config check --json", text)

@@ -62,6 +62,8 @@ plan --json
 plan --check --json events.acme.good
 plan --check --json events.acme.held
 plan --json missing
+plan --json --tenant globex
+plan --json --check --against old.conf
 apply --json
 explain events.acme.held --json
 explain events.acme.good --json
@@ -71,6 +73,7 @@ exempt add events.acme.exempt --for 48h --reason replay --json
 exempt add events.globex.* --for 1m --reason short --yes --json
 exempt add events.initech.* --for 1h --reason ended --yes --json
 exempt list --json
+exempt remove --reason short --dry-run --json
 exempt remove events.initech.* --json
 exempt remove events.initech.* --json
 topic list --json
@@ -92,6 +95,7 @@ topic records delete orders --partition 0 --before-offset 1 --dry-run --json
 topic records delete orders --partition 0 --before-offset 1 --yes --json
 topic records delete orders --partition 0 --before-offset 99 --yes --json
 topic records delete orders missing --older-than 7d --dry-run --json
+topic create payments --partitions 2 --config segment.ms=6h --dry-run --json
 topic apply -f topics.yaml --dry-run --json
 topic apply -f topics.yaml --json
 topic export orders invoices --json
@@ -362,6 +366,7 @@ class Story:
 def record():
     Path("elman.conf").write_text(CONFIG)
     Path("other-cluster.conf").write_text("[elman]\nstate_dir=state\ncluster_id=other")
+    Path("old.conf").write_text("[elman]\nexclude=*.held\n[rule:audit]\ntopics=events.*.audit\nmax=30d")
     Path("topics.yaml").write_text(TOPICS_FILE)
     for name, secret in TOKENS.items():
         Path(f"{name}.token").write_text(secret)
