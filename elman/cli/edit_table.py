@@ -48,11 +48,14 @@ def _verdict(report: EditReport) -> Cell:
     if not report.items:
         return "The edit changes no topic's rule or target.", "bold"
     changes = f"The edit changes {count(len(report.items), 'topic')}"
+    if shortened := sum(item.after is not None and item.after.shortens for item in report.items):
+        changes += f" and shortens {shortened:,}"
     if losing := report.count(Expires.YES):
-        return f"{changes}, and would expire records of {losing:,}.", "bold red"
+        return f"{changes}. It would expire records of {losing:,}.", "bold red"
     if unknown := report.count(Expires.UNKNOWN):
         return f"{changes}. What it would expire of {unknown:,} is unknown.", "bold yellow"
-    return f"{changes}, and would expire no further record within the next hour.", "bold"
+    style = "bold yellow" if shortened else "bold"
+    return f"{changes}. It would expire no further record within the next hour.", style
 
 
 def _row(item: TopicEdit) -> list[Cell]:

@@ -53,7 +53,7 @@ def test_only_what_the_edit_changes_is_shown_and_nothing_is_written(witness, elm
     assert {topic: item["expires"] for topic, item in items.items()} == {old: "yes", young: "no"}
     assert (items[old]["before"]["rule"], items[old]["after"]["rule"]) == ("audit", "default")
     shown = against(elman, OLD, MISSPELT, expect=0)
-    assert shown.stdout.endswith("The edit changes 2 topics, and would expire records of 1.\n")
+    assert shown.stdout.endswith("The edit changes 2 topics and shortens 2. It would expire records of 1.\n")
     assert "no topic matches events.*.audti" in shown.stderr
     assert drifting not in shown.stdout
 
