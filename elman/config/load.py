@@ -9,7 +9,7 @@ from pathlib import Path
 
 from elman.config.builders.adjusting import build_extend, build_shrink
 from elman.config.builders.admin import build_admin
-from elman.config.builders.borrowed import borrow_settings
+from elman.config.builders.borrowed import borrow_settings, keep_brokers
 from elman.config.builders.connection import build_connection
 from elman.config.builders.locate import Locator
 from elman.config.builders.notify import build_notify
@@ -76,7 +76,7 @@ def _is_not_login(section: str, key: str | None) -> bool:
 
 def _decides(section: str, key: str | None) -> bool:
     if section == "kafka":
-        return key not in CONNECTION_KEYS
+        return _is_not_login(section, key)
     return section.partition(":")[0] not in ("admin", "token", "notify", "logging")
 
 
@@ -89,6 +89,9 @@ def _load(
 ) -> Config:
     reader, merged = _read_sources(files, instance, flags, environ, is_wanted)
     locator = Locator(merged, environ)
+    if is_wanted is _is_not_login:
+        _, replaced = _read_sources(files, instance, {}, environ, _is_any)
+        keep_brokers(Locator(replaced, environ), merged)
     client_file = borrow_settings(locator)
     if not merged.has("kafka", "bootstrap_servers"):
         merged.problems.warnings += stray_addresses(reader.layers)

@@ -5,6 +5,7 @@ import pytest
 from elman.config.connection import Connection
 from elman.config.display import by_key
 from elman.config.load import load_config
+from elman.config.problems import ConfigError
 from elman.logins import login
 
 SECURITY = "org.apache.kafka.common.security"
@@ -164,9 +165,31 @@ def test_the_flag_replaces_the_whole_login_and_keeps_the_policy(site):
     assert str(config.policy.default.bounds.max) == "9d"
 
     site.write("admin.properties", "bootstrap.servers=theirs:1")
-    for more, server in (({}, "theirs:1"), ({"kafka.bootstrap_servers": "flag:1"}, "flag:1")):
-        assert site.load(own, flags=flags | more).connection == Connection((server,))
-    assert load_config(flags=flags, environ={}).files == ()
+    assert load_config(flags=flags, environ={}).connection == Connection(("theirs:1",))
+    chosen = site.load(own, flags=flags | {"kafka.bootstrap_servers": "flag:1"})
+    assert (chosen.connection, chosen.warnings) == (Connection(("flag:1",)), ())
+
+
+@pytest.mark.parametrize("key", ["bootstrap_servers=k:1", "command_config=daemon.properties"])
+def test_the_flag_never_takes_the_policy_to_other_brokers(site, key):
+    site.write("daemon.properties", f"bootstrap.servers=k:1\n{ALICE}")
+    for text, is_warned_of in (("theirs:1", True), ("k:2,k:1", False), ("", False)):
+        path = site.write("admin.properties", f"bootstrap.servers={text}\nsecurity.protocol=SSL")
+        config = site.load(f"[kafka]\n{key}", flags={"kafka.command_config": str(path)})
+        assert config.connection == Connection(("k:1",), "SSL")
+        assert ["give them with -b" in warning for warning in config.warnings] == [True] * is_warned_of
+
+
+def test_brokers_in_a_file_that_cannot_be_read_are_not_guessed(site):
+    flags = {"kafka.command_config": str(site.write("admin.properties", ALICE))}
+    with pytest.raises(ConfigError, match="its brokers are not known"):
+        site.load("[kafka]\ncommand_config=root-only.properties", flags=flags)
+    site.load("[kafka]\ncommand_config=root-only.properties", flags=flags | {"kafka.bootstrap_servers": "k"})
+
+
+def test_the_last_line_wins_also_between_spellings(site):
+    text = "bootstrap.servers=a:1\nmetadata.broker.list=b:1\nbootstrap.servers=a:1"
+    assert load(site, text).connection.bootstrap_servers == ("a:1",)
 
 
 def test_a_login_that_the_protocol_leaves_unused_is_a_warning(site):

@@ -11,12 +11,14 @@ from urllib.parse import unquote, urlsplit
 from elman.config.builders.locate import Locator
 from elman.config.problems import Origin, Unreadable
 from elman.config.sources.client_file import read_client_file
+from elman.config.sources.entries import RawSetting
 from elman.config.sources.environment import is_flag
 from elman.config.sources.merge import Merged
+from elman.config.values import items
 from elman.logins.jaas import JaasLogin, parse_jaas
 from elman.logins.registry import logins_named, logins_of_class
 
-_JAAS, _MECHANISM = "sasl_jaas_config", "sasl_mechanism"
+_BROKERS, _JAAS, _MECHANISM = "bootstrap_servers", "sasl_jaas_config", "sasl_mechanism"
 _IDENTITY_KEYS = ("sasl_username", "sasl_token_file")
 
 
@@ -34,6 +36,18 @@ def borrow_settings(locator: Locator) -> Path | None:
     return path
 
 
+def keep_brokers(replaced: Locator, merged: Merged) -> None:
+    """Take the brokers from the `command_config` whose place `--command-config` has taken."""
+    named = replaced.merged.given("kafka", "command_config")
+    if named is None or merged.given("kafka", _BROKERS):
+        return
+    if _add_client_file(replaced) is None:
+        message = f"{named.key} cannot be read, so its brokers are not known; give them with -b"
+        merged.problems.error(named.origin, message)
+    elif brokers := replaced.merged.given("kafka", _BROKERS):
+        merged.put("kafka", _BROKERS, brokers)
+
+
 def _add_client_file(locator: Locator) -> Path | None:
     merged = locator.merged
     written = (merged.text("kafka", "command_config") or "").strip()
@@ -45,12 +59,20 @@ def _add_client_file(locator: Locator) -> Path | None:
     except Unreadable as error:
         merged.problems.error(Origin(path.name, error.line), error.cause)
         return None
-    is_from_flag = is_flag(merged.origin("kafka", "command_config"))
+    if is_flag(merged.origin("kafka", "command_config")):
+        _warn_of_other_brokers(merged, settings.get(_BROKERS))
     for key, entry in settings.items():
-        own = merged.given("kafka", key)
-        if own is None or (is_from_flag and not is_flag(own.origin)):
+        if merged.given("kafka", key) is None:
             merged.put("kafka", key, entry)
     return path
+
+
+def _warn_of_other_brokers(merged: Merged, theirs: RawSetting | None) -> None:
+    """They may be another cluster's, to which the config's policy must not be applied unasked."""
+    own = merged.given("kafka", _BROKERS)
+    if own and theirs and not is_flag(own.origin) and set(items(own.value)).isdisjoint(items(theirs.value)):
+        message = f"{theirs.key} is ignored, since the config names other brokers ({own.origin})"
+        merged.problems.warn(theirs.origin, f"{message}; to use these, give them with -b")
 
 
 def _add_jaas(merged: Merged) -> None:

@@ -35,7 +35,10 @@ def read_client_file(path: Path, name: str, problems: Problems) -> dict[str, Raw
 
     As in the clients themselves, the last of two lines wins, and keys of producers and consumers are ignored.
     """
-    written = {entry.key: entry for entry in _entries(read_text(path), name, path.parent)}
+    written: dict[str, RawSetting] = {}
+    for entry in _entries(read_text(path), name, path.parent):
+        written.pop(entry.key, None)  # Two spellings of a key are in the order of their last lines.
+        written[entry.key] = entry
     settings: dict[str, RawSetting] = {}
     for key, entry in written.items():
         if problems.too_many:
