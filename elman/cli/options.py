@@ -1,6 +1,7 @@
 """What all commands share: `-c` and `-b` before or after the subcommand, `--json`, and value types."""
 
 import re
+import shlex
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
 _MIN_EPOCH_MS_DIGITS = 12
 """A shorter number is more likely epoch seconds, or a duration without its unit."""
+_FLAG_OF = {"kafka.bootstrap_servers": "-b", "kafka.command_config": "--command-config"}
 
 
 @dataclass
@@ -32,6 +34,13 @@ class Sources:
         from elman.config.load import load_config  # It is slow to import, and `--version` needs none.
 
         return load_config(self.files, instance=self.instance, flags=self.flags)
+
+    def as_options(self) -> str:
+        """What to append to a suggested command, so that it has the same cluster and policy."""
+        given = [("-c", str(file)) for file in self.files]
+        given += [("--instance", self.instance)] if self.instance else []
+        given += [(_FLAG_OF[key], value) for key, value in self.flags.items()]
+        return "".join(f" {option} {shlex.quote(value)}" for option, value in given)
 
 
 def sources() -> Sources:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from elman.cli import output
+from elman.cli.options import sources
 from elman.cli.output import Cell
 from elman.config.sizes import format_size
 from elman.policy.decide import State
@@ -88,7 +89,7 @@ def _show_added(added: Added) -> None:
 
 
 def show_remedies(topic: str, hold: Hold) -> None:
-    for remedy in notes.hold_remedies(topic, hold):
+    for remedy in notes.hold_remedies(topic, hold, sources().as_options()):
         output.line(remedy)
 
 
@@ -190,7 +191,7 @@ def _show_notes(results: list[TopicResult]) -> None:
     if held := [result for result in results if result.hold]:
         hold = Hold.UNREAD if any(result.hold is Hold.UNREAD for result in held) else Hold.UNCONFIRMED
         topic = held[0].topic if len(held) == 1 else "TOPIC"
-        output.line(f"To see a hold in full: elman explain {topic}")
+        output.line(f"To see a hold in full: elman explain {topic}{sources().as_options()}")
         show_remedies(topic, hold)
         output.line()
 

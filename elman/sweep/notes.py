@@ -201,11 +201,11 @@ def format_unread(lag: GroupLag, *, at_most: bool) -> str:
     return f"{'up to ' if at_most else ''}{lag.unread:,} unread"
 
 
-def hold_remedies(topic: str, hold: Hold) -> list[str]:
+def hold_remedies(topic: str, hold: Hold, options: str = "") -> list[str]:
     """What an admin can do about a hold. There are no full stops, so that the commands can be copied."""
     remedies = [
-        f"To go ahead: elman apply --accept-loss {topic}",
-        f"To leave it for a while: elman exempt add {topic} --for 48h --reason TEXT",
+        f"To go ahead: elman apply --accept-loss {topic}{options}",
+        f"To leave it for a while: elman exempt add {topic} --for 48h --reason TEXT{options}",
     ]
     if hold is Hold.UNREAD:
         remedies.append("If a group does not matter, add it to ignore_groups in [guard]")
