@@ -24,6 +24,9 @@ def show_edit(report: EditReport) -> None:
         output.line(
             f"The guard would hold {count(held, 'cut')} of these until the cause is gone or accepted."
         )
+    if dropped := [item.topic for item in items if item.drops_a_lengthening]:
+        kafka = "Kafka goes on deleting there by the present retention"
+        output.paragraph(f"The edit drops a lengthening that is due for {some_of(dropped)}. {kafka}.")
     if report.other_bounds:
         output.line(
             f"Not listed: {count(report.other_bounds, 'topic')} with other bounds and the same target."
@@ -55,7 +58,7 @@ def _verdict(report: EditReport) -> Cell:
     if unknown := report.count(Expires.UNKNOWN):
         return f"{changes}. What it would expire of {unknown:,} is unknown.", "bold yellow"
     style = "bold yellow" if shortened else "bold"
-    return f"{changes}. It would expire no further record within the next hour.", style
+    return f"{changes}. Within the next hour, no cut would expire more than under the old config.", style
 
 
 def _row(item: TopicEdit) -> list[Cell]:

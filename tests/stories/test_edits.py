@@ -74,6 +74,8 @@ def test_only_what_the_edit_changes_is_shown_and_nothing_is_written(witness, elm
         ("[elman]\nexclude=events.*", "[kafka]", 3),
         ("[kafka]", "[kafka]\nretention.ms_max=60d", 0),
         ("[kafka]", "[guard]\nenabled=no", 3),
+        ("[elman]\ndry_run=yes", "[kafka]", 3),
+        ("[kafka]", "[elman]\ndry_run=yes", 0),
     ],
 )
 def test_the_gate_closes_only_on_a_loss_that_the_old_file_would_not_have(witness, elman, old, new, code):
@@ -86,7 +88,7 @@ def test_the_gate_closes_only_on_a_loss_that_the_old_file_would_not_have(witness
 def test_a_loss_that_cannot_be_measured_never_passes(witness, clean_kafka, elman, api):
     lane(witness, "events.acme.audit", 90 * DAY, [20 * DAY, 0])
     clean_kafka.proxy.drop_request(api, times=None, containing="events.acme.audit")
-    assert "would expire no" not in against(elman, OLD, MISSPELT, "--check", expect=1).stdout
+    assert "no cut would" not in against(elman, OLD, MISSPELT, "--check", expect=1).stdout
 
 
 def test_the_old_file_needs_no_secrets_but_must_be_there(witness, elman):
@@ -101,3 +103,28 @@ def test_the_loss_that_the_gate_names_is_the_one_that_the_edit_causes(witness, e
     elman("apply", "-c", "new.conf", "--accept-loss", topic, expect=0)
     wait_until(lambda: witness.watermarks(topic) == (2, 4), timeout=60)
     assert item["after"]["impact"]["records"] == 2
+
+
+def test_an_exemption_does_not_hide_what_an_edit_will_do(witness, elman):
+    topic = lane(witness, "events.acme.audit", 90 * DAY, [20 * DAY, 0])
+    elman("exempt", "add", "*", "--for", "1h", "--reason", "stop", expect=0)
+    shown = against(elman, OLD, MISSPELT, "--check", expect=3)
+    assert f"{topic} happens only once an exemption" in shown.stderr
+
+
+def test_a_comparison_says_what_it_leaves_open(witness, elman):
+    topic = lane(witness, "events.acme.fw", DAY // 2, [0])
+    dropped = against(elman, "[kafka]", "[kafka]\nretention.ms_min=1h", expect=0)
+    assert f"drops a lengthening that is due for {topic}" in dropped.stdout
+    same = elman("plan", "-c", "new.conf", "--against", "new.conf", expect=0)
+    assert "the same policy. Both read" in same.stderr
+    address, elman.bootstrap = elman.bootstrap, None
+    old, new = (f"[kafka]\nbootstrap_servers={brokers}" for brokers in ("127.0.0.1:1", address))
+    assert "names other brokers (127.0.0.1:1)" in against(elman, old, new, expect=0).stderr
+
+
+def test_a_suggested_command_keeps_the_options_that_chose_the_cluster(witness, elman):
+    topic = lane(witness, "events.acme.fw", 30 * DAY, [20 * DAY, 0])
+    elman.config("[kafka]", "my site.conf")
+    shown = elman("plan", "-c", "my site.conf", "-b", elman.bootstrap, expect=0).stdout
+    assert f"elman apply --accept-loss {topic} -c 'my site.conf' -b {elman.bootstrap}\n" in shown
