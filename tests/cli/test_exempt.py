@@ -87,6 +87,20 @@ def test_a_search_shows_the_cuts_that_would_follow_and_ends_nothing_without_cons
     assert set(witness.retentions(topics).values()) == {30 * DAY}
 
 
+def test_a_search_asks_again_about_a_cut_that_has_come_up_meanwhile(clean_kafka, elman):
+    witness, elman.bootstrap = clean_kafka.witness, clean_kafka.bootstrap
+    topic = lane(witness, "events.acme.fw", 7 * DAY, [5 * DAY, 0])
+    elman("exempt", "add", topic, "--for", "1h", "--reason", "replay", expect=0)
+    with Terminal(elman, "exempt", "remove", "--all", "--json") as terminal:
+        assert "by the default policy" in terminal.question()
+        witness.set_retention(topic, 30 * DAY)
+        terminal.answer("y")
+        assert "above_max" in terminal.question()
+        terminal.answer("n")
+        terminal.end(expect=1)
+    assert patterns_in_force(elman) == [topic]
+
+
 @pytest.mark.parametrize("arguments", [(), ("a", "--all"), ("--matching", ""), ("--reason", " ", "--yes")])
 def test_an_unset_shell_variable_never_stands_for_every_exemption(elman, arguments):
     assert "--all" in elman("exempt", "remove", *arguments, expect=2).stderr

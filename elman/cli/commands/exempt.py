@@ -1,6 +1,8 @@
 """`elman exempt`."""
 
+import sys
 from collections.abc import Sequence
+from contextlib import redirect_stdout, suppress
 from fnmatch import fnmatchcase
 
 import click
@@ -8,15 +10,17 @@ import click
 from elman.cli import output
 from elman.cli.connect import exit_if_unshared, run_reading, run_writing, warn_if_unshared
 from elman.cli.options import Group, duration_with_unit, json_option
-from elman.cli.output import confirm, has_terminal
+from elman.cli.output import CHANGED_MEANWHILE, confirm, has_terminal
 from elman.cli.plan_table import show_report
 from elman.clock import format_time, now_ms
+from elman.cluster.errors import KafkaError
+from elman.fleet.nodes import NodeRegistry
 from elman.policy.durations import format_duration, format_roughly
 from elman.policy.exemptions import Exemption, covering
 from elman.state.exemptions import ExemptionJson
 from elman.sweep.adjust.warnings import exempt_while_shrunk
 from elman.sweep.report import Report
-from elman.text import count
+from elman.text import count, some_of
 from elman.topics.change.exempt import (
     Exempted,
     WouldShorten,
@@ -162,16 +166,20 @@ def remove(
         await workspace.connect()
         chosen, ids = _choose(workspace, patterns, matching or "*", reason or "")
         report = await plan_without(workspace, ids)
-        if not as_json:
-            _show_ending(chosen, report)
+        _show_ending(chosen, report, as_json=as_json)
+        output.warn_once(await _on_other_policies(workspace))
         if dry_run:
             return chosen, report
+        ending = count(len(ids), "exemption")
         if not (yes or has_terminal()):
-            raise Invalid(
-                f"this would end {count(len(ids), 'exemption')}, and there is no terminal; add --yes"
-            )
-        if not yes:
-            confirm(f"End {count(len(ids), 'exemption')}?")
+            raise Invalid(f"this would end {ending}, and there is no terminal; add --yes")
+        while not yes:
+            confirm(f"End {ending}?")
+            shown, report = report, await plan_without(workspace, ids)
+            if _cuts(report) <= _cuts(shown):
+                break
+            output.say(CHANGED_MEANWHILE)
+            _show_ending(chosen, report, as_json=as_json)
         return await _remove(workspace, ids), report
 
     removed, report = (run_reading if dry_run else run_writing)(work)
@@ -219,15 +227,32 @@ async def _remove(workspace: Workspace, patterns_or_ids: Sequence[str]) -> list[
     return removed
 
 
-def _show_ending(exemptions: Sequence[Exemption], report: Report) -> None:
-    if exemptions:
-        output.table(_HEADERS, map(_row, exemptions))
-        output.line()
-    if report.results:
-        output.line(f"Without {'them' if len(exemptions) > 1 else 'it'}, the next sweep would find:")
-        show_report(report, show_all=False)
-    else:
-        output.line("No managed topic is covered.")
+def _cuts(report: Report) -> set[tuple[object, ...]]:
+    cuts = (result for result in report.results.values() if result.shortens)
+    return {(cut.topic, cut.target, cut.hold, cut.impact is None or cut.impact.lossy) for cut in cuts}
+
+
+async def _on_other_policies(workspace: Workspace) -> list[str]:
+    """The plan is by this command's config, and the sweep that follows may be by another."""
+    config, registry = workspace.config, NodeRegistry(workspace.admin)
+    with suppress(KafkaError):
+        await registry.refresh()
+    nodes = registry.live()
+    if others := [node.id for node in nodes if node.policy_hash != config.policy_hash]:
+        return [f"{some_of(others)} may do otherwise, having another policy; give its config with -c"]
+    return [] if nodes or config.files else ["no config file was read, so this is by the default policy"]
+
+
+def _show_ending(exemptions: Sequence[Exemption], report: Report, *, as_json: bool) -> None:
+    with redirect_stdout(sys.stderr if as_json else sys.stdout):
+        if exemptions:
+            output.table(_HEADERS, map(_row, exemptions))
+            output.line()
+        if report.results:
+            output.line(f"Without {'them' if len(exemptions) > 1 else 'it'}, the next sweep would find:")
+            show_report(report, show_all=False)
+        else:
+            output.line("No topic that this config manages is covered.")
     output.warn_once(report.warnings)
 
 
