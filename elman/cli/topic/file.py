@@ -100,7 +100,7 @@ def export(topics: tuple[str, ...], as_json: bool) -> None:
 def format_creation(creation: Creation) -> str:
     counts = {"partition": creation.partitions, "replica": creation.replication_factor}
     parts = [count(number, noun) for noun, number in counts.items() if number]
-    parts += [f"{key}={with_units(key, value)}" for key, value in creation.config.items()]
+    parts += [f"{key}={with_units(key, value) or '[]'}" for key, value in creation.config.items()]
     return ", ".join(parts)
 
 

@@ -107,7 +107,8 @@ def describe(topic: str, as_json: bool) -> None:
 def _topic_row(item: TopicSummary) -> tuple[Cell, ...]:
     numbers = _number(item.partitions), _number(item.replication_factor), _size(item.bytes)
     rule = item.rule or ("not managed", "dim")
-    return item.topic, *numbers, _retention(item), item.cleanup_policy or "", rule
+    cleanup = "none" if item.cleanup_policy == "" else item.cleanup_policy or ""
+    return item.topic, *numbers, _retention(item), cleanup, rule
 
 
 def _facts(detail: TopicDetail) -> Iterator[tuple[str, Cell]]:
