@@ -341,7 +341,7 @@ async def test_a_group_that_rewinds_between_the_look_and_the_write_stops_the_cut
     ("config", "what_stays"),
     [
         ({"segment.ms": 7 * DAY}, "in segments that also have younger records"),
-        ({"cleanup.policy": "compact,delete"}, "of compacted topics"),
+        ({"cleanup.policy": "compact,delete"}, "of topics that are compacted"),
         ({"retention.ms": DAY}, "within the topics' minimums"),
     ],
 )

@@ -161,6 +161,7 @@ def test_the_examples_load_without_a_warning(name, bounds):
 def test_the_settings_that_the_example_comments_out_are_valid(site):
     site.write("kafka-password", "x")
     site.write("ca.pem", "x")
+    site.write("client.properties", "bootstrap.servers=k:1")
     site.write("ops-webhook.url", "https://hooks.example.com/x")
     config = site.load(re.sub(r"(?m)^;(?=\S)", "", (CHECKOUT / "conf/elman.conf").read_text()))
     assert (config.policy.rules[0].name, config.connection.sasl_password, config.warnings) == (

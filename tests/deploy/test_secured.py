@@ -7,12 +7,13 @@ import pytest
 
 from tests.deploy.acls import acls_of, grant, least_acls
 from tests.deploy.documents import quoted, section, table
+from tests.logins.test_stores import PASSWORD, key_store, trust_store
 from tests.rigs.brokers.secured import LOGINS
 from tests.rigs.waiting import wait_until
 from tests.rigs.witness import DAY, HOUR
 from tests.stories.checks import QUICK, assert_audit_whole, by_topic, complaints, lane
 
-PAGE = "secured-clusters.md"
+PAGE, LOGINS_PAGE = "secured-clusters.md", "logins.md"
 DISKS_UNSEEN = "The disks cannot be seen"
 FILES = ("sasl_token_file", "ssl_certfile", "ssl_keyfile")
 
@@ -80,10 +81,14 @@ def test_each_documented_example_logs_in(cluster, elman):
     for source, name in ((cluster.authority.file, "ca.pem"), (certificate, "elman.pem"), (key, "elman.key")):
         shutil.copy(source, elman.folder / name)
     elman.config(cluster.password("elman"), "kafka-password")
-    elman.config(cluster.token("elman"), "token")
-    examples = re.findall(r"```ini\n(.*?)```", section(PAGE, "Logging in"), re.DOTALL)
-    for example, listener in zip(examples, ("SASLTLS", "MTLS", "SASLTLS"), strict=True):
-        config = elman.config(example.replace("/run/kafka-token/", ""))
+    trust_store(elman.folder / "truststore.jks", cluster.authority)
+    key_store(elman.folder / "elman.p12", cluster.authority)
+    for name in ("truststore-password", "keystore-password"):
+        elman.config(PASSWORD, name)
+    sections = section(LOGINS_PAGE, "PLAIN and SCRAM") + section(LOGINS_PAGE, "Certificates and stores")
+    examples = re.findall(r"```ini\n(.*?)```", sections, re.DOTALL)
+    for example, listener in zip(examples, ("SASLTLS", "MTLS", "MTLS"), strict=True):
+        config = elman.config(example)
         plan = elman("plan", "--json", "-c", config, "-b", cluster.address(1, listener), expect=0)
         assert by_topic(plan)[topic]["state"] == "drift"
 
@@ -97,7 +102,8 @@ def test_each_failed_login_exits_1_with_its_own_documented_words(secured, elman)
         secured.ini("MTLS", ssl_certfile=None, ssl_keyfile=None),
         secured.ini(tls=False, bootstrap_servers=(secured.address(1, "SASLTLS"),)),
     ]
-    documented = [quoted(row[0]) for row in table(PAGE, "When a login fails")]
+    rows = [quoted(row[0]) for row in table(LOGINS_PAGE, "When a login fails")]
+    documented = rows[:2] + rows[-3:]  # tests/logins has those of OAuth's client credentials and Kerberos.
     for login, phrases in zip(logins, documented, strict=True):
         failed = elman("plan", "-c", elman.config(login), expect=1)
         assert any(phrase in failed.stderr for phrase in phrases), failed.stderr
