@@ -27,7 +27,7 @@ from elman.config.model import (
 )
 from elman.config.names import CONNECTION_KEYS
 from elman.config.problems import ConfigError, Origin, Problems, Unreadable, in_order
-from elman.config.sources.entries import IsWanted
+from elman.config.sources.entries import Layer
 from elman.config.sources.environment import read_environment, read_flags
 from elman.config.sources.files import FileReader
 from elman.config.sources.ignored import ignored_sections, stray_addresses
@@ -55,19 +55,22 @@ def load_config(
     """
     environ = os.environ if environ is None else environ
     flags = flags or {}
+    reader, layers = _read_sources(files, instance, environ)
+    if not flags.get("kafka.command_config"):
+        return _build(reader, merge([*layers, read_flags(flags)], environ, reader.problems), environ)
     # The file of --command-config is a whole login, which must not be mixed with the daemon's.
-    is_wanted = _is_not_login if flags.get("kafka.command_config") else _is_any
-    return _load(files, instance, flags, environ, is_wanted)
+    without_login = [layer.only(_is_not_login) for layer in layers]
+    merged = merge([*without_login, read_flags(flags)], environ, reader.problems)
+    keep_brokers(Locator(merge(layers, environ, Problems()), environ), merged)
+    return _build(reader, merged, environ)
 
 
 def load_policy(files: Sequence[Path], *, instance: str | None = None) -> Config:
     """Like `load_config`, but for deciding only, so the secrets and files of the rest need not exist."""
     environ = {name: value for name, value in os.environ.items() if name != "CREDENTIALS_DIRECTORY"}
-    return _load(files, instance, {}, environ, _decides)
-
-
-def _is_any(section: str, key: str | None) -> bool:
-    return True
+    reader, layers = _read_sources(files, instance, environ)
+    deciding = [layer.only(_decides) for layer in layers]
+    return _build(reader, merge(deciding, environ, reader.problems), environ)
 
 
 def _is_not_login(section: str, key: str | None) -> bool:
@@ -75,23 +78,12 @@ def _is_not_login(section: str, key: str | None) -> bool:
 
 
 def _decides(section: str, key: str | None) -> bool:
-    if section == "kafka":
-        return _is_not_login(section, key)
-    return section.partition(":")[0] not in ("admin", "token", "notify", "logging")
+    is_other_section = section.partition(":")[0] in ("admin", "token", "notify", "logging")
+    return _is_not_login(section, key) and not is_other_section
 
 
-def _load(
-    files: Sequence[Path],
-    instance: str | None,
-    flags: Mapping[str, str],
-    environ: Mapping[str, str],
-    is_wanted: IsWanted,
-) -> Config:
-    reader, merged = _read_sources(files, instance, flags, environ, is_wanted)
+def _build(reader: FileReader, merged: Merged, environ: Mapping[str, str]) -> Config:
     locator = Locator(merged, environ)
-    if is_wanted is _is_not_login:
-        _, replaced = _read_sources(files, instance, {}, environ, _is_any)
-        keep_brokers(Locator(replaced, environ), merged)
     client_file = borrow_settings(locator)
     if not merged.has("kafka", "bootstrap_servers"):
         merged.problems.warnings += stray_addresses(reader.layers)
@@ -130,7 +122,8 @@ def _load(
 
 def guess_state_dir(files: Sequence[Path], instance: str | None) -> Path:
     """Find the state folder of a configuration that does not load, so that its daemon can be reached."""
-    reader, merged = _read_sources(files, instance, {}, os.environ, _is_any)
+    reader, layers = _read_sources(files, instance, os.environ)
+    merged = merge(layers, os.environ, reader.problems)
     locator = Locator(merged, os.environ)
     entry = merged.entries.get(("elman", "state_dir"))
     if entry and entry.value.strip() and "\0" not in entry.value:
@@ -144,12 +137,9 @@ def guess_state_dir(files: Sequence[Path], instance: str | None) -> Path:
 
 
 def _read_sources(
-    files: Sequence[Path],
-    instance: str | None,
-    flags: Mapping[str, str],
-    environ: Mapping[str, str],
-    is_wanted: IsWanted,
-) -> tuple[FileReader, Merged]:
+    files: Sequence[Path], instance: str | None, environ: Mapping[str, str]
+) -> tuple[FileReader, list[Layer]]:
+    """The layers of the files, and then that of the environment."""
     if not files and environ.get("ELMAN_CONFIG"):
         files = [Path(environ["ELMAN_CONFIG"])]
     if not files and os.path.lexists(DEFAULT_FILE):
@@ -161,10 +151,7 @@ def _read_sources(
     if instance is not None and not reader.has_model and not problems.errors:
         problems.error(Origin("--instance"), "only a model.yaml has instances; name one with -c")
     sections = [section for layer in reader.layers for section in layer.sections]
-    layers = [
-        layer.only(is_wanted) for layer in (*reader.layers, read_environment(environ, sections, problems))
-    ]
-    return reader, merge([*layers, read_flags(flags)], environ, problems)
+    return reader, [*reader.layers, read_environment(environ, sections, problems)]
 
 
 def _build_logging(validated: Validated, locator: Locator) -> LoggingSettings:
