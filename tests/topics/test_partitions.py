@@ -113,7 +113,7 @@ async def test_partitions_show_their_offsets_bytes_and_each_groups_lag(live, kaf
 
 async def test_topics_are_listed_in_pages_that_survive_a_deletion_and_described(live, kafka, tenant):
     names = kafka.witness.create_topics([f"events.{tenant}.{one}" for one in "abc"], retention=30 * DAY)
-    page = await list_topics(live, await topic_names(live, tenant=tenant), limit=2)
+    page = await list_topics(live, await topic_names(live, tenants=[tenant]), limit=2)
     kafka.witness.delete_topics(names[1])
     rest = await list_topics(
         live, await topic_names(live, prefix=f"events.{tenant}"), after=page.next, limit=2

@@ -16,7 +16,7 @@ from elman.cli.topic.operation import fail_on, topic_argument
 from elman.cli.topic.partitions import partitions
 from elman.cli.topic.records import records
 from elman.config.sizes import format_size
-from elman.policy.rules import Bounds, Selection
+from elman.policy.rules import Bounds
 from elman.policy.watch.position import COMMIT_LABELS, Commit
 from elman.text import some_of
 from elman.topics.read.catalog import (
@@ -61,9 +61,8 @@ def list_(prefix: str, tenants: tuple[str, ...], internal: bool, largest: int | 
     """
 
     async def work(workspace: Workspace) -> TopicPage:
-        names = await topic_names(workspace, prefix=prefix, internal=internal)
-        selection = Selection((), tenants)
-        return await list_topics(workspace, [name for name in names if name in selection])
+        names = await topic_names(workspace, prefix=prefix, tenants=tenants, internal=internal)
+        return await list_topics(workspace, names)
 
     page = run_reading(work)
     errors = [item.error for item in page.items if item.error]

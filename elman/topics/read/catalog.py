@@ -1,7 +1,7 @@
 """Listing and describing topics and their configs."""
 
 import asyncio
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -74,19 +74,19 @@ class TopicDetail(TopicSummary):
 
 
 def filter_names(
-    names: Iterable[str], *, prefix: str = "", tenant: str | None = None, internal: bool = False
+    names: Iterable[str], *, prefix: str = "", tenants: Collection[str] = (), internal: bool = False
 ) -> list[str]:
     """Kafka's own topics and elman's pass only with `internal`, or if the prefix starts with `_`."""
     internal = internal or prefix.startswith("_")
     found = [name for name in names if name.startswith(prefix) and (internal or not is_internal(name))]
-    return found if tenant is None else [name for name in found if tenant_of(name) == tenant]
+    return [name for name in found if tenant_of(name) in tenants] if tenants else found
 
 
 async def topic_names(
-    workspace: Workspace, *, prefix: str = "", tenant: str | None = None, internal: bool = False
+    workspace: Workspace, *, prefix: str = "", tenants: Collection[str] = (), internal: bool = False
 ) -> list[str]:
     """The sorted names of the cluster's topics that pass `filter_names`."""
-    return filter_names(await all_topics(workspace), prefix=prefix, tenant=tenant, internal=internal)
+    return filter_names(await all_topics(workspace), prefix=prefix, tenants=tenants, internal=internal)
 
 
 async def list_topics(

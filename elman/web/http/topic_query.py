@@ -21,11 +21,12 @@ class TopicQuery(Paging):
 async def matching(names: Sequence[str], query: TopicQuery, plan: Report | None) -> list[str]:
     """The names that pass the query. Kafka's and elman's own topics pass only if the prefix names them."""
     results = plan.results if plan else {}
+    tenants = () if query.tenant is None else (query.tenant,)
     found: list[str] = []
     for batch in batched(names, MATCH_BATCH):
         found += [
             name
-            for name in filter_names(batch, prefix=query.prefix, tenant=query.tenant)
+            for name in filter_names(batch, prefix=query.prefix, tenants=tenants)
             if query.state is None or (name in results and results[name].state is query.state)
         ]
         await asyncio.sleep(0)
