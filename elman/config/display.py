@@ -16,6 +16,7 @@ from elman.config.model import (
     RuleSection,
     TokenSection,
 )
+from elman.logins.login import Login
 from elman.policy.rules import Mode, Rule
 
 
@@ -51,7 +52,8 @@ def _group_texts(config: Config, group: KeyGroup) -> dict[str, str]:
     mode = config.policy.mode
     texts = group.display(group.values(config))
     if group in CONNECTION_GROUPS:
-        return {key: text for key, text in texts.items() if _is_in_use(key, config.connection)}
+        login = new_login(config.connection)
+        return {key: text for key, text in texts.items() if _is_in_use(key, config.connection, login)}
     if group in GLOBAL_BOUNDS.values() and group is not GLOBAL_BOUNDS[mode]:
         return {}
     if group.declaration is PolicySection:
@@ -64,11 +66,10 @@ def _group_texts(config: Config, group: KeyGroup) -> dict[str, str]:
     return texts
 
 
-def _is_in_use(key: str, connection: Connection) -> bool:
+def _is_in_use(key: str, connection: Connection, login: Login | None) -> bool:
     """The keys that are fields of `Connection` are shown with any mechanism."""
     if not key.startswith("sasl_"):
         return connection.uses_tls or not key.startswith("ssl_")
-    login = new_login(connection)
     return login is not None and (hasattr(connection, key) or any(key == own.name for own in login.keys))
 
 
