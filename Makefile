@@ -28,9 +28,9 @@ test-versions: $(VENV)/.dev  ## The suite on each Kafka version. One that fails 
 	done; \
 	test -z "$$failed" || { echo "Failed on Kafka$$failed" >&2; exit 1; }
 
-bench: $(VENV)/.dev  ## The benchmarks. Pass their arguments as ARGS.
+bench: $(VENV)/.dev  ## The benchmarks, or one of them with PART=busy. Pass their arguments as ARGS.
 	@$(BIN)/python -m compileall -q elman
-	$(BIN)/python -m bench $(ARGS)
+	$(BIN)/python -m bench $(PART:%=--part %) $(ARGS)
 
 image: $(VENV)/.dev  ## Build the container image with buildah, then run and check it. Needs root.
 	container/image.sh $(BIN)/python

@@ -43,8 +43,9 @@ class Contender:
         return json.loads(answer)
 
 
-def peer(field: Field, name: str) -> Contender:
-    return Contender([sys.executable, "-m", "bench.peers", name, field.bootstrap], field.folder / "peers.log")
+def peer(field: Field, name: str, address: str | None = None) -> Contender:
+    command = [sys.executable, "-m", "bench.peers", name, address or field.bootstrap.split(",")[0]]
+    return Contender(command, field.folder / "peers.log")
 
 
 def elman(field: Field, interval: str = "1d", **policy: str) -> Contender:

@@ -72,13 +72,14 @@ async def _sweep(admin: Admin, node: Node) -> dict:
     requests, look_before = _requests(admin, node), node.watcher.of_last_round
     started, cpu = time.perf_counter(), time.process_time()
     await node.sweep_loop.run()
-    swept_at, cpu = time.perf_counter(), time.process_time() - cpu
+    swept_at, swept_cpu = time.perf_counter(), time.process_time()
     await node.watcher.idle()
     assert node.ready, node.problem
     report, look = node.sweep_loop.report, node.watcher.of_last_round
     return {
         "seconds": swept_at - started,
-        "cpu": cpu,
+        "cpu": swept_cpu - cpu,
+        "look_cpu": time.process_time() - swept_cpu,
         "look_seconds": 0 if look is look_before else time.perf_counter() - swept_at,
         "risks": look and len(look.items),
         "blind_spots": look and look.warnings,

@@ -1,4 +1,4 @@
-"""The broker and the topics on which everyone is measured. It is arranged through confluent-kafka."""
+"""The brokers and the topics on which everyone is measured. confluent-kafka arranges them."""
 
 import os
 import time
@@ -47,7 +47,7 @@ class Client:
         config = {} if retention_ms is None else {"retention.ms": str(retention_ms)}
         for start in range(0, len(topics), BATCH):
             batch = topics[start : start + BATCH]
-            _await(self.admin.create_topics([NewTopic(one, 1, 1, config=config) for one in batch]))
+            results(self.admin.create_topics([NewTopic(one, 1, 1, config=config) for one in batch]))
             wait_for(lambda last=batch[-1]: self.retention(last))
 
     def set_retention(self, topics: list[str], ms: int | None) -> None:
@@ -55,16 +55,18 @@ class Client:
         operation = AlterConfigOpType.DELETE if ms is None else AlterConfigOpType.SET
         entry = ConfigEntry("retention.ms", ms and str(ms), incremental_operation=operation)
         resources = [ConfigResource("topic", topic, incremental_configs=[entry]) for topic in topics]
-        _await(self.admin.incremental_alter_configs(resources, request_timeout=300))
+        results(self.admin.incremental_alter_configs(resources, request_timeout=300))
 
     def commit(self, group: str, offsets: dict[str, int]) -> None:
         if places := [TopicPartition(topic, 0, offset) for topic, offset in offsets.items()]:
-            _await(self.admin.alter_consumer_group_offsets([ConsumerGroupTopicPartitions(group, places)]))
+            results(self.admin.alter_consumer_group_offsets([ConsumerGroupTopicPartitions(group, places)]))
 
     def retention(self, topic: str) -> int | None:
         try:
             return int(
-                _await(self.admin.describe_configs([ConfigResource("topic", topic)]))[0]["retention.ms"].value
+                results(self.admin.describe_configs([ConfigResource("topic", topic)]))[0][
+                    "retention.ms"
+                ].value
             )
         except KafkaException:
             return None
@@ -80,7 +82,7 @@ class Client:
 @dataclass
 class Field:
     bootstrap: str
-    broker_pid: int
+    broker_pids: list[int]
     folder: Path
     topics: list[str] = field(default_factory=list)
 
@@ -123,8 +125,8 @@ class Field:
         return path
 
     def broker_cpu(self) -> float:
-        fields = Path(f"/proc/{self.broker_pid}/stat").read_text().rpartition(")")[2].split()
-        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+        stats = (Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split() for pid in self.broker_pids)
+        return sum(int(fields[11]) + int(fields[12]) for fields in stats) / os.sysconf("SC_CLK_TCK")
 
     def wait_until_calm(self) -> None:
         """The broker goes on working for a while after topics are made or changed."""
@@ -137,5 +139,6 @@ class Field:
         wait_for(is_calm)
 
 
-def _await(futures: dict) -> list:
+def results(futures: dict) -> list:
+    """Wait for all the answers of one call of an `AdminClient`."""
     return [future.result() for future in futures.values()]

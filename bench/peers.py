@@ -1,6 +1,8 @@
 """The Python contenders. Each line on stdin asks for one listing and reading of all topics.
 
 python -m bench.peers floor|aiokafka|confluent-kafka HOST:PORT
+
+The floor does not decode the listing, so a line tells it the names of any new topics.
 """
 
 import asyncio
@@ -33,8 +35,8 @@ def _batches(topics: list[str]) -> list[list[str]]:
     return [topics[start : start + BATCH] for start in range(0, len(topics), BATCH)]
 
 
-def floor(bootstrap: str) -> Read:
-    return Floor(bootstrap, _lanes(AdminClient({"bootstrap.servers": bootstrap}).list_topics().topics)).read
+def floor(bootstrap: str) -> Floor:
+    return Floor(bootstrap, _lanes(AdminClient({"bootstrap.servers": bootstrap}).list_topics().topics))
 
 
 def confluent(bootstrap: str) -> Read:
@@ -78,7 +80,9 @@ def aiokafka(bootstrap: str) -> Read:
 
 def main() -> None:
     read = {"floor": floor, "aiokafka": aiokafka, "confluent-kafka": confluent}[sys.argv[1]](sys.argv[2])
-    for _ in sys.stdin:
+    for line in sys.stdin:
+        if created := line.split():
+            read.add(created)
         started, cpu = time.perf_counter(), time.process_time()
         drift = read()
         answer = {"seconds": time.perf_counter() - started, "cpu": time.process_time() - cpu}

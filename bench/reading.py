@@ -7,7 +7,7 @@ import threading
 import urllib.request
 
 from bench import contenders
-from bench.field import GROUPS, Field
+from bench.field import GROUPS, Field, results
 from bench.score import Score, heading, median, spread
 from elman.cli import output
 from elman.sweep.sweeper import sweeps_per_round
@@ -39,12 +39,12 @@ def race(field: Field, turns: int) -> dict[str, list[dict]]:
     """Everyone lists and reads all topics, in turn."""
     with contenders.everyone(field) as everyone:
         warm_up(field, everyone["floor"])
-        results: dict[str, list[dict]] = {name: [] for name in everyone}
+        taken_by: dict[str, list[dict]] = {name: [] for name in everyone}
         for number in range(WARM_UP + turns):
             for name in sorted(everyone, key=lambda name: hash((name, number))):
-                results[name].append(_agree(field, name, everyone[name].turn()))
-    results = {name: taken[WARM_UP:] for name, taken in results.items()}
-    floor = median(results["floor"], "seconds")
+                taken_by[name].append(_agree(field, name, everyone[name].turn()))
+    taken_by = {name: taken[WARM_UP:] for name, taken in taken_by.items()}
+    floor = median(taken_by["floor"], "seconds")
     heading(f"Reading {len(field.topics):,} topics; all found the same {len(field.in_drift)} in drift")
     rows = [
         (
@@ -53,24 +53,24 @@ def race(field: Field, turns: int) -> dict[str, list[dict]]:
             f"{median(taken, 'seconds') / floor:.2f}",
             spread(one["cpu"] for one in taken),
         )
-        for name, taken in results.items()
+        for name, taken in taken_by.items()
     ]
     output.table(("CLIENT", "TIME", "OVER THE FLOOR", "CLIENT CPU"), rows)
-    return results
+    return taken_by
 
 
 def whole_processes(field: Field, score: Score, turns: int) -> None:
     commands = {"elman plan": contenders.elman_plan, "kafka-configs --describe": contenders.kafka_configs}
-    results: dict[str, list[dict]] = {name: [] for name in commands}
+    taken_by: dict[str, list[dict]] = {name: [] for name in commands}
     for _ in range(1 + turns):
         for name, command in commands.items():
-            results[name].append(_agree(field, name, command(field)))
+            taken_by[name].append(_agree(field, name, command(field)))
     heading(f"Whole processes, {len(field.topics):,} topics")
     output.table(
         ("COMMAND", "TIME"),
-        [(name, spread(one["seconds"] for one in taken[1:])) for name, taken in results.items()],
+        [(name, spread(one["seconds"] for one in taken[1:])) for name, taken in taken_by.items()],
     )
-    ours, theirs = (median(taken[1:], "seconds") for taken in results.values())
+    ours, theirs = (median(taken[1:], "seconds") for taken in taken_by.values())
     score.at_most(f"elman plan over kafka-configs, {len(field.topics):,} topics", ours / theirs, 0.5)
 
 
@@ -168,11 +168,11 @@ def memory(field: Field, score: Score, sweeps: int) -> None:
         for number in range(sweeps):
             if number % 10 == 0:
                 if passing:
-                    [future.result() for future in field.client.admin.delete_topics(passing).values()]
+                    results(field.client.admin.delete_topics(passing))
                 passing = [f"events.passing.{number}-{index}" for index in range(5)]
                 field.client.create(passing, None)
             sizes.append(elman.turn()["mib"])
-    [future.result() for future in field.client.admin.delete_topics(passing).values()]
+    results(field.client.admin.delete_topics(passing))
     fifths = [max(sizes[sweeps * part // 5 : sweeps * (part + 1) // 5]) for part in range(5)]
     heading(f"{sweeps:,} sweeps while topics come and go")
     output.facts([("Most resident in each fifth", ", ".join(f"{size:.1f} MiB" for size in fifths))])

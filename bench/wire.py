@@ -30,9 +30,15 @@ class Floor:
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._replies = self._socket.makefile("rb")
         self._listing = _frame(_METADATA, 6, struct.pack(">i?", -1, False))
+        self._topics: list[str] = []
+        self.add(topics)
+
+    def add(self, topics: list[str]) -> None:
+        """Make the requests ready, which is not timed."""
+        self._topics = topics = sorted(self._topics + topics)
         self._describes = [_describe(topics[start : start + BATCH]) for start in range(0, len(topics), BATCH)]
 
-    def read(self) -> None:
+    def __call__(self) -> None:
         """The next request is always on its way, so the broker never waits for this client."""
         self._socket.sendall(self._listing)
         self._skip_reply()

@@ -56,13 +56,13 @@ def _with_bystander(field: Field, work: Callable[[], object]) -> Timing:
     return Timing(readable_s, time.perf_counter() - started, wait_s)
 
 
-def _burst(field: Field, retention_ms: int | None, size: int) -> Timing:
+def _burst(field: Field, retention_ms: int, size: int) -> Timing:
     """A plain client changes every topic in requests of this size, each once the last is acknowledged."""
 
     def change() -> None:
         for start in range(0, len(field.topics), size):
             field.client.set_retention(field.topics[start : start + size], retention_ms)
-        wait_for(lambda: field.client.retention(field.topics[-1]) == (retention_ms or 7 * DAY))
+        wait_for(lambda: field.client.retention(field.topics[-1]) == retention_ms)
 
     return _with_bystander(field, change)
 
@@ -118,7 +118,7 @@ def _cells(timings: list[Timing]) -> list[str]:
 
 
 def mass_correction(field: Field, score: Score, turns: int) -> None:
-    """Each cut is measured and audited, and none is held. It leaves every topic inheriting its retention.
+    """Each cut is measured and audited, and none is held.
 
     They take turns because the broker's own time for one and the same burst varies twofold.
     """
@@ -130,7 +130,7 @@ def mass_correction(field: Field, score: Score, turns: int) -> None:
         corrections.append(_elman(field))
     sweeps, undone_s = [one.sweeps for one in corrections], max(one.undone_s for one in corrections)
     field.wait_until_calm()
-    single = _burst(field, None, len(field.topics))
+    single = _burst(field, 30 * DAY, len(field.topics))
 
     heading(f"Changing all {len(field.topics):,} topics: the median of {turns} turns, and their range")
     output.table(

@@ -1,0 +1,1 @@
+"""The hard case: three brokers, topics that all differ, and replies that never repeat."""
