@@ -39,9 +39,9 @@ class Client:
     """A plain admin client."""
 
     def __init__(self, bootstrap: str) -> None:
-        self.admin = AdminClient(
-            {"bootstrap.servers": bootstrap, "socket.timeout.ms": 300_000, "log_level": 2}
-        )
+        # Without a connection to each broker, a request for a group's coordinator can wait for ever.
+        settings = {"socket.timeout.ms": 300_000, "log_level": 2, "enable.sparse.connections": False}
+        self.admin = AdminClient({"bootstrap.servers": bootstrap, **settings})
 
     def create(self, topics: list[str], retention_ms: int | None) -> None:
         config = {} if retention_ms is None else {"retention.ms": str(retention_ms)}

@@ -33,7 +33,6 @@ class Scene:
         self._ends: dict[Place, int] = {}
         self._commits: dict[str, dict[Place, int]] = {}
         self._newcomers = 0
-        self._clients = [Client(address) for address in field.bootstrap.split(",")]
 
     def grow(self, count: int) -> None:
         topics = self.field.topics
@@ -100,11 +99,9 @@ class Scene:
         return config
 
     def _create(self, configs: dict[str, dict[str, str]]) -> None:
-        """It returns once every broker shows the topics."""
         topics = [NewTopic(topic, PARTITIONS, REPLICAS, config=config) for topic, config in configs.items()]
         results(self.field.client.admin.create_topics(topics, request_timeout=300))
-        for client in self._clients:
-            wait_for(lambda client=client: client.retention(topics[-1].topic))
+        wait_for(lambda: self.field.client.retention(topics[-1].topic))
 
     def _produce(self, topics: list[str]) -> None:
         """Each partition gets one old record, and up to 30 of the last two days."""
