@@ -63,13 +63,10 @@ class Client:
 
     def retention(self, topic: str) -> int | None:
         try:
-            return int(
-                results(self.admin.describe_configs([ConfigResource("topic", topic)]))[0][
-                    "retention.ms"
-                ].value
-            )
+            [config] = results(self.admin.describe_configs([ConfigResource("topic", topic)]))
         except KafkaException:
             return None
+        return int(config["retention.ms"].value)
 
     def change_and_wait(self, ms: int) -> float:
         """The seconds that a change to an unmanaged topic takes to become readable."""

@@ -78,9 +78,7 @@ def _round_cpu(turns: list[dict]) -> float:
 
 
 def _show(field: Field, floor: list[dict], elman: list[dict]) -> None:
-    heading(
-        f"{len(field.topics):,} topics on three brokers, and a new one before each of {len(floor)} turns"
-    )
+    heading(f"{len(field.topics):,} topics on three brokers, and a new one before each of {len(floor)} turns")
     rows = [
         (name, spread(one["seconds"] for one in turns), spread(one["cpu"] for one in turns))
         for name, turns in (("floor", floor), ("elman", elman))

@@ -43,6 +43,7 @@ class Scene:
         topics += configs
         for batch in batched(list(configs), _CREATE_BATCH):
             self._create({topic: configs[topic] for topic in batch})
+        for batch in batched(list(configs)):
             self._produce(batch)
         groups = [group_name(number) for number in range(max(3, int(count / TOPICS_PER_GROUP)))]
         for topic in configs:
@@ -106,7 +107,7 @@ class Scene:
     def _produce(self, topics: list[str]) -> None:
         """Each partition gets one old record, and up to 30 of the last two days."""
         settings = {"bootstrap.servers": self.field.bootstrap, "message.timeout.ms": 600_000, "acks": 1}
-        producer, now = Producer(settings | {"linger.ms": 100}), int(time.time() * 1000)
+        producer, now = Producer(settings | {"linger.ms": 100, "log_level": 2}), int(time.time() * 1000)
         for topic in topics:
             for place in _places(topic):
                 recent = (self._chance.randrange(2 * DAY) for _ in range(self._chance.randint(0, 30)))
