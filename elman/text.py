@@ -1,7 +1,7 @@
 """Small pieces of text: what is safe for a terminal or a log line, counts, short lists, and web addresses."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from urllib.parse import urlsplit
 
 
@@ -17,10 +17,10 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}" + ("" if number == 1 else "s")
 
 
-def some_of(names: list[str], max_names: int = 3) -> str:
+def some_of(names: Sequence[str | int], max_names: int = 3) -> str:
     """`a, b, c and 40 more`, so that a long list does not flood a message."""
     rest = len(names) - max_names
-    return ", ".join(names[:max_names]) + (f" and {rest:,} more" if rest > 0 else "")
+    return ", ".join(map(str, names[:max_names])) + (f" and {rest:,} more" if rest > 0 else "")
 
 
 def format_counts(counts: Mapping[str, int]) -> str:

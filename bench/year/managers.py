@@ -20,7 +20,7 @@ from elman.policy.rules import Policy
 from elman.policy.topic_state import TopicState
 from elman.policy.unknown import NOT_ASKED
 from elman.policy.watch.disks import Directory
-from elman.policy.watch.lag import lag_of
+from elman.policy.watch.lag import lags_of
 from elman.policy.watch.searches import Search, next_searches
 from elman.policy.watch.timeline import Timeline
 from elman.policy.watch.topic_log import LogConfig, Reader, TopicLog
@@ -84,7 +84,7 @@ class Elman:
             log = self._log(topic)
             while times := next_searches(log, search):
                 self._answer(log, times[0])
-            lags = [lag_of(log, reader, now) for reader in log.readers]
+            lags = lags_of(log, now)
             survey.add(
                 Found(log.topic, log, lags, (Replica(_PLACE, 0, log.sizes[0]),), frozenset([1]), state)
             )

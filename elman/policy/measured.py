@@ -1,6 +1,6 @@
 """What was measured of one topic, and the impact of a cut that follows from it."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from elman.policy.guard import Evidence, Freed, GroupLag, Impact
@@ -105,12 +105,6 @@ class CommittedOffsets:
         committed = self.offsets.get(partition, start)
         return committed if start <= committed <= end else start
 
-    def is_behind(self, extent: Extent) -> bool:
-        return any(
-            self.next_to_read(partition, extent.start[partition], end) < end
-            for partition, end in extent.end.items()
-        )
-
 
 @dataclass(frozen=True, slots=True)
 class Measured:
@@ -131,6 +125,14 @@ class Measured:
     compacted: bool = False
     tiered: bool = False
 
+    @property
+    def is_anyone_behind(self) -> bool:
+        start, end = self.extent.start, self.extent.end
+        filled = [partition for partition in end if start[partition] < end[partition]]
+        return any(
+            commits.offsets.get(one) != end[one] for commits in self.readers.values() for one in filled
+        )
+
 
 def past_markers(measured: Measured, markers: Collection[tuple[int, int]]) -> Measured:
     """Move each commit that stands at one of these transaction markers past it. No consumer is given one."""
@@ -148,7 +150,7 @@ def retention_impact(measured: Measured | Unknown) -> Impact | Unknown:
     extent, ages = measured.extent, measured.ages
     if isinstance(ages, Unknown):
         return ages
-    lags = (_lag(group, position, extent, ages) for group, position in measured.readers.items())
+    lags = _lags(measured, ages)
     undated = sum(
         extent.end[partition] - offset - 1
         for partition, offset in ages.future.items()
@@ -169,7 +171,7 @@ def retention_impact(measured: Measured | Unknown) -> Impact | Unknown:
 def cut_impact(measured: Measured, cut: Offsets) -> Impact:
     """The impact of losing the records before these offsets at once."""
     extent, ages = measured.extent, Ages(cut, cut, {})
-    lags = (_lag(group, position, extent, ages) for group, position in measured.readers.items())
+    lags = _lags(measured, ages)
     records = extent.records_before(cut)
     losing = tuple(lag for lag in lags if lag.at_risk)
     return Impact(
@@ -195,19 +197,33 @@ def in_whole_segments(size: int, measured: Measured) -> Freed:
     return Freed(max(0, size - max(segment, DEFAULT_SEGMENT_BYTES)), size, max(0, size - segment))
 
 
-def _lag(group: str, position: CommittedOffsets, extent: Extent, ages: Ages) -> GroupLag:
-    unread = overdue = at_risk = 0
-    undated = False
-    for partition, end in extent.end.items():
-        next_offset = position.next_to_read(partition, extent.start[partition], end)
-        overdue_end = ages.overdue[partition]
-        if ages.future.get(partition) == overdue_end and overdue_end + 1 < end and next_offset < end:
-            # The search stopped at a record stamped in the future, so those after it may be overdue too.
-            overdue_end, undated = end, True
-        unread += end - next_offset
-        overdue += max(0, overdue_end - next_offset)
-        at_risk += max(0, ages.expiring[partition] - next_offset)
-    return GroupLag(group, unread, overdue, at_risk, position.evidence, undated)
+def _lags(measured: Measured, ages: Ages) -> Iterator[GroupLag]:
+    """Each group begins as one with no commit, so the work grows with the commits and not the partitions."""
+    extent = measured.extent
+    if not measured.readers:
+        return
+    from_start = {index: _unread(index, extent.start[index], extent, ages) for index in extent.end}
+    without_commits = [sum(column) for column in zip(*from_start.values(), strict=True)] or [0] * 4
+    for group, commits in measured.readers.items():
+        counts = without_commits
+        for partition in commits.offsets.keys() & extent.end.keys():
+            offset = commits.next_to_read(partition, extent.start[partition], extent.end[partition])
+            own = _unread(partition, offset, extent, ages)
+            counts = [
+                total - old + new for total, old, new in zip(counts, from_start[partition], own, strict=True)
+            ]
+        unread, overdue, at_risk, undated = counts
+        yield GroupLag(group, unread, overdue, at_risk, commits.evidence, undated > 0)
+
+
+def _unread(partition: int, next_offset: int, extent: Extent, ages: Ages) -> tuple[int, int, int, bool]:
+    """The records from an offset on: all, the overdue ones, those at risk, and whether some are undated."""
+    end, overdue_end, undated = extent.end[partition], ages.overdue[partition], False
+    if ages.future.get(partition) == overdue_end and overdue_end + 1 < end and next_offset < end:
+        # The search stopped at a record stamped in the future, so those after it may be overdue too.
+        overdue_end, undated = end, True
+    overdue, at_risk = max(0, overdue_end - next_offset), max(0, ages.expiring[partition] - next_offset)
+    return end - next_offset, overdue, at_risk, undated
 
 
 def _bytes_before(cut: Offsets, measured: Measured) -> int | None:

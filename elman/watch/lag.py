@@ -60,6 +60,7 @@ class GroupLag(Shape):
 
     @classmethod
     def of(cls, lag: Lag) -> Self:
+        positions = lag.positions
         is_plain = not (lag.unread or lag.lost or lag.has_left) and lag.evidence is Evidence.COMMITS
         return cls(
             topic=lag.topic,
@@ -72,8 +73,8 @@ class GroupLag(Shape):
             undated=lag.undated,
             vanished=lag.evidence is not Evidence.COMMITS,
             left=lag.has_left,
-            notes=() if is_plain and all(at.committed for at in lag.positions) else tuple(lag_notes(lag)),
-            partitions=tuple(map(PartitionLag.of, lag.positions)),
+            notes=() if is_plain and all(at.committed for at in positions) else tuple(lag_notes(lag)),
+            partitions=tuple(map(PartitionLag.of, positions)),
         )
 
 

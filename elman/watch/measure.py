@@ -9,7 +9,7 @@ from elman.cluster.errors import Denied, KafkaError
 from elman.cluster.model import Cluster, Edge
 from elman.policy.guard import Evidence
 from elman.policy.rules import Rule
-from elman.policy.watch.lag import lag_of
+from elman.policy.watch.lag import lags_of
 from elman.policy.watch.searches import Search, next_searches, risk_times
 from elman.policy.watch.timeline import Timeline
 from elman.policy.watch.topic_log import Reader, TopicLog
@@ -230,7 +230,7 @@ class LogMeasurer:
         old_ms = max(risk_times(log.config, self.search), default=0)
         suspects = set()
         for reader in log.readers:
-            for at in reader.positions:
+            for at in reader.committed:
                 if at.unread and at.committed == at.next_offset:
                     timeline = log.partitions[at.partition]
                     is_old = (
@@ -242,7 +242,7 @@ class LogMeasurer:
 
     async def _most_urgent(self, logs: Logs) -> list[str]:
         def first_expiry(log: TopicLog) -> tuple[float, str] | None:
-            lags = [lag for reader in log.readers if (lag := lag_of(log, reader, self.search.now)).unread]
+            lags = [lag for lag in lags_of(log, self.search.now) if lag.unread]
             return (min(lag.expires_at_ms or float("inf") for lag in lags), log.topic) if lags else None
 
         candidates = (log for log in logs.values() if log.is_anyone_behind and not _is_tiered(log))

@@ -21,7 +21,7 @@ from elman.policy.adjust.settings import ACT_AT
 from elman.policy.guard import Evidence
 from elman.policy.rules import Policy, Rule, Selection, is_internal
 from elman.policy.watch.disks import Disk, forecast
-from elman.policy.watch.lag import Lag, lag_of
+from elman.policy.watch.lag import Lag, lags_of
 from elman.policy.watch.removal import has_lost_a_witness, witnesses_of
 from elman.policy.watch.risks import Overdue, RiskKey, SizeLimit, overdue_of, size_limit_of
 from elman.policy.watch.searches import Search
@@ -169,7 +169,7 @@ class Observer:
             def add(topic: str) -> None:
                 log, error = logs.pop(topic, None), errors.get(topic)
                 readers.pop(topic, None)
-                lags = [lag_of(log, reader, search.now) for reader in log.readers] if log else []
+                lags = lags_of(log, search.now) if log else []
                 if log:
                     _add_log(seen, log, lags, is_open, is_watched=topic in watched, is_named=bool(patterns))
                     self._check_witnesses(seen, log)

@@ -11,7 +11,7 @@ from elman.policy.adjust.relief import Searches
 from elman.policy.adjust.survey import Found, Survey
 from elman.policy.exemptions import covering
 from elman.policy.plain_drift import exemptions_doubt
-from elman.policy.watch.lag import Lag, lag_of
+from elman.policy.watch.lag import Lag, lags_of
 from elman.policy.watch.topic_log import TopicLog
 from elman.state.group_offsets import GroupOffsets, unseen_readers
 from elman.tasks import batched
@@ -73,7 +73,7 @@ class Surveyor:
         if is_managed and lags and log and log.config and any(one.undated for one in log.partitions.values()):
             self._unchecked.append(topic)
         if part := self._online_parts.pop(topic, None):
-            lags = [lag_of(part, reader, self._now) for reader in part.readers]
+            lags = lags_of(part, self._now)
         self._survey.add(Found(topic, log, lags, replicas, brokers, state, bool(may_be_exempt)))
 
     async def finish(self, admin: Admin) -> Outlook:

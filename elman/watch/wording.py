@@ -54,12 +54,17 @@ def lag_notes(lag: Lag) -> list[str]:
     notes = ["its members have left this topic"] if lag.has_left else []
     if lag.evidence in _EVIDENCE:
         notes.append(_EVIDENCE[lag.evidence])
+    own = {at.partition for at in lag.committed}
+    missing = [partition for partition, at in lag.uncommitted.items() if at.end and partition not in own]
+    is_only_partition = lag.partitions == 1
     for commit, label in COMMIT_LABELS.items():
-        partitions = [str(at.partition) for at in lag.positions if at.commit is commit and at.end]
-        if partitions and not (commit is Commit.MISSING and lag.evidence is Evidence.DEPARTED):
+        partitions = [at.partition for at in lag.committed if at.commit is commit and at.end]
+        if commit is Commit.MISSING and lag.evidence is not Evidence.DEPARTED:
+            partitions = missing
+        if partitions:
             plural = "s" if len(partitions) > 1 else ""
             notes.append(
-                f"{label} in partition{plural} {some_of(partitions)}" if lag.positions[1:] else label
+                label if is_only_partition else f"{label} in partition{plural} {some_of(partitions)}"
             )
     if lag.may_be_markers:
         notes.append("it may be only a transaction marker")

@@ -56,7 +56,7 @@ async def measure(
     for topic, measured in non_empty.items():
         extent = measured.extent
         expiring_at[topic] = retentions[topic].cutoff_ms(now_ms + LOSS_HORIZON_MS)
-        if any(commits.is_behind(extent) for commits in measured.readers.values()):
+        if measured.is_anyone_behind:
             own_age_ms = needs[topic].unread_age_ms
             overdue_at[topic] = max(0, now_ms - (unread_age_ms if own_age_ms is None else own_age_ms))
         if extent.cut != extent.end:  # Otherwise every record is old, so none is stamped in the future.

@@ -175,7 +175,7 @@ class Survey:
 
         So it counts until records have expired past its commit, which shows that it left long ago.
         """
-        has_lost = any(at.lost > 1 for at in lag.positions)  # One may be only a transaction marker.
+        has_lost = any(at.lost > 1 for at in lag.committed)  # One may be only a transaction marker.
         if not self._extend.enabled or (lag.has_left and has_lost):
             return False
         return first_match(self._extend.groups, lag.group) is not None

@@ -6,14 +6,16 @@ from typing import NamedTuple
 from elman.policy.guard import Evidence
 from elman.policy.rules import Bounds
 from elman.policy.watch.growth import growth_of
-from elman.policy.watch.position import Position
+from elman.policy.watch.position import NO_POSITIONS, Position, Positions
 from elman.policy.watch.topic_log import LogConfig, Reader, TopicLog
 
 
 class Lag(NamedTuple):
     topic: str
     group: str
-    positions: tuple[Position, ...]
+    committed: tuple[Position, ...]
+    uncommitted: Positions
+    """As in `TopicLog`. It may also have partitions of `committed`, where other groups have no commit."""
     unread: int
     lost: int
     evidence: Evidence = Evidence.COMMITS
@@ -34,6 +36,15 @@ class Lag(NamedTuple):
     """All that is unread or lost may be transaction markers, and elman could not look."""
 
     @property
+    def partitions(self) -> int:
+        return len(self.uncommitted) + sum(at.partition not in self.uncommitted for at in self.committed)
+
+    @property
+    def positions(self) -> list[Position]:
+        """The group's place in every partition."""
+        return sorted({**self.uncommitted, **{at.partition: at for at in self.committed}}.values())
+
+    @property
     def time_due_at_ms(self) -> int | None:
         """When `retention.ms` lets Kafka delete the first unread record."""
         if self.config is None or self.oldest_unread_at_ms is None or self.config.lifetime_ms == math.inf:
@@ -50,38 +61,70 @@ class Lag(NamedTuple):
         return self.config is not None and self.config.compacts
 
 
-def lag_of(log: TopicLog, reader: Reader, now: int) -> Lag:
-    positions = reader.positions
-    behind = [position for position in positions if position.unread]
-    lost = sum(position.lost for position in positions)
+def lags_of(log: TopicLog, now: int) -> list[Lag]:
+    """One for each of the log's readers."""
+    rankings = []
+    if from_start := sum(at.unread for at in log.uncommitted.values()):
+        # Of a group's partitions with no commit, only the worst in each of these respects tells on its lag.
+        rankings = [
+            log.rank_uncommitted(lambda at: log.first_stamp(at, now)),
+            log.rank_uncommitted(lambda at: not log.partitions[at.partition].undated),
+            log.rank_uncommitted(lambda at: -_against_size_limit(log, [at], now)[0]),
+            log.rank_uncommitted(lambda at: _against_size_limit(log, [at], now)[1]),
+        ]
+    return [_lag_of(log, reader, reader.behind(*rankings), from_start, now) for reader in log.readers]
+
+
+def _lag_of(log: TopicLog, reader: Reader, behind: list[Position], from_start: int, now: int) -> Lag:
+    """`from_start` is what a group with no commit at all has unread in `log.uncommitted`."""
+    committed = reader.committed
+    uncommitted = log.uncommitted if len(committed) < len(log.partitions) else NO_POSITIONS
+    lost = sum(at.lost for at in committed)
     if not (behind or lost):
-        return Lag(log.topic, reader.group, positions, 0, 0, reader.evidence, reader.has_left, log.bounds)
-    dated = [position for position in behind if not log.partitions[position.partition].undated]
-    stamps = (log.partitions[at.partition].bracket(at.next_offset, now).earliest_ms for at in dated)
-    size_used, size_due_at_ms = _against_size_limit(log, behind, now)
-    is_one_each = all(at.unread + at.lost <= 1 and (at.committed or not at.unread) for at in positions)
+        return Lag(
+            log.topic,
+            reader.group,
+            committed,
+            uncommitted,
+            0,
+            0,
+            reader.evidence,
+            reader.has_left,
+            log.bounds,
+        )
+    unread = sum(at.unread for at in committed)
+    if uncommitted:
+        unread += from_start - sum(at.end - at.start for at in committed if at.partition in uncommitted)
+    stamps = [log.first_stamp(at, now) for at in behind]
+    oldest_at_ms = min(stamps, default=math.inf)
+    size_used, size_left_ms = _against_size_limit(log, behind, now)
+    is_one_each = all(at.committed for at in behind) and all(at.unread + at.lost <= 1 for at in committed)
     return Lag(
         log.topic,
         reader.group,
-        positions,
-        sum(position.unread for position in behind),
+        committed,
+        uncommitted,
+        unread,
         lost,
         reader.evidence,
         reader.has_left,
         log.bounds,
         log.config,
-        oldest_unread_at_ms=min(stamps, default=None),
-        undated=len(dated) < len(behind),
+        oldest_unread_at_ms=None if oldest_at_ms == math.inf else int(oldest_at_ms),
+        undated=math.inf in stamps,
         size_used=size_used,
-        size_due_at_ms=size_due_at_ms,
+        size_due_at_ms=None if size_left_ms == math.inf else now + int(size_left_ms),
         may_be_markers=is_one_each and (lost > 0 or not log.may_read),
     )
 
 
-def _against_size_limit(log: TopicLog, behind: list[Position], now: int) -> tuple[float, int | None]:
-    """Kafka keeps the newest `retention.bytes` of a partition, so a record may go once that much follows."""
+def _against_size_limit(log: TopicLog, behind: list[Position], now: int) -> tuple[float, float]:
+    """The largest share of the limit that is unread, and the shortest time until it reaches such a record.
+
+    Kafka keeps the newest `retention.bytes` of a partition, so a record may go once that much follows.
+    """
     if log.config is None or not log.config.is_size_limited:
-        return 0.0, None
+        return 0.0, math.inf
     limit, used, left_ms = max(1.0, log.config.size_limit), 0.0, math.inf
     for position in behind:
         unread_bytes = position.unread * (log.record_bytes(position.partition) or 0.0)
@@ -90,4 +133,4 @@ def _against_size_limit(log: TopicLog, behind: list[Position], now: int) -> tupl
             left_ms = 0.0
         elif (growth := growth_of(log, position.partition, now)) and growth.bytes_per_ms:
             left_ms = min(left_ms, (limit - unread_bytes) / growth.bytes_per_ms)
-    return used, None if left_ms == math.inf else now + int(left_ms)
+    return used, left_ms

@@ -30,7 +30,7 @@ class Counted(NamedTuple):
 def count_losses(tally: LossTally, lag: Lag | None, now: int) -> Counted:
     """`lag` is None if the group is known to have no loss in the topic now."""
     before, counted, newly_lost = dict(tally.counted), [], 0
-    for position in lag.positions if lag else ():
+    for position in lag.committed if lag else ():
         if position.lost:
             counted.append((position.partition, position.start))
             # A log's start never goes back, so a higher offset is that of an earlier topic of this name.

@@ -1,6 +1,8 @@
 """A consumer group's place in one partition."""
 
+from collections.abc import Mapping
 from enum import StrEnum
+from types import MappingProxyType
 from typing import NamedTuple, Self
 
 
@@ -45,3 +47,8 @@ class Position(NamedTuple):
         if needed > end:
             return cls(partition, start, end, committed, Commit.PAST_END, start, end - start, 0)
         return cls(partition, start, end, committed, Commit.IN_LOG, needed, end - needed, 0)
+
+
+Positions = Mapping[int, Position]
+"""By partition."""
+NO_POSITIONS: Positions = MappingProxyType({})

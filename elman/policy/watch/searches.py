@@ -7,6 +7,7 @@ oldest unread record is dated by bisection, after the times that decide whether 
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 
 from elman.policy.durations import DAY, HOUR, MINUTE, SECOND
 from elman.policy.watch.growth import rate_windows
@@ -85,10 +86,9 @@ def _reaching_back(log: TopicLog, config: LogConfig, now: int) -> dict[int, int]
     """Most groups are only a little behind, and one search of the recent past dates them well enough."""
     recent_ms = max(0, now - int(_rough_ms(config.lifetime_ms) * (1 - ROUGH_SHARE)))
     times = {}
-    for reader in log.readers:
-        for at in reader.positions:
-            if at.unread and not (timeline := log.partitions[at.partition]).reaches(at.next_offset):
-                times[at.partition] = 0 if timeline.since(recent_ms) else recent_ms
+    for at in chain(log.uncommitted.values(), *(reader.committed for reader in log.readers)):
+        if at.unread and not (timeline := log.partitions[at.partition]).reaches(at.next_offset):
+            times[at.partition] = 0 if timeline.since(recent_ms) else recent_ms
     return times
 
 
@@ -96,11 +96,13 @@ def _narrowing(log: TopicLog, config: LogConfig, search: Search, exact: bool) ->
     """In each partition, split the widest bracket that may hold some group's oldest unread record."""
     decisive = risk_times(config, search)
     widest: dict[int, tuple[float, int]] = {}
+    # A log's first record is dated exactly, so a partition with no commit is never split.
+    oldest_first = log.rank_uncommitted(lambda at: log.first_stamp(at, search.now))
     for reader in log.readers:
         brackets = {
             at.partition: timeline.bracket(at.next_offset, search.now)
-            for at in reader.positions
-            if at.unread and not (timeline := log.partitions[at.partition]).undated
+            for at in reader.behind(oldest_first)
+            if not (timeline := log.partitions[at.partition]).undated
         }
         oldest_by_ms = min((bracket.latest_ms for bracket in brackets.values()), default=0)
         for partition, (earliest, latest) in brackets.items():

@@ -1,13 +1,14 @@
 """All that was measured of one topic in order to watch it."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 
 from elman.policy.guard import Evidence
 from elman.policy.retention import Retention
 from elman.policy.rules import Bounds
-from elman.policy.watch.position import Position
+from elman.policy.watch.position import NO_POSITIONS, Position, Positions
 from elman.policy.watch.timeline import Timeline
 
 
@@ -47,8 +48,15 @@ class Reader:
     evidence: Evidence = Evidence.COMMITS
     has_left: bool = False
     """The group has members, and none of them subscribes to the topic."""
-    positions: tuple[Position, ...] = ()
-    """`TopicLog.place_readers` fills it in."""
+    committed: tuple[Position, ...] = ()
+    """Its place in each partition in which it has a commit. `TopicLog.place_readers` fills it in."""
+
+    def behind(self, *rankings: Sequence[Position]) -> list[Position]:
+        """Its commits with unread records, and the first partition of each ranking in which it has none."""
+        found = [at for at in self.committed if at.unread]
+        for ranking in rankings:
+            found += islice((at for at in ranking if at.partition not in self.offsets), 1)
+        return found
 
 
 @dataclass(slots=True)
@@ -72,19 +80,46 @@ class TopicLog:
     """False if ACLs kept elman from looking for such markers."""
     is_anyone_behind: bool = False
     """Whether some group has unread or lost records."""
+    uncommitted: Positions = field(default_factory=lambda: NO_POSITIONS)
+    """The place of a group with no commit, in each partition that has such a group.
+
+    All groups share these. So the work for a topic grows with its commits, not its groups times partitions.
+    """
 
     def place_readers(self) -> None:
         """Work out each group's positions. Call it again when the offsets or the markers have changed."""
-        self.is_anyone_behind = False
+        partitions, markers, is_behind = self.partitions, self.markers, False
+        in_all: set[int] | None = None
         for reader in self.readers:
             positions = []
-            for partition, timeline in self.partitions.items():
-                committed = reader.offsets.get(partition)
-                at_marker = (partition, committed) in self.markers
-                at = Position.of(partition, timeline.start, timeline.end, committed, at_marker=at_marker)
-                self.is_anyone_behind = self.is_anyone_behind or at.unread > 0 or at.lost > 0
-                positions.append(at)
-            reader.positions = tuple(positions)
+            for place in sorted(reader.offsets.items()):
+                if timeline := partitions.get(place[0]):
+                    at = Position.of(
+                        place[0], timeline.start, timeline.end, place[1], at_marker=place in markers
+                    )
+                    is_behind = is_behind or at.unread > 0 or at.lost > 0
+                    positions.append(at)
+            reader.committed = tuple(positions)
+            if len(positions) < len(partitions):
+                in_all = set(reader.offsets) if in_all is None else in_all.intersection(reader.offsets)
+        self.uncommitted = NO_POSITIONS
+        if in_all is not None:
+            self.uncommitted = {
+                partition: Position.of(partition, timeline.start, timeline.end, None)
+                for partition, timeline in partitions.items()
+                if partition not in in_all
+            }
+            is_behind = is_behind or any(at.unread for at in self.uncommitted.values())
+        self.is_anyone_behind = is_behind
+
+    def rank_uncommitted(self, key: Callable[[Position], float]) -> list[Position]:
+        """The partitions with records in which some group has no commit, the lowest key first."""
+        return sorted((at for at in self.uncommitted.values() if at.unread), key=key)
+
+    def first_stamp(self, at: Position, now: int) -> float:
+        """The earliest that the first unread record may be stamped. It is infinity if that is not known."""
+        timeline = self.partitions[at.partition]
+        return math.inf if timeline.undated else timeline.bracket(at.next_offset, now).earliest_ms
 
     def oldest_at_ms(self, now: int) -> int:
         """The stamp of the topic's oldest record. A partition with none that is dated counts as `now`."""
