@@ -111,7 +111,10 @@ class Admin(Protocol):
         """
 
     async def read_records(self, topic: str, partition: int, offset: int, limit: int) -> RecordPage:
-        """Up to `limit` committed records from `offset` on, without waiting for more. Raises on failure."""
+        """Up to `limit` committed records from `offset` on, without waiting for more. Raises on failure.
+
+        Of a record above 8 MiB, only the start is kept; see `Truncated`.
+        """
 
     async def append_records(self, topic: str, partition: int, records: Sequence[Record]) -> None:
         """Writes the records in order, and at least once, to all in-sync replicas. Raises on failure."""

@@ -48,6 +48,10 @@ class Denied(KafkaError):
     """An ACL is missing."""
 
 
+class ReplyTooLarge(KafkaError):
+    """A reply is above the limit of its connection, which was closed without reading it."""
+
+
 def answered(answer: T | KafkaError) -> T:
     """Returns the answer about one topic or partition, or raises it if it is an error."""
     if isinstance(answer, KafkaError):

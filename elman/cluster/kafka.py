@@ -65,10 +65,12 @@ class KafkaAdmin:
     async def __aexit__(self, *_: object) -> None:
         await self.close()
 
-    def with_own_connections(self, *, request_timeout: float) -> "KafkaAdmin":
+    def with_own_connections(
+        self, *, request_timeout: float, max_reply_bytes: int | None = None
+    ) -> "KafkaAdmin":
         """Another admin of this cluster, whose slow requests keep none of this one's waiting."""
         other = KafkaAdmin(self.connection, request_timeout=request_timeout)
-        self.pool.share_with(other.pool)
+        self.pool.share_with(other.pool, max_reply_bytes)
         return other
 
     @property

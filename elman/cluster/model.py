@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from elman.cluster.errors import KafkaError
 
@@ -145,6 +145,18 @@ class NewPartitions:
             raise ValueError("the assignments must all name the same number of brokers")
 
 
+class Truncated(bytes):
+    """The start of a key or a value that was too large to keep whole."""
+
+    size: int
+    """The length of the whole."""
+
+    def __new__(cls, start: bytes, size: int) -> Self:
+        truncated = super().__new__(cls, start)
+        truncated.size = size
+        return truncated
+
+
 @dataclass(frozen=True, slots=True)
 class Record:
     key: bytes | None
@@ -154,6 +166,8 @@ class Record:
     headers: tuple[tuple[str, bytes | None], ...] = ()
     offset: int = -1
     """The broker assigns it, so it is ignored when appending."""
+    omitted_headers: int = 0
+    """How many more headers it has than a read keeps."""
 
 
 @dataclass(frozen=True, slots=True)

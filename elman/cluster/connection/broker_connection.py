@@ -16,10 +16,11 @@ from aiokafka.protocol.types import Schema
 
 from elman.cluster.connection.credentials import NO_TIMEOUT, Attempt, Authenticator
 from elman.cluster.connection.diagnosis import CloseCause, diagnose, refused_login, unreachable
-from elman.cluster.errors import KafkaError, Unreachable, Unsupported
+from elman.cluster.errors import KafkaError, ReplyTooLarge, Unreachable, Unsupported
 from elman.cluster.protocol import schemas
 from elman.cluster.protocol.wire import API_VERSIONS, INT32, Api, Reply
 from elman.config.address import Address
+from elman.config.sizes import format_size
 from elman.logins.login import Password
 
 _MAX_THROTTLE_S = 60.0
@@ -47,6 +48,7 @@ class ConnectionSettings(NamedTuple):
     request_timeout: float
     requests: Counter[str]
     """How many requests have been sent, by name."""
+    max_reply_bytes: int | None = None
 
 
 class _RawResponse:
@@ -106,8 +108,10 @@ class BrokerConnection:
         try:
             async with asyncio.timeout(settings.connect_timeout):
                 with _quietly():
-                    _, writer = await conn.connect()
+                    reader, writer = await conn.connect()
                 connection = cls(address, settings, conn, writer.transport)
+                if settings.max_reply_bytes:
+                    connection._limit_replies(reader, settings.max_reply_bytes)
                 try:
                     await connection._confirm_login(attempt)
                 except BaseException:
@@ -156,6 +160,9 @@ class BrokerConnection:
         answer.add_done_callback(lambda _: self._on_answer(api, answer))
         await asyncio.wait([answer])  # Unlike a plain await, this does not pass a cancellation on.
         if answer.cancelled() or answer.exception():
+            if self.closed.result() is CloseCause.TOO_LARGE:
+                limit = format_size(self._settings.max_reply_bytes or 0)
+                raise ReplyTooLarge("REPLY_TOO_LARGE", f"Kafka's reply to {api.name} is larger than {limit}")
             raise unreachable(self.address, self.closed.result(), sent=True)
         return Reply(api, version, answer.result())
 
@@ -169,6 +176,18 @@ class BrokerConnection:
         self._transport.abort()
         with _quietly():
             self._conn.close()
+
+    def _limit_replies(self, reader: asyncio.StreamReader, max_bytes: int) -> None:
+        """aiokafka reads a reply whole, once it has read its size. A broker sends a batch of any size."""
+        read_exactly = reader.readexactly
+
+        async def read_within_limit(size: int) -> bytes:
+            if size > max_bytes:
+                self.close(CloseCause.TOO_LARGE)
+                raise ConnectionAbortedError
+            return await read_exactly(size)
+
+        vars(reader).update(readexactly=read_within_limit)
 
     async def _confirm_login(self, attempt: Attempt) -> None:
         """Learns the API versions, and by that whether the login worked.

@@ -25,6 +25,7 @@ _NOT_KAFKA = "it does not speak Kafka's protocol; check the port"
 class CloseCause(StrEnum):
     NO_ANSWER = "no answer in time"
     LOST = "the connection was lost"
+    TOO_LARGE = "a reply was too large"
 
 
 class AddressUnreachable(Unreachable):

@@ -58,10 +58,10 @@ class Pool:
         self._bootstraps_running = 0
         self._closed = False
 
-    def share_with(self, other: "Pool") -> None:
+    def share_with(self, other: "Pool", max_reply_bytes: int | None) -> None:
         """Give a new pool this one's time budget and its login, with any token or ticket that it holds."""
-        other.pacer = self.pacer
-        other._settings = other._settings._replace(authenticator=self._settings.authenticator)
+        other.pacer, login = self.pacer, self._settings.authenticator
+        other._settings = other._settings._replace(authenticator=login, max_reply_bytes=max_reply_bytes)
 
     async def on_any(self, work: Work[T], *, prefer_winner: bool = True) -> T:
         """Runs a read on the preferred broker, and on others too if that one fails or stays silent.

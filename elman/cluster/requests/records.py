@@ -8,9 +8,10 @@ from typing import Any
 
 from elman.cluster.codes import ErrorCode, broker_error, has_code, partition_error
 from elman.cluster.connection.pool import Pool
-from elman.cluster.errors import KafkaError, answered, restated
+from elman.cluster.errors import KafkaError, ReplyTooLarge, answered, restated
 from elman.cluster.model import Record, RecordPage
 from elman.cluster.protocol import record_batches, schemas, wire
+from elman.cluster.protocol.unpacking import TooLarge
 from elman.cluster.requests.leaders import ByPartition, Leaders, LedPartitions, leader_of
 from elman.cluster.requests.retries import brief_retries
 from elman.tasks import batched_by_weight, pipelined
@@ -31,26 +32,43 @@ Watermarks = dict[int, int | KafkaError]
 
 async def read_records(leaders: Leaders, topic: str, index: int, offset: int, limit: int) -> RecordPage:
     records: list[Record] = []
-    bytes_left = _MAX_PAGE_BYTES
+    start, bytes_left = offset, _MAX_PAGE_BYTES
     for _ in range(_MAX_PAGE_FETCHES):
-        fetch = partial(_fetch, leaders.pool, topic, index, offset)
-        fetched = await leaders.on_partition(topic, index, fetch)
-        data, aborted, end = fetched.message_set, fetched.aborted_transactions, fetched.last_stable_offset
-        if not data:
-            break
         try:
-            found, reached = await asyncio.to_thread(
-                record_batches.committed, data, aborted, offset, limit - len(records), bytes_left
+            fetched = await leaders.on_partition(
+                topic, index, partial(_fetch, leaders.pool, topic, index, offset)
             )
-        except Exception as error:  # Each compression library raises its own errors.
-            detail = f"the records from offset {offset} on cannot be decoded"
-            raise partition_error(ErrorCode.CORRUPT_MESSAGE, topic, index, detail=detail) from error
+            data, end = fetched.message_set, fetched.last_stable_offset
+            found, reached = await _unpack(fetched, topic, index, offset, limit - len(records), bytes_left)
+        except (ReplyTooLarge, TooLarge) as error:
+            if offset > start:  # What comes before that batch is a page.
+                break
+            batch = (
+                f"the batch at offset {offset} of topic {topic}, partition {index}, is too large for elman"
+            )
+            raise KafkaError(
+                "BATCH_TOO_LARGE", f"{batch}: {error}. Start at a later offset or time"
+            ) from None
         records += found
         bytes_left -= max(len(data), sum(map(record_batches.size_of, found)))
         stuck, offset = reached == offset, reached
         if stuck or offset >= end or len(records) >= limit or bytes_left <= 0:
             break
+        del fetched, data  # They are freed before the next reply comes.
     return RecordPage(tuple(records), offset, end)
+
+
+async def _unpack(
+    fetched: Any, topic: str, index: int, offset: int, limit: int, max_bytes: int
+) -> tuple[list[Record], int]:
+    data, aborted = fetched.message_set, fetched.aborted_transactions
+    try:
+        return await asyncio.to_thread(record_batches.committed, data, aborted, offset, limit, max_bytes)
+    except TooLarge:
+        raise
+    except Exception as error:  # Each compression library raises its own errors.
+        detail = f"the records from offset {offset} on cannot be decoded"
+        raise partition_error(ErrorCode.CORRUPT_MESSAGE, topic, index, detail=detail) from error
 
 
 async def append_records(leaders: Leaders, topic: str, index: int, records: Sequence[Record]) -> None:
