@@ -61,6 +61,13 @@ FOLLOW_POLL_S = 0.5
 PAUSE_MARGIN_S = 10.0
 """A pause between two sweeps counts as unwatched if it is longer than two intervals and this."""
 
+# The API
+
+QUEUE_WAIT_S = 25.0
+"""How long a request waits for its turn. The console waits a little longer for an answer."""
+SEND_ANSWER_S = 20.0
+"""How long a client may take to receive an answer."""
+
 # Notifications
 
 NOTIFY_POLL_S = 1.0

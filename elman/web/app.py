@@ -24,8 +24,10 @@ from elman.web.context import RequestContext
 from elman.web.http.access import Authenticator, Caller, Permission, check_origin, check_peer_and_host
 from elman.web.http.errors import HEADERS, HttpError, http_error_for
 from elman.web.http.limits import RequestLimits, Throttle
+from elman.web.http.models import Model
 from elman.web.http.paging import Page
 from elman.web.http.parsing import read_body, read_params
+from elman.web.http.queues import Queue, Queues, send
 from elman.web.http.route import Answer, Download, Route
 from elman.web.probes import PROBES, add_probes
 from elman.web.routes import ROUTES
@@ -49,12 +51,13 @@ def add_admin(app: web.Application, node: Node, limits: RequestLimits | None = N
 
 
 class _Api:
-    """Holds what outlives a request: the caches, the rate limits and the writes that are under way."""
+    """Holds what outlives a request: the caches, the limits and the writes that are under way."""
 
     def __init__(self, node: Node, limits: RequestLimits) -> None:
         self._node, self._limits, self._caches = node, limits, Caches(node)
         self._write_throttle = Throttle("writes", limits.writes)
         self._authenticator = Authenticator(limits.failed_logins)
+        self._queues = Queues()
         self._write_tasks: set[asyncio.Task[Answer]] = set()
 
     @web.middleware
@@ -70,12 +73,19 @@ class _Api:
         caller.check(route.permission, self._node.config.admin)
         if route.permission is Permission.WRITE:
             self._write_throttle.count(caller.name or "")
-        given = {"params": read_params(request, route.params)}
+        params = read_params(request, route.params)
+        context = RequestContext(self._node, self._caches, caller)
+        async with self._queues.turn(Queue.WRITES if route.permission is Permission.WRITE else route.queue):
+            return await send(request, await self._answer(route, request, context, params))
+
+    async def _answer(
+        self, route: Route, request: web.Request, context: RequestContext, params: Model
+    ) -> web.Response:
+        given = {"params": params}
         if route.body:
             given["body"] = await read_body(request, route.body, self._limits.body_bytes)
         elif route.permission is Permission.WRITE and request.body_exists:
             raise HttpError(400, "this route takes no body; its parameters go in the query")
-        context = RequestContext(self._node, self._caches, caller)
         work = partial(route.handler, context, **{name: given[name] for name in route.arguments})
         is_write = route.permission is Permission.WRITE and not getattr(
             given.get("body"), "validate_only", False

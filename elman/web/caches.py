@@ -8,6 +8,8 @@ from dataclasses import replace
 
 from elman.clock import now_ms
 from elman.cluster.errors import KafkaError
+from elman.cluster.kafka import KafkaAdmin
+from elman.config.sizes import MIB
 from elman.node.node import Node
 from elman.policy.rules import is_pattern
 from elman.sweep.report import Report
@@ -23,6 +25,7 @@ PLAN_WAIT_S = 20.0
 OPTIONAL_PLAN_WAIT_S = 3.0
 NAMES_FRESH_S = 10.0
 LAG_KEPT_S = 10.0
+MAX_FETCH_BYTES = 12 * MIB
 MAX_STALE_PATTERNS = 8
 """With more patterns than this, matching them costs more than planning every topic again."""
 
@@ -110,28 +113,25 @@ class TopicNameCache:
 
 
 class LagCache:
-    """Measures one selection of topics at a time, and holds the last for the pages after the first."""
+    """Holds the last measurement of lag, for the pages after the first. Its requests come one at a time."""
 
     def __init__(self, node: Node) -> None:
         self._observer = node.watcher.observer
-        self._measuring = asyncio.Lock()
         self._last: tuple[str | None, Observation] | None = None
         self._expiry: asyncio.TimerHandle | None = None
 
-    async def current(self, pattern: str | None, *, fresh: bool) -> Observation:
-        """With `fresh`, the groups were read after this call began. Callers who wait together share that."""
-        asked_at_ms = now_ms()
-        async with self._measuring:
-            if self._last and self._last[0] == pattern and not (fresh and self._last[1].at_ms <= asked_at_ms):
-                return self._last[1]
-            self._last = None
-            is_one_topic = pattern is not None and not is_pattern(pattern)
-            seen = await self._observer.observe([pattern] if pattern else [], only_lag=not is_one_topic)
-            self._last = pattern, seen
-            if self._expiry:
-                self._expiry.cancel()
-            self._expiry = asyncio.get_running_loop().call_later(LAG_KEPT_S, self._forget)
-            return seen
+    async def current(self, pattern: str | None, *, after_ms: int) -> Observation:
+        """The groups were read after that time. So requests that have waited together share one reading."""
+        if self._last and self._last[0] == pattern and self._last[1].at_ms > after_ms:
+            return self._last[1]
+        self._last = None
+        is_one_topic = pattern is not None and not is_pattern(pattern)
+        seen = await self._observer.observe([pattern] if pattern else [], only_lag=not is_one_topic)
+        self._last = pattern, seen
+        if self._expiry:
+            self._expiry.cancel()
+        self._expiry = asyncio.get_running_loop().call_later(LAG_KEPT_S, self._forget)
+        return seen
 
     def _forget(self) -> None:
         self._last = None
@@ -142,7 +142,14 @@ class Caches:
         self.plan = PlanCache(node)
         self.names = TopicNameCache(node.workspace)
         self.lag = LagCache(node)
-        self.making_report = asyncio.Lock()
+        self._own_admin = None
+        if isinstance(admin := node.workspace.admin, KafkaAdmin):
+            timeout = admin.pool.request_timeout
+            self._own_admin = admin.with_own_connections(
+                request_timeout=timeout, max_reply_bytes=MAX_FETCH_BYTES
+            )
+        self.records_admin = self._own_admin or admin
+        """It has connections of its own, so that no sweep waits behind a large batch."""
         self._watcher = node.watcher
 
     def invalidate(self, *patterns: str) -> None:
@@ -153,3 +160,5 @@ class Caches:
 
     async def close(self) -> None:
         await self.plan.close()
+        if self._own_admin:
+            await self._own_admin.close()

@@ -3,8 +3,9 @@
 import asyncio
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from elman.clock import now_ms
 from elman.cluster.errors import KafkaError
 from elman.node.node import Node
 from elman.web.caches import Caches
@@ -20,6 +21,8 @@ class RequestContext:
     node: Node
     caches: Caches
     caller: Caller
+    asked_at_ms: int = field(default_factory=now_ms)
+    """When the request came, which may be long before its turn."""
 
     @property
     def workspace(self) -> Workspace:

@@ -10,6 +10,7 @@ from pydantic import Field
 from elman.node.node import Node
 from elman.shapes import Shape
 from elman.web.http.errors import errors_as_json
+from elman.web.http.queues import Queue, Queues, send
 
 PROBES = ("/health", "/ready", "/metrics")
 
@@ -23,6 +24,8 @@ class Readiness(Shape):
 
 
 def add_probes(app: web.Application, node: Node) -> None:
+    queues = Queues()
+
     async def health(request: web.Request) -> web.Response:
         return web.Response(text="ok")
 
@@ -32,7 +35,9 @@ def add_probes(app: web.Application, node: Node) -> None:
         return web.json_response(readiness.to_json(), status=200 if node.ready else 503)
 
     async def metrics(request: web.Request) -> web.Response:
-        return web.Response(body=node.metrics.render(), headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
+        async with queues.turn(Queue.METRICS):
+            headers = {"Content-Type": CONTENT_TYPE_PLAIN_0_0_4}
+            return await send(request, web.Response(body=node.metrics.render(), headers=headers))
 
     app.middlewares.append(errors_as_json)
     app.add_routes(map(web.get, PROBES, (health, ready, metrics)))

@@ -7,11 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from elman.cluster.errors import KafkaError, UnknownTopic
-from elman.cluster.model import Record
+from elman.cluster.model import NewTopic, Record
 from elman.topics.change.deletion import delete_records, preview_deletion
 from elman.topics.change.loss import loss_message
 from elman.topics.errors import Conflict, Invalid
 from elman.topics.read.records import list_records, view_of
+from tests.rigs.waiting import wait_until
 from tests.rigs.witness import HOUR
 from tests.topics.rigs import audited
 
@@ -132,3 +133,67 @@ async def test_a_negative_offset_a_compacted_topic_and_the_audit_topic_are_refus
     kafka.witness.set_config(topic, {"cleanup.policy": "compact,delete"})
     await delete_records(live, await preview_deletion(live, topic, {0: 1}), accept_loss=True)
     assert kafka.witness.watermarks(topic) == (1, 2)
+
+
+async def walk_back(workspace, topic, limit):
+    """The offsets on each page, from the newest page to the oldest."""
+    pages, before = [], "end"
+    while before is not None:
+        page = await list_records(workspace, topic, 0, before=before, limit=limit, is_bounded=True)
+        pages.append([item.offset for item in page.items])
+        before = page.previous
+    return pages
+
+
+def in_pages_from_the_end(offsets, limit):
+    return [offsets[max(0, end - limit) : end] for end in range(len(offsets), 0, -limit)]
+
+
+@pytest.mark.parametrize("kind", ["plain", "transactional", "compacted"])
+async def test_paging_backwards_shows_each_record_once_in_full_pages(live, kafka, tenant, kind):
+    witness = kafka.witness
+    compacting = {"cleanup.policy": "compact", "segment.ms": HOUR, "min.cleanable.dirty.ratio": 0}
+    topic = witness.create_topic(tenant, compacting if kind == "compacted" else {})
+    if kind == "plain":
+        witness.produce(topic, ["x"] * 47)
+    elif kind == "compacted":
+        keys = [f"key {number}" if number % 7 == 0 else "same" for number in range(200)]
+        witness.produce(topic, keys=keys, ages=[3 * HOUR] * 199 + [0])
+        wait_until(lambda: len(witness.consume(topic)) < 40)
+    else:
+        producer = witness.produce(topic, ["x"], transaction="commit")
+        for records, outcome in [(1, "commit")] * 12 + [(300, "abort"), (25, "commit"), (50, "abort")]:
+            producer.begin_transaction()
+            for _ in range(records):
+                producer.produce(topic, "x", partition=0)
+            producer.flush(30)
+            getattr(producer, f"{outcome}_transaction")(30)
+        wait_until(lambda: witness.watermarks(topic)[1] == 404)
+    offsets = [message.offset() for message in witness.consume(topic)]
+    assert await walk_back(live, topic, 20) == in_pages_from_the_end(offsets, 20)
+
+
+async def test_the_last_page_says_that_an_open_transaction_hides_the_rest(live, kafka, elman, tenant):
+    topic = kafka.witness.create_topic(tenant)
+    kafka.witness.produce(topic, ["a", "b", "c"])
+    producer = kafka.witness.produce(topic, ["open"], transaction="open")
+    kafka.witness.produce(topic, ["behind it"])
+    pages = [
+        await list_records(live, topic, 0, **how) for how in ({"before": "end"}, {"offset": 4}, {"limit": 2})
+    ]
+    assert [(len(page.items), page.open_transaction_offset) for page in pages] == [(3, 3), (0, 3), (2, None)]
+    listed = elman("topic", "records", "list", topic, "--partition", "0", "-b", kafka.bootstrap, expect=0)
+    assert "An open transaction hides the records from offset 3 on" in listed.stderr
+    producer.abort_transaction(30)
+
+
+async def test_a_bounded_page_ends_early_in_both_directions_and_skips_nothing(fake, monkeypatch):
+    await fake.admin.create_topics([NewTopic("wide")])
+    await fake.admin.append_records("wide", 0, [Record(b"k" * 4000, b"v" * 4000)] * 700)
+    first = await list_records(fake, "wide", 0, limit=500, is_bounded=True)
+    assert 200 < len(first.items) == first.next < 300
+    for max_page_s in (10, -1):
+        monkeypatch.setattr("elman.topics.read.records.MAX_PAGE_S", max_page_s)
+        pages = await walk_back(fake, "wide", 500)
+        assert [offset for page in reversed(pages) for offset in page] == list(range(700))
+        assert max(map(len, pages)) < 300

@@ -66,13 +66,16 @@ def list_(
     )
     if as_json:
         output.print_json(found.to_json())
-    elif found.items:
+        return
+    if found.items:
         output.table(
             ("OFFSET", "TIME", "KEY", "HEADERS", "VALUE"), map(_record_row, found.items), right=["OFFSET"]
         )
-        if found.next is not None:
-            output.say(f"There is more, from --offset {found.next}.")
-    else:
+    if found.next is not None:
+        output.say(f"There is more, from --offset {found.next}.")
+    elif found.open_transaction_offset is not None:
+        output.say(f"An open transaction hides the records from offset {found.open_transaction_offset} on.")
+    elif not found.items:
         output.say("No committed record is there.")
 
 
@@ -238,6 +241,7 @@ def _record_row(record: RecordView) -> tuple[str, ...]:
     at_ms = record.timestamp_at_ms
     time = "" if at_ms is None or at_ms < 0 else format_time(at_ms)
     headers = " ".join(f"{header.key}={_text(header.value)}" for header in record.headers)
+    headers += f" and {record.omitted_headers:,} more" if record.omitted_headers else ""
     return str(record.offset), time, _text(record.key) if record.key else "", headers, _text(record.value)
 
 

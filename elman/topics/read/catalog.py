@@ -1,6 +1,7 @@
 """Listing and describing topics and their configs."""
 
 import asyncio
+import sys
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Annotated
@@ -125,13 +126,17 @@ async def describe_configs(
 
 
 async def describe_topic(
-    workspace: Workspace, topic: str, outlook: Outlook | Unknown | None = None
+    workspace: Workspace, topic: str, outlook: Outlook | Unknown | None = None, max_rows: int = sys.maxsize
 ) -> TopicDetail:
     """Everything that elman can tell about one topic. Raises UnknownTopic, which suggests a similar name.
 
-    `outlook` is as in `SweepRequest`.
+    `outlook` is as in `SweepRequest`, and `max_rows` as in `describe_partitions`.
     """
-    partitions = await describe_partitions(workspace, topic)
+    partitions = await describe_partitions(workspace, topic, max_rows=max_rows)
+    warnings = partitions.warnings
+    if len(partitions.items) < partitions.total:
+        listed = f"the first {len(partitions.items):,} of its {partitions.total:,} partitions"
+        warnings += (f"so many groups read the topic that only {listed} are listed here",)
     (configs,), _ = await describe_configs(workspace, [topic])
     page = await list_topics(workspace, [topic])
     if not page.items:
@@ -147,7 +152,7 @@ async def describe_topic(
         decision=TopicResultJson.of_result(result) if result else None,
         configs=configs.configs,
         partition_states=partitions.items,
-        warnings=partitions.warnings,
+        warnings=warnings,
     )
 
 

@@ -1,6 +1,7 @@
 """A topic's partitions: where they are, what they hold, and how far behind each consumer group is."""
 
 import asyncio
+import sys
 from collections.abc import Container, Mapping
 from dataclasses import dataclass
 
@@ -48,9 +49,14 @@ class PartitionState(Shape):
 class Partitions:
     items: tuple[PartitionState, ...]
     warnings: tuple[str, ...]
+    total: int
+    """How many partitions the topic has."""
 
 
-async def describe_partitions(workspace: Workspace, topic: str) -> Partitions:
+async def describe_partitions(
+    workspace: Workspace, topic: str, *, first: int = 0, limit: int = sys.maxsize, max_rows: int = sys.maxsize
+) -> Partitions:
+    """Up to `limit` partitions from `first` on. They are fewer if their groups would make over `max_rows`."""
     await workspace.connect()
     layout = await layout_of(workspace, topic)
     warnings = []
@@ -70,9 +76,10 @@ async def describe_partitions(workspace: Workspace, topic: str) -> Partitions:
         warnings.append(doubt)
     stable = await offsets(Edge.LAST_STABLE)
     ends = await offsets(Edge.LATEST) if starts else {}
-    markers = await _markers(workspace, topic, readers, ends)
+    page = layout[first:][: min(limit, max(1, max_rows // max(1, len(readers))))]
+    markers = await _markers(workspace, topic, readers, {one.index: ends.get(one.index) for one in page})
     items = []
-    for partition in layout:
+    for partition in page:
         index = partition.index
         start, end = starts.get(index), ends.get(index)
         state = PartitionState(
@@ -89,15 +96,18 @@ async def describe_partitions(workspace: Workspace, topic: str) -> Partitions:
             ),
         )
         items.append(state)
-    return Partitions(tuple(items), tuple(dict.fromkeys(warnings)))
+    return Partitions(tuple(items), tuple(dict.fromkeys(warnings)), len(layout))
 
 
 async def _markers(
     workspace: Workspace, topic: str, readers: Mapping[str, CommittedOffsets], ends: Mapping[int, int | None]
 ) -> set[tuple[int, int]]:
     """The transaction markers at which groups have stopped: known ones, and last offsets that can be read."""
-    commits = {place for reader in readers.values() for place in reader.offsets.items()}
-    last = {index: offset for index, offset in commits if offset + 1 == ends.get(index)}
+    last = {
+        index: end - 1
+        for index, end in ends.items()
+        if end and any(reader.offsets.get(index) == end - 1 for reader in readers.values())
+    }
     found = (await workspace.admin.find_markers({topic: last}))[topic] if last else {}
     fresh = {(index, last[index]) for index in found if found[index]} if isinstance(found, dict) else set()
     return fresh.union(workspace.risks.markers().get(topic, ()))

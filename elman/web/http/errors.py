@@ -16,6 +16,7 @@ HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 
 _MAX_QUOTED_PATH = 300
 _KAFKA_STATUSES = {
+    "BATCH_TOO_LARGE": 409,
     "INVALID_CONFIG": 400,
     "INVALID_REQUEST": 400,
     "INVALID_REPLICA_ASSIGNMENT": 400,

@@ -5,6 +5,7 @@ import json
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Annotated, Any, TypeVar
 
 from pydantic import Field
@@ -17,6 +18,8 @@ T = TypeVar("T")
 Key = tuple[Any, ...]
 
 FORMAT_VERSION = 1
+MAX_ROWS = 10_000
+"""The most pairs of a partition and a group in one answer."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,10 +50,18 @@ class Cursors:
         raise Invalid("cursor: it is not from this list; pass back the `next` of the page before, unchanged")
 
     def page(
-        self, items: Sequence[T], key: Callable[[T], Key], paging: Paging
+        self,
+        items: Sequence[T],
+        key: Callable[[T], Key],
+        paging: Paging,
+        rows: Callable[[T], int] | None = None,
     ) -> tuple[Sequence[T], str | None]:
-        """Returns one page of the items, which must be sorted by `key`, and the cursor of the next page."""
+        """Returns one page of the items, which must be sorted by `key`, and the cursor of the next page.
+
+        If each item has a list of `rows`, the page ends early once it has `MAX_ROWS` of those.
+        """
         start = 0 if paging.cursor is None else bisect_right(items, self.read(paging.cursor), key=key)
-        end = start + paging.limit
-        cursor = self.write(key(items[end - 1])) if end < len(items) else None
-        return items[start:end], cursor
+        page = items[start : start + paging.limit]
+        if rows:
+            page = page[: max(1, bisect_right(list(accumulate(map(rows, page))), MAX_ROWS))]
+        return page, self.write(key(page[-1])) if start + len(page) < len(items) else None

@@ -8,6 +8,7 @@ from typing import ClassVar, get_type_hints
 from elman.shapes import Shape
 from elman.web.http.access import Permission
 from elman.web.http.models import Model, NoParams
+from elman.web.http.queues import Queue
 
 Answer = Shape | bytes
 """Bytes are sent as plain text, unless they are a `Download`."""
@@ -42,6 +43,8 @@ class Route:
     """Whether a write is refused while the node is not ready. Writes that can fix the cause are not."""
     changes_kafka: bool = True
     """Whether a write changes Kafka. A node in a dry run refuses those that do."""
+    queue: Queue = Queue.LIGHT
+    """Where a read waits for its turn. All writes share one queue."""
 
     @property
     def permission(self) -> Permission:

@@ -16,6 +16,7 @@ from elman.policy.watch.settings import RiskKind
 from elman.web.context import RequestContext
 from elman.web.http.models import Long, Name, Paging, Pattern, ShortText
 from elman.web.http.paging import Cursors, Page
+from elman.web.http.queues import Queue
 from elman.web.http.route import Route
 
 _CURSORS_BY_ORDER = {order: Cursors(f"audit-{order}", int, str) for order in ("asc", "desc")}
@@ -61,4 +62,4 @@ async def list_audit(context: RequestContext, params: AuditQuery) -> Audit:
     return Audit(items=page.records, next=cursor, warnings=page.warnings)
 
 
-ROUTES = (Route("GET", "/admin/audit", list_audit, "The history of all nodes"),)
+ROUTES = (Route("GET", "/admin/audit", list_audit, "The history of all nodes", queue=Queue.LISTS),)

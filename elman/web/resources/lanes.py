@@ -13,6 +13,7 @@ from elman.web.context import RequestContext, invalidating, wait_for_partitions
 from elman.web.http.errors import HttpError, http_error_for
 from elman.web.http.models import Body, Paging, PartitionCount, ReplicaCount, ShortText
 from elman.web.http.paging import Cursors, Page
+from elman.web.http.queues import Queue
 from elman.web.http.route import Route
 
 
@@ -65,6 +66,6 @@ async def create_lane(context: RequestContext, body: NewLane) -> lanes.LaneCreat
 
 
 ROUTES = (
-    Route("GET", "/admin/lanes", list_lanes, "The lanes, by tenant and stream"),
+    Route("GET", "/admin/lanes", list_lanes, "The lanes, by tenant and stream", queue=Queue.LISTS),
     Route("POST", "/admin/lanes", create_lane, "Create a lane", 201),
 )

@@ -18,6 +18,7 @@ from elman.web.context import RequestContext
 from elman.web.http.errors import HttpError
 from elman.web.http.models import Body, Model, Paging, ShortText
 from elman.web.http.paging import Cursors, Page
+from elman.web.http.queues import Queue
 from elman.web.http.route import Route
 
 METRICS_WAIT_S = 5.0
@@ -134,7 +135,7 @@ def _cause(error: Exception) -> str:
 ROUTES = (
     Route("GET", "/admin/nodes", list_nodes, "The live nodes"),
     Route("GET", "/admin/nodes/{id}", get_node, "A node with its settings"),
-    Route("GET", "/admin/nodes/{id}/metrics", get_node_metrics, "A node's metrics"),
+    Route("GET", "/admin/nodes/{id}/metrics", get_node_metrics, "A node's metrics", queue=Queue.LISTS),
     Route("GET", "/admin/leases", list_leases, "Who leads each group"),
     Route(
         "POST",

@@ -12,7 +12,8 @@ from elman.topics.errors import Invalid
 from elman.topics.read import partitions
 from elman.web.context import RequestContext, wait_for_partitions
 from elman.web.http.models import Body, Index, Paging, PartitionCount, TopicParams, ValidateOnly
-from elman.web.http.paging import Cursors, Page
+from elman.web.http.paging import MAX_ROWS, Cursors, Page
+from elman.web.http.queues import Queue
 from elman.web.http.route import Route
 
 
@@ -40,9 +41,13 @@ _PARTITIONS = Cursors("partitions", int)
 
 
 async def list_partitions(context: RequestContext, params: PartitionQuery) -> PartitionsPage:
-    found = await partitions.describe_partitions(context.workspace, params.name)
-    page, cursor = _PARTITIONS.page(found.items, lambda partition: (partition.index,), params)
-    return PartitionsPage(items=page, next=cursor, topic=params.name, warnings=found.warnings)
+    first = 0 if params.cursor is None else max(0, _PARTITIONS.read(params.cursor)[0] + 1)
+    found = await partitions.describe_partitions(
+        context.workspace, params.name, first=first, limit=params.limit, max_rows=MAX_ROWS
+    )
+    end = first + len(found.items)
+    cursor = _PARTITIONS.write((end - 1,)) if end < found.total else None
+    return PartitionsPage(items=found.items, next=cursor, topic=params.name, warnings=found.warnings)
 
 
 async def add_partitions(context: RequestContext, params: TopicParams, body: Expansion) -> grow.Growth:
@@ -64,6 +69,12 @@ async def add_partitions(context: RequestContext, params: TopicParams, body: Exp
 
 
 ROUTES = (
-    Route("GET", "/admin/topics/{name}/partitions", list_partitions, "Offsets, sizes and lag"),
+    Route(
+        "GET",
+        "/admin/topics/{name}/partitions",
+        list_partitions,
+        "Offsets, sizes and lag",
+        queue=Queue.GROUPS,
+    ),
     Route("POST", "/admin/topics/{name}/partitions", add_partitions, "Add partitions"),
 )

@@ -10,6 +10,7 @@ from elman.tasks import off_loop
 from elman.topics.errors import Invalid
 from elman.web.context import RequestContext
 from elman.web.http.models import Long, Model, Name
+from elman.web.http.queues import Queue
 from elman.web.http.route import Csv, Html, Route
 
 
@@ -20,13 +21,11 @@ class ReportQuery(Model):
 
 
 async def get_report(context: RequestContext, params: ReportQuery) -> RetentionReport:
-    # One at a time, since each goes through the whole history.
-    async with context.caches.making_report:
-        try:
-            observer = context.node.watcher.observer
-            return await make_report(context.workspace, params.tenant, params.since, params.until, observer)
-        except BadPeriod as error:
-            raise Invalid(str(error)) from None
+    observer = context.node.watcher.observer
+    try:
+        return await make_report(context.workspace, params.tenant, params.since, params.until, observer)
+    except BadPeriod as error:
+        raise Invalid(str(error)) from None
 
 
 async def get_report_csv(context: RequestContext, params: ReportQuery) -> Csv:
@@ -40,7 +39,9 @@ async def get_report_html(context: RequestContext, params: ReportQuery) -> Html:
 
 
 ROUTES = (
-    Route("GET", "/admin/report", get_report, "Whether records were kept within the bounds"),
-    Route("GET", "/admin/report.csv", get_report_csv, "The same, as CSV"),
-    Route("GET", "/admin/report.html", get_report_html, "The same, as one page"),
+    Route(
+        "GET", "/admin/report", get_report, "Whether records were kept within the bounds", queue=Queue.REPORTS
+    ),
+    Route("GET", "/admin/report.csv", get_report_csv, "The same, as CSV", queue=Queue.REPORTS),
+    Route("GET", "/admin/report.html", get_report_html, "The same, as one page", queue=Queue.REPORTS),
 )

@@ -27,7 +27,8 @@ from elman.web.http.models import (
     TopicParams,
     ValidateOnly,
 )
-from elman.web.http.paging import Cursors, Page
+from elman.web.http.paging import MAX_ROWS, Cursors, Page
+from elman.web.http.queues import Queue
 from elman.web.http.route import Route
 from elman.web.http.topic_query import TopicQuery, matching
 
@@ -87,7 +88,9 @@ async def list_topics(context: RequestContext, params: TopicQuery) -> Topics:
 
 
 async def get_topic(context: RequestContext, params: TopicParams) -> TopicDetail:
-    detail = await catalog.describe_topic(context.workspace, params.name, context.node.watcher.outlook)
+    detail = await catalog.describe_topic(
+        context.workspace, params.name, context.node.watcher.outlook, MAX_ROWS
+    )
     why = why_managed(context.node.config.policy, params.name)
     return TopicDetail(**vars(detail), state=detail.decision.state if detail.decision else None, why=why)
 
@@ -136,8 +139,8 @@ def _exemption_request(body: Exempting) -> ExemptionRequest | None:
 
 
 ROUTES = (
-    Route("GET", "/admin/topics", list_topics, "The topics, by name"),
+    Route("GET", "/admin/topics", list_topics, "The topics, by name", queue=Queue.LISTS),
     Route("POST", "/admin/topics", create_topic, "Create a topic", 201),
-    Route("GET", "/admin/topics/{name}", get_topic, "A topic with its rule and decision"),
+    Route("GET", "/admin/topics/{name}", get_topic, "A topic with its rule and decision", queue=Queue.GROUPS),
     Route("PATCH", "/admin/topics/{name}", change_configs, "Set or reset configs"),
 )

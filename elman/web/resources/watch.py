@@ -15,6 +15,7 @@ from elman.watch.usage import By, DiskUsage, UsageItem, UsageReport
 from elman.web.context import RequestContext
 from elman.web.http.models import Name, Paging, Pattern
 from elman.web.http.paging import Cursors, Page
+from elman.web.http.queues import Queue
 from elman.web.http.route import Route
 
 _RISKS = Cursors("risks", int, int, int, str, str, int, str)
@@ -90,10 +91,13 @@ async def list_risks(context: RequestContext, params: RiskQuery) -> RisksPage:
 
 
 async def list_lag(context: RequestContext, params: LagQuery) -> LagPage:
-    seen = await context.caches.lag.current(params.topic, fresh=params.cursor is None)
+    seen = await context.caches.lag.current(
+        params.topic, after_ms=0 if params.cursor else context.asked_at_ms
+    )
     if params.topic and not is_pattern(params.topic) and params.topic not in seen.listing.topics:
         raise no_such_topic(params.topic, seen.listing.topics)
-    page, cursor = _LAG.page(sorted(seen.lags, key=urgency), urgency, params)
+    lags = sorted(seen.lags, key=urgency)
+    page, cursor = _LAG.page(lags, urgency, params, rows=lambda lag: lag.partitions)
     return LagPage(
         items=map(GroupLag.of, page),
         next=cursor,
@@ -122,6 +126,6 @@ async def list_usage(context: RequestContext, params: UsageQuery) -> UsagePage:
 
 ROUTES = (
     Route("GET", "/admin/risks", list_risks, "What is about to go wrong, the most urgent first"),
-    Route("GET", "/admin/lag", list_lag, "What each group has yet to read, and has lost"),
+    Route("GET", "/admin/lag", list_lag, "What each group has yet to read, and has lost", queue=Queue.GROUPS),
     Route("GET", "/admin/usage", list_usage, "The disks, who fills them, and their forecast"),
 )
