@@ -25,7 +25,7 @@ services:
       ELMAN_KAFKA__RETENTION_MS_MIN: 1d
       ELMAN_KAFKA__RETENTION_MS_OPTIMAL: 3d
       ELMAN_KAFKA__RETENTION_MS_MAX: 7d
-    # /health, /ready and /metrics. Leave out the address to let other hosts scrape.
+    # The probes and /metrics. Leave out the address to let other hosts scrape.
     ports: ["127.0.0.1:8951:8951"]
     volumes: ["elman-state:/var/lib/elman"]
     read_only: true

@@ -78,7 +78,7 @@ spec:
             - {name: elman-metrics, containerPort: 8951}
           # No readinessProbe: a fault of elman's, such as a wrong password, would make the broker's pod unready.
           livenessProbe:
-            httpGet: {path: /health, port: elman-metrics}
+            httpGet: {path: /live, port: elman-metrics}
             initialDelaySeconds: 20
             periodSeconds: 20
             timeoutSeconds: 5

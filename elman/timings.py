@@ -22,6 +22,8 @@ SECOND_OPINION_S = 2.0
 """How long the other brokers get to confirm that one of elman's topics does not exist."""
 CHECK_TOPIC_EVERY_S = 300.0
 """How often elman checks the config of its own topics, and tries one again that ACLs have denied."""
+MORE_BROKERS_S = 300.0
+"""How long a daemon waits for more brokers before it creates elman's topics with too few replicas."""
 
 # The election
 
@@ -54,6 +56,8 @@ URGENT_MEASURE_S = 2.0
 """How long undoing a cut waits for its measurement. The broker may expire segments at any moment."""
 MEASUREMENT_FRESH_S = 10.0
 """A measurement that is older than this is taken again before it is used."""
+STUCK_AFTER_S = 120.0
+"""No step of a sweep takes this long, since every wait for Kafka or the state folder times out sooner."""
 
 # The audit log
 

@@ -102,7 +102,7 @@ class _Application(asab.Application):
             self._node.start(*addresses)
             self._schedule.start()
             self._notifier.ready()
-            for work in (self._update_systemd, self._triggers.poll):
+            for work in (self._check_progress, self._triggers.poll):
                 self._tasks.append(asyncio.create_task(forever(work)))
             if self._side_task:
                 await self._side_task(self._node, addresses[0])
@@ -111,7 +111,8 @@ class _Application(asab.Application):
             log.error("%s", error, exc_info=not isinstance(error, OSError))
             self.stop(1)
 
-    async def _update_systemd(self) -> None:
+    async def _check_progress(self) -> None:
+        self._node.sweep_loop.check_progress()
         self._notifier.update(self._node)
         await asyncio.sleep(self._notifier.update_every_s)
 

@@ -11,8 +11,6 @@ from elman.node.loggers import format_summary
 from elman.node.node import Node
 from elman.text import printable
 
-MAX_STALL_S = 120.0
-"""No step of a sweep takes this long, since every wait for Kafka or the state folder times out sooner."""
 UPDATE_EVERY_S = 1.0
 _MAX_STATUS_CHARS = 500
 _MAX_USEC_DIGITS = 19
@@ -35,7 +33,7 @@ class Notifier:
         is_watched = usec.isdecimal() and len(usec) <= _MAX_USEC_DIGITS and pid in (None, str(os.getpid()))
         self._watchdog_s = int(usec) / 1e6 if is_watched else 0
         self._status: str | None = None
-        self._stopping = self._warned_unreachable = self._was_stalled = False
+        self._stopping = self._warned_unreachable = False
 
     @property
     def update_every_s(self) -> float:
@@ -61,12 +59,8 @@ class Notifier:
             self.ready()
 
     def update(self, node: Node) -> None:
-        """Send the node's status if it has changed, and reset the watchdog unless the sweep is stalled."""
-        is_stalled = node.sweep_loop.stalled_s > MAX_STALL_S
-        if is_stalled and not self._was_stalled:
-            log.error("The sweep has made no progress for %.0f s", node.sweep_loop.stalled_s)
-        self._was_stalled = is_stalled
-        if self._watchdog_s and not is_stalled:
+        """Send the node's status if it has changed, and reset the watchdog unless the sweep is stuck."""
+        if self._watchdog_s and not node.sweep_loop.is_stuck:
             self._send("WATCHDOG=1")
         if self._address and (status := _status(node)) != self._status:
             self._status = status if self._send(f"STATUS={printable(status)[:_MAX_STATUS_CHARS]}") else None

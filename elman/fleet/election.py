@@ -13,8 +13,8 @@ from elman.fleet.lease import Claim, Grant, Lease, assign
 
 FIRST_RETRY_S = 0.05
 BACKOFF_FACTOR = 1.5
-MAX_SESSION_S = 160.0
-"""While the broker refuses the session timeout, it is doubled up to this."""
+LONGER_SESSIONS_S = (*range(6, 30), *range(30, 181, 5))
+"""While the broker refuses the session timeout, the next of these is tried. It does not say its bounds."""
 
 _DROPPED = ("UNKNOWN_MEMBER_ID", "ILLEGAL_GENERATION")
 _REFUSED = (
@@ -142,9 +142,11 @@ class Election:
     def _recover(self, error: KafkaError) -> float:
         """Change state after a failed request. Returns the seconds until the next step is due."""
         member, lease = self._member, self.lease
-        if error.name == "INVALID_SESSION_TIMEOUT" and lease.session_s < MAX_SESSION_S:
-            lease.session_s *= 2
-            return 0
+        if error.name == "INVALID_SESSION_TIMEOUT":
+            longer = next((seconds for seconds in LONGER_SESSIONS_S if seconds > lease.session_s), None)
+            lease.session_s = longer or timings.SESSION_S
+            if longer:
+                return 0
         if isinstance(error, Denied | Unsupported) or error.name in _REFUSED:
             if not self._warned_alone:
                 log.warning("Cannot join group %s, so this node runs alone. %s", member.group, error)

@@ -44,7 +44,7 @@ class Claim:
     holds: bool = False
     """The member got the lease in that epoch, and has stayed in the group ever since."""
     eligible: bool = True
-    """The member can write its audit log, without which it corrects nothing. JSON calls this `fit`."""
+    """The member can write its audit log, and its sweep is not stuck. JSON calls this `fit`."""
 
     def encode(self) -> bytes:
         fields = {"node": self.node, "epoch": self.epoch, "holds": self.holds, "fit": self.eligible}

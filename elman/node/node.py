@@ -18,7 +18,7 @@ from elman.node.reload.config_files import ConfigFiles, Loader
 from elman.node.reload.outcome import ReloadOutcome
 from elman.node.reload.reloader import Reloader
 from elman.node.shipping import BackgroundShipping
-from elman.node.sweep_loop import SweepLoop
+from elman.node.sweep_loop import SweepLoop, stuck_problem
 from elman.notify.notifications import Notifications
 from elman.storage.folder import StateError
 from elman.sweep.request import Permit
@@ -43,6 +43,7 @@ class Node:
     ) -> None:
         """`loader` reads the configuration again. Without `member_ids` there is no election: it leads."""
         self.workspace = workspace
+        workspace.store.topic.waits_for_brokers = workspace.shipper.topic.waits_for_brokers = True
         self.metrics = metrics = Metrics()
         self.started_at_ms = now_ms()
         self._membership = Membership(workspace, self.facts, self._on_role_change, member_ids)
@@ -73,7 +74,7 @@ class Node:
     @property
     def problem(self) -> str | None:
         """Why the node is not ready."""
-        return self.sweep_loop.problem
+        return stuck_problem() if self.sweep_loop.is_stuck else self.sweep_loop.problem
 
     @property
     def ready(self) -> bool:

@@ -14,6 +14,7 @@ from elman.node.loggers import SweepLogger
 from elman.node.membership import Membership
 from elman.node.metrics import Metrics
 from elman.node.watcher import Watcher
+from elman.policy.durations import SECOND, format_duration
 from elman.report.keeper import DayKeeper
 from elman.storage.folder import StateError
 from elman.sweep.adjust.requests import rescue_request
@@ -27,6 +28,10 @@ _PERMITS = {Role.LEADER: Permit.EVERYTHING, Role.ALONE: Permit.EVERYTHING, Role.
 _NOT_SWEEPING = (Role.STANDBY, Role.CANDIDATE)
 
 log = logging.getLogger("elman")
+
+
+def stuck_problem() -> str:
+    return f"the sweep has made no progress for over {format_duration(int(timings.STUCK_AFTER_S * SECOND))}"
 
 
 class SweepLoop:
@@ -61,13 +66,14 @@ class SweepLoop:
         self._plan: Report | None = None
         self._planned_at = 0.0
         self._progress_at = time.monotonic()
+        self._was_stuck, self._is_audit_writable = False, True
         workspace.audit.listeners.append(self._note_progress)
 
     @property
-    def stalled_s(self) -> float:
-        """For how long work has been due and made no progress. Failing to reach Kafka is progress."""
+    def is_stuck(self) -> bool:
+        """Whether work has long been due and made no progress. Failing to reach Kafka is progress."""
         idle_s = 0 if self._running else self._interval_s
-        return max(0.0, time.monotonic() - self._progress_at - idle_s)
+        return not self.stopping and time.monotonic() - self._progress_at - idle_s > timings.STUCK_AFTER_S
 
     @property
     def _interval_s(self) -> float:
@@ -94,6 +100,16 @@ class SweepLoop:
                 raise
         finally:
             self._running = None
+
+    def check_progress(self) -> None:
+        """Call this often. A stuck node gives up its lease, and may have it again once it goes on."""
+        if self.is_stuck != self._was_stuck:
+            self._was_stuck = not self._was_stuck
+            if self._was_stuck:
+                log.error("This node gives up any lease, since %s. Restart it", stuck_problem())
+            else:
+                log.info("The sweep goes on again")
+            self._update_eligible()
 
     def trigger(self) -> None:
         """Run now, or right after the run that is under way."""
@@ -258,4 +274,8 @@ class SweepLoop:
 
     def _set_audit_writable(self, writable: bool) -> None:
         self._metrics.audit_writable.set(writable)
-        self._membership.set_eligible(writable)
+        self._is_audit_writable = writable
+        self._update_eligible()
+
+    def _update_eligible(self) -> None:
+        self._membership.set_eligible(self._is_audit_writable and not self._was_stuck)

@@ -134,6 +134,7 @@ def _probes() -> Schema:
 
     return {
         "/health": probe("getHealth", "`ok` while the process runs", _TEXT, "200"),
+        "/live": probe("getLive", "`ok` unless the sweep is stuck", _TEXT, "200", "503"),
         "/ready": probe("getReady", "Whether the node can do its work", _json(Readiness), "200", "503"),
         "/metrics": probe("getMetrics", "This node's metrics, for Prometheus", _TEXT, "200"),
     }

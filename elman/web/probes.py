@@ -1,4 +1,4 @@
-"""`/health`, `/ready` and `/metrics`: they need no token, and the second listener serves nothing else."""
+"""The probes and `/metrics`: they need no token, and the second listener serves nothing else."""
 
 from dataclasses import dataclass
 from typing import Annotated
@@ -12,7 +12,7 @@ from elman.shapes import Shape
 from elman.web.http.errors import errors_as_json
 from elman.web.http.queues import Queue, Queues, send
 
-PROBES = ("/health", "/ready", "/metrics")
+PROBES = ("/health", "/live", "/ready", "/metrics")
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,13 @@ def add_probes(app: web.Application, node: Node) -> None:
     async def health(request: web.Request) -> web.Response:
         return web.Response(text="ok")
 
+    async def live(request: web.Request) -> web.Response:
+        return (
+            web.Response(text=node.problem, status=503)
+            if node.sweep_loop.is_stuck
+            else web.Response(text="ok")
+        )
+
     async def ready(request: web.Request) -> web.Response:
         error = None if node.ready else node.problem or "stopping"
         readiness = Readiness(node.ready, node.id, node.roles, error)
@@ -40,4 +47,4 @@ def add_probes(app: web.Application, node: Node) -> None:
             return await send(request, web.Response(body=node.metrics.render(), headers=headers))
 
     app.middlewares.append(errors_as_json)
-    app.add_routes(map(web.get, PROBES, (health, ready, metrics)))
+    app.add_routes(map(web.get, PROBES, (health, live, ready, metrics)))

@@ -1,5 +1,7 @@
 """What a daemon writes when it is not sure to be the leader, on a real broker."""
 
+import fcntl
+
 import pytest
 
 from tests.rigs.brokers.proxy import Api
@@ -87,3 +89,35 @@ def test_nodes_with_one_name_and_two_policies_are_told_of_each(clean_kafka, elma
     other.config("[kafka]\nretention.ms_max=168h")
     first.wait_log("have one policy again")
     assert (first.log.count("have different policies"), first.metric("elman_policies_differ")) == (1, 0)
+
+
+@pytest.mark.slow
+def test_a_leader_whose_sweep_is_stuck_fails_its_probe_and_hands_the_lease_on(clean_kafka, elman):
+    witness, proxy, other = clean_kafka.witness, clean_kafka.proxy, elman.another()
+    elman.timings |= {"STUCK_AFTER_S": 3}
+    topic = witness.create_topic("events.acme.fw", retention=3 * DAY)
+    stuck = elman.start("-b", proxy.bootstrap).wait_ready()
+    successor = other.start("-b", clean_kafka.bootstrap).wait_ready()
+    assert (leader_of([stuck, successor]), stuck.get("/live").text) == (stuck, "ok")
+
+    # Another process keeps the state folder's lock for longer than a sweep may take.
+    lock = (elman.state_dir / "lock").open("a")
+    fcntl.flock(lock, fcntl.LOCK_EX)
+    wait_until(lambda: stuck.get("/live").status == 503)
+    assert (stuck.get("/health").status, stuck.get("/ready").status) == (200, 503)
+    assert "the sweep has made no progress for over 3s" in stuck.get("/ready").json["error"]
+    wait_until(lambda: successor.roles == ["leader"])
+    witness.set_retention(topic, HOUR, wait=False)
+    wait_until(lambda: changes(other))
+    assert (witness.retention(topic), stuck.metric("elman_leader")) == (3 * DAY, 0)
+
+    lock.close()
+    stuck.wait_ready().wait_log("The sweep goes on again")
+    assert (stuck.get("/live").status, stuck.roles) == (200, ["standby"])
+    assert stuck.log.count("gives up any lease") == 1
+
+
+def test_a_broker_with_narrow_session_bounds_has_an_election(private_kafka, elman):
+    kafka = private_kafka({"group.min.session.timeout.ms": 12_000, "group.max.session.timeout.ms": 18_000})
+    daemon = elman.start("-b", kafka.bootstrap).wait_ready()
+    assert (daemon.roles, kafka.witness.groups()) == (["leader"], ["elman"])

@@ -9,7 +9,7 @@ from contextlib import suppress
 
 import pytest
 
-from elman.daemon import notify
+from elman import timings
 from elman.daemon.notify import Notifier
 from elman.node.node import Node
 from tests.rigs.waiting import eventually, wait_until
@@ -69,7 +69,7 @@ def test_a_daemon_without_kafka_is_ready_feeds_the_watchdog_reloads_and_stops(el
 
 
 @pytest.mark.parametrize("systemd", ["path", "abstract"], indirect=True)
-async def test_the_watchdog_starves_while_a_sweep_makes_no_progress(desk, systemd, monkeypatch, caplog):
+async def test_the_watchdog_starves_while_a_sweep_makes_no_progress(desk, systemd, monkeypatch):
     await desk.kafka.topic("events.acme.fw", 30 * DAY)
     node, notifier, unstuck = Node(desk.node()), Notifier(systemd.env), asyncio.Event()
     desk.kafka.while_measuring = unstuck.wait
@@ -78,11 +78,11 @@ async def test_the_watchdog_starves_while_a_sweep_makes_no_progress(desk, system
     notifier.update(node)
     assert systemd.heard("WATCHDOG") == ["WATCHDOG=1"]
 
-    monkeypatch.setattr(notify, "MAX_STALL_S", 0.01)
-    await eventually(lambda: node.sweep_loop.stalled_s > 0.01)
+    monkeypatch.setattr(timings, "STUCK_AFTER_S", 0.01)
+    await eventually(lambda: node.sweep_loop.is_stuck)
     notifier.update(node)
-    notifier.update(node)
-    assert (len(systemd.heard("WATCHDOG")), caplog.text.count("made no progress")) == (1, 1)
+    assert len(systemd.heard("WATCHDOG")) == 1
+    assert "Not ready: the sweep has made no progress" in systemd.heard("STATUS")[-1]
 
     unstuck.set()
     await cycle

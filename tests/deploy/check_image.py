@@ -116,7 +116,7 @@ def test_set_up_by_the_environment_it_corrects_and_shows_only_probes_outside(
         assert call(healthcheck).returncode == 0
         assert call(inside("elman", "doctor", **setup)).stdout.endswith("All is well.\n")
 
-        assert [status(OUTSIDE, 8951, path) for path in ("/health", "/ready", "/metrics")] == [200] * 3
+        assert [status(OUTSIDE, 8951, path) for path in ("/live", "/ready", "/metrics")] == [200] * 3
         assert [status(OUTSIDE, 8951, path) for path in ("/", "/admin/topics")] == [404] * 2
         assert status(OUTSIDE, 8950, "/admin/topics") is None
         assert status("127.0.0.1", 8950, "/admin/topics") == 200

@@ -28,6 +28,7 @@ def test_the_sidecar_example_is_a_valid_config_and_keeps_the_state(elman):
     _, sidecar = brokers["spec"]["template"]["spec"]["containers"]
     mounts = {mount["name"]: mount["mountPath"] for mount in sidecar["volumeMounts"]}
     assert sidecar["env"] == [{"name": "ELMAN_CONFIG", "value": f"{mounts['elman-config']}/{name}"}]
+    assert sidecar["livenessProbe"]["httpGet"]["path"] == "/live"
     assert (mounts["elman-state"], sidecar["ports"][0]["containerPort"]) == (VOLUME, int(PORT))
 
 

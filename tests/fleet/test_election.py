@@ -12,6 +12,7 @@ class OnlyMember:
     """A group of one, whose next requests fail with `errors`."""
 
     group, id, connected = "elman", "", False
+    sessions = range(6, 1800)
 
     def __init__(self):
         self.now, self.errors, self.cut_off = 0.0, [], False
@@ -32,6 +33,8 @@ class OnlyMember:
             raise Unreachable("UNREACHABLE", "no broker answers")
 
     async def join(self, says, session_s):
+        if session_s not in self.sessions:
+            raise error("INVALID_SESSION_TIMEOUT")
         await self.heartbeat(0)
         self.id = "member"
         return JoinResult(1, {self.id: says})
@@ -88,7 +91,18 @@ async def test_a_node_that_is_denied_its_group_runs_alone_until_it_is_let_in(mem
     assert await member.after(1) is Role.LEADER
 
 
-async def test_a_broker_that_wants_a_longer_session_gets_one(member):
-    await member.after(1, error("INVALID_SESSION_TIMEOUT"))
+@pytest.mark.parametrize(("shortest", "longest"), [(12, 18), (11, 11), (21, 39), (60, 60), (180, 1800)])
+async def test_a_broker_that_wants_a_longer_session_gets_the_shortest_that_fits(member, shortest, longest):
+    member.sessions = range(shortest, longest + 1)
+    await member.after(1, error("REBALANCE_IN_PROGRESS"))
+    assert await member.after(60) is Role.LEADER
+    assert member.election.lease.session_s == shortest
+
+
+async def test_a_node_whose_every_session_is_refused_runs_alone_and_starts_over(member):
+    member.sessions, roles = (), set()
+    await member.after(1, error("REBALANCE_IN_PROGRESS"))
+    while Role.ALONE not in roles:
+        roles.add(await member.after(1))
+    member.sessions = (10,)
     assert await member.after(1) is Role.LEADER
-    assert member.election.lease.session_s == 20

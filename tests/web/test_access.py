@@ -100,7 +100,7 @@ def test_tokens_and_admin_remote_follow_the_configuration(elman, kafka, witness,
     nobody, ops = Client(daemon, None), Client(daemon)
     for method, path in (*((route.method, path_of(route)) for route in ROUTES), ("GET", "/admin/nope")):
         assert "every request needs a token" in nobody.call(method, path, expect=401)
-    assert {daemon.get(path).status for path in ("/health", "/ready", "/metrics", "/")} == {200}
+    assert {daemon.get(path).status for path in ("/health", "/live", "/ready", "/metrics", "/")} == {200}
     assert ops.using(Host="192.0.2.1:8950").get("/admin/cluster")["nodeId"] == "apart"
     ops.using(Host="other.example").get("/admin/cluster", expect=403)
 

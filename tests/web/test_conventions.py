@@ -152,7 +152,7 @@ def test_a_write_to_a_mistyped_topic_suggests_a_name_and_creates_nothing(api, wi
 def test_the_document_has_every_route_and_only_camel_case_names(api):
     document = api.get("/admin/openapi.json")
     served = {(method.upper(), path) for path, methods in document["paths"].items() for method in methods}
-    probes = {("GET", path) for path in ("/health", "/ready", "/metrics")}
+    probes = {("GET", path) for path in ("/health", "/live", "/ready", "/metrics")}
     assert served == {(route.method, route.path) for route in ROUTES} | probes
     schemas = document["components"]["schemas"].values()
     names = {name for schema in schemas for name in schema.get("properties", ())}
