@@ -99,6 +99,13 @@ class Admin(Protocol):
         self, topics: Sequence[NewTopic], *, validate_only: bool = False
     ) -> dict[str, KafkaError | None]: ...
 
+    async def default_replicas(self, topic: str) -> int:
+        """How many replicas a new topic should have, going by the brokers' defaults.
+
+        That is their replication factor, or one more than a `min.insync.replicas` above 1. It creates
+        nothing, and raises what creating the topic with those defaults would.
+        """
+
     async def create_partitions(
         self, topics: Mapping[str, NewPartitions], *, validate_only: bool = False, timeout_ms: int = 30_000
     ) -> dict[str, KafkaError | None]:

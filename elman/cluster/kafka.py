@@ -25,7 +25,7 @@ from elman.cluster.requests import configs, log_dirs, metadata, offsets
 from elman.cluster.requests.groups import GroupSurveyor
 from elman.cluster.requests.leaders import Leaders
 from elman.cluster.requests.records import append_records, delete_records, find_markers, read_records
-from elman.cluster.requests.topics import create_partitions, create_topics
+from elman.cluster.requests.topics import create_partitions, create_topics, default_replicas
 from elman.config.connection import Connection
 
 _LOCALHOST = Connection()
@@ -155,6 +155,9 @@ class KafkaAdmin:
             return await create_topics(self.pool, topics, validate_only)
         finally:
             self._leaders.forget(topic.name for topic in topics)
+
+    async def default_replicas(self, topic: str) -> int:
+        return await default_replicas(self.pool, topic)
 
     async def create_partitions(
         self, topics: Mapping[str, NewPartitions], *, validate_only: bool = False, timeout_ms: int = 30_000

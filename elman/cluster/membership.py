@@ -17,6 +17,7 @@ from elman.cluster.connection.broker_connection import BrokerConnection
 from elman.cluster.errors import KafkaError
 from elman.cluster.kafka import KafkaAdmin
 from elman.cluster.protocol import schemas, wire
+from elman.cluster.requests.coordinator import Coordinator
 
 PROTOCOL_TYPE = "elman"
 """This is not `consumer`, so that no tool looks for the group's lag or parses its members' metadata."""
@@ -32,6 +33,15 @@ class JoinResult(NamedTuple):
     generation: int
     members: Mapping[str, bytes]
     """Each member's metadata, by member id. Only the member that must make the assignment gets any."""
+
+
+async def groups_with_nodes(admin: KafkaAdmin) -> set[str]:
+    """The groups in which some elman is a member. ACLs may hide one. Raises KafkaError."""
+    pool, groups = admin.pool, set[str]()
+    for broker in (await admin.describe_cluster()).brokers:
+        listed = await Coordinator(await pool.endpoint(broker.id), pool.pacer).list_groups()
+        groups.update(group.name for group in listed if group.live and group.protocol == PROTOCOL_TYPE)
+    return groups
 
 
 class Member:

@@ -32,11 +32,6 @@ def missing_optional_apis(offered: Versions) -> str:
     return _missing(_OPTIONAL_APIS, offered)
 
 
-def live_broker_count(admin: KafkaAdmin) -> int:
-    """How many brokers the last Metadata reply named. This sends no request."""
-    return len(admin.pool.brokers)
-
-
 async def may_read_topic(admin: KafkaAdmin, topic: str) -> bool:
     body = fetch_request(topic, _NO_SUCH_PARTITION, 0, max_bytes=0, committed_only=False)
     return _topic_allowed(await admin.pool.ask_any(wire.FETCH, body))

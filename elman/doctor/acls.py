@@ -6,13 +6,12 @@ from dataclasses import replace
 
 from elman.cluster.errors import Denied, KafkaError, UnknownTopic
 from elman.cluster.kafka import KafkaAdmin
-from elman.cluster.model import NewTopic
-from elman.cluster.probes import live_broker_count, may_join_group, may_read_topic, may_write_topic
+from elman.cluster.probes import may_join_group, may_read_topic, may_write_topic
 from elman.config.model import Config
 from elman.doctor.findings import UNKNOWN_PRINCIPAL, Finding, Level, grant_command, principal_of
 from elman.policy.rules import OWN_PREFIX, Rule, first_match, lane_topics
 from elman.state.group_offsets import blind_spots
-from elman.storage.internal_topic import InternalTopic, replication_factor
+from elman.storage.internal_topic import InternalTopic
 from elman.text import count, some_of
 
 CHECK = "permissions"
@@ -121,11 +120,8 @@ class Permissions:
         admin, names = self._admin, [topic.name for topic in topics]
         layouts = await admin.describe_topics(names)
         configs = await admin.describe_configs(names, ["cleanup.policy"])
-        replicas = replication_factor(live_broker_count(admin))
         absent = [topic for topic in topics if isinstance(layouts[topic.name], UnknownTopic | Denied)]
-        creations = await admin.create_topics(
-            [NewTopic(topic.name, 1, replicas, topic.config) for topic in absent], validate_only=True
-        )
+        creations = {topic.name: await topic.create(validate_only=True) for topic in absent}
         denied = {
             "Create": [name for name, error in creations.items() if isinstance(error, Denied)],
             "Read": [name for name in names if not await may_read_topic(admin, name)],
@@ -140,7 +136,7 @@ class Permissions:
             )
             yield self._missing_acl(Level.WARNING, message, f"{OWN_PREFIX}*", operations)
         for name, error in creations.items():
-            if error and not isinstance(error, Denied) and error.name != "TOPIC_ALREADY_EXISTS":
+            if error and not isinstance(error, Denied):
                 remedy = "Create it yourself, with one partition and the config of docs/secured-clusters.md"
                 yield Finding(CHECK, Level.WARNING, f"Kafka would refuse to create {name}: {error}", remedy)
 

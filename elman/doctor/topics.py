@@ -10,7 +10,13 @@ from elman.config.model import Config
 from elman.doctor.findings import Finding, Level, kafka_command
 from elman.policy.exemptions import Exemption, covering
 from elman.policy.rules import Rule, first_match, is_internal, is_others_by_stream
-from elman.storage.internal_topic import KEEPING_KEYS, InternalTopic, replication_factor
+from elman.storage.internal_topic import (
+    KEEPING_KEYS,
+    MIN_IN_SYNC,
+    InternalTopic,
+    min_in_sync,
+    replication_factor,
+)
 from elman.sweep.matches import find_mismatches
 from elman.text import count, some_of
 from elman.topics.change.before_after import BROKER_KEYS, learn_defaults
@@ -73,7 +79,7 @@ async def check_defaults(workspace: Workspace, cluster: Cluster) -> list[Finding
 
 async def check_own_topics(workspace: Workspace, topics: Sequence[InternalTopic]) -> list[Finding]:
     admin, names = workspace.admin, [topic.name for topic in topics]
-    configs = await admin.describe_configs(names, KEEPING_KEYS)
+    configs = await admin.describe_configs(names, (*KEEPING_KEYS, MIN_IN_SYNC))
     layouts = await admin.describe_topics(names)
     min_replicas = replication_factor(len((await admin.describe_cluster()).brokers))
 
@@ -95,9 +101,18 @@ async def check_own_topics(workspace: Workspace, topics: Sequence[InternalTopic]
         if layout[0].leader is None:
             remedy = f"Bring back a broker among {', '.join(map(str, replicas))}"
             return Finding(OWN_TOPICS, Level.ERROR, f"{name} is offline", remedy)
-        if len(replicas) < min_replicas:
+        in_sync, needed = len(layout[0].in_sync), min_in_sync(config)
+        if in_sync < min(needed, len(replicas)):
+            message = f"{name} cannot be written: {in_sync} in sync, and {MIN_IN_SYNC} is {needed}"
+            absent = ", ".join(str(broker) for broker in replicas if broker not in layout[0].in_sync)
+            return Finding(OWN_TOPICS, Level.ERROR, message, f"Bring back a broker among {absent}")
+        if len(replicas) < (wanted := max(min_replicas, needed)):
             message = f"{name} has only {count(len(replicas), 'replica')}"
-            remedy = f"Give it {min_replicas} with kafka-reassign-partitions.sh, so that it outlasts a broker"
+            if len(replicas) < needed:
+                message += f", and {MIN_IN_SYNC} is {needed}, so Kafka may refuse every write"
+            remedy = f"Give it {wanted} with kafka-reassign-partitions.sh, so that it outlasts a broker"
+            if MIN_IN_SYNC in config and not config[MIN_IN_SYNC].inherited:
+                remedy += f". Then reset its {MIN_IN_SYNC}"
             return Finding(OWN_TOPICS, Level.WARNING, message, remedy)
         return Finding(OWN_TOPICS, Level.OK, f"{name} has the right config")
 

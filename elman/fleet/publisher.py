@@ -34,6 +34,7 @@ class NodePublisher:
         self.warning: str | None = None
         """Says how the nodes of this group differ in lanes or policy. It is None while they agree."""
         self._registry = NodeRegistry(admin)
+        self._registry.compacted_topic.topic.waits_for_brokers = True
         self._facts, self._check_cluster_id = facts, check_cluster_id
         self._published: NodeFacts | None = None
         self._published_at = self._read_at = self._denied_until = -math.inf

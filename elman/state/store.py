@@ -68,6 +68,7 @@ class SharedStore:
         """How often the topic was read from its start, which may change any entry."""
         consequence = "memory and exemptions stay in this node's state folder"
         self._compacted = CompactedTopic(admin, STATE_TOPIC, consequence)
+        self.topic = self._compacted.topic
         self._folder = folder
         self._cluster_id = ""
         self._is_current = False
@@ -109,7 +110,7 @@ class SharedStore:
     @property
     def denied(self) -> bool:
         """Whether ACLs keep this principal from the topic, so that unsent changes will stay unsent."""
-        return time.monotonic() < self._denied_until or isinstance(self._compacted.topic.refusal, Denied)
+        return time.monotonic() < self._denied_until or isinstance(self.topic.refusal, Denied)
 
     @property
     def recovery(self) -> str | None:
@@ -140,7 +141,7 @@ class SharedStore:
                 self.error, self._has_content, self._is_current = None, True, True
                 self._range = self._compacted.range_read
             except Denied as error:
-                self._compacted.topic.warn_unusable(error)
+                self.topic.warn_unusable(error)
                 self.error, self._is_current = None, False
                 self._denied_until = time.monotonic() + timings.CHECK_TOPIC_EVERY_S
             except KafkaError as error:
@@ -182,7 +183,7 @@ class SharedStore:
         The copy is left alone while it may have entries that the topic has lost.
         """
         if self._is_current:
-            await self._compacted.topic.check_config()
+            await self.topic.check_config()
         if self._copy_is_behind and not (self.error or self._restored or self._reread):
             self._copy_is_behind = False  # An entry that arrives during the save sets it again.
             try:
@@ -195,7 +196,7 @@ class SharedStore:
         copy, copied = StateFile(dict(self._published)), self._range or LogRange()
         if copied.topic_id is None and self._is_current:  # This process has only just created the topic.
             with suppress(KafkaError):
-                copied = replace(copied, topic_id=await self._compacted.topic.topic_id())
+                copied = replace(copied, topic_id=await self.topic.topic_id())
             if self._range == LogRange():
                 # Without the id, `_content_before` could not tell that a command has saved a newer copy.
                 self._range = copied

@@ -486,3 +486,10 @@ async def test_commits_go_with_their_topic(scene, admin, topic, tenant):
         return (await admin.survey_groups()).groups[tenant] == Group({other: {0: 1}})
 
     await eventually(only_the_other_is_left)
+
+
+async def test_the_default_replicas_are_learnt_without_creating_a_topic(admin, topic, tenant):
+    assert await admin.default_replicas(tenant) == 1
+    assert tenant not in (await admin.list_topics()).topics
+    with pytest.raises(KafkaError, match="TOPIC_ALREADY_EXISTS"):
+        await admin.default_replicas(topic)

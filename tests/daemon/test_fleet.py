@@ -142,7 +142,7 @@ def test_a_restart_after_kill_9_ends_its_own_old_membership_and_sweeps_at_once(e
     wait_until(lambda: elman("status", "--json", "-b", kafka.bootstrap).json["items"])
     assert second.stop() == 0
     assert kafka.witness.consume("_elman.nodes")[-1].value() is None
-    assert "No daemon is running" in elman("status", "-b", kafka.bootstrap, expect=0).stdout
+    assert "No daemon is listed" in elman("status", "-b", kafka.bootstrap, expect=0).stdout
 
 
 def test_a_node_is_not_ready_and_writes_nothing_before_its_role_is_known(elman, clean_kafka, tenant):

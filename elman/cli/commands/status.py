@@ -1,17 +1,23 @@
 """`elman status`: shows the live nodes and their groups, from the list of nodes in Kafka."""
 
+import asyncio
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import click
 
+from elman import timings
 from elman.cli import output
 from elman.cli.connect import run_reading
 from elman.cli.options import Command, json_option
 from elman.cli.output import Cell
 from elman.clock import format_time, now_ms
+from elman.cluster.errors import KafkaError
+from elman.cluster.kafka import KafkaAdmin
+from elman.cluster.membership import groups_with_nodes
 from elman.fleet.lease import Role
-from elman.fleet.nodes import LeaseFacts, NodeFacts, NodeRegistry, disagreement, leases_of
+from elman.fleet.nodes import NODES_TOPIC, LeaseFacts, NodeFacts, NodeRegistry, disagreement, leases_of
 from elman.policy.adjust.adjustment import Adjustment
 from elman.policy.decide import Setting
 from elman.policy.durations import SECOND, format_roughly
@@ -35,9 +41,13 @@ def status(as_json: bool) -> None:
     Example:
       elman status -b kafka-1:9092
     """
-    nodes, adjusted = run_reading(_read)
+    nodes, adjusted, unlisted = run_reading(_read)
     leases, groups = leases_of(nodes), sorted({node.group for node in nodes})
     warnings = [warning for group in groups if (warning := disagreement(nodes, group))]
+    warnings += [
+        f"Group {group} has a running node that is not in {NODES_TOPIC}. Its log, or `elman doctor`, says why"
+        for group in unlisted
+    ]
     if as_json:
         output.print_json(
             {
@@ -48,10 +58,11 @@ def status(as_json: bool) -> None:
             }
         )
         return
-    if not nodes:
-        output.line("No daemon is running on this cluster, unless as a dry run. Start one with: elman run")
-    else:
+    if nodes:
         output.table(_HEADERS, map(_row, nodes))
+    elif not unlisted:
+        output.line(f"No daemon is listed. A dry run never is, nor a daemon that cannot write {NODES_TOPIC}.")
+        output.line("To start one: elman run")
     for group in groups:
         output.line()
         output.facts(_group_facts(group, [node for node in nodes if node.group == group], leases.get(group)))
@@ -60,8 +71,8 @@ def status(as_json: bool) -> None:
         output.warn(warning)
 
 
-async def _read(workspace: Workspace) -> tuple[list[NodeFacts], dict[str, AdjustmentJson]]:
-    """The adjustments come from the shared state, so they show while no daemon runs too."""
+async def _read(workspace: Workspace) -> tuple[list[NodeFacts], dict[str, AdjustmentJson], list[str]]:
+    """The nodes, the adjustments, which show while no daemon runs too, and the groups with no listed node."""
     adjusted, warnings = await workspace.read_adjustments()
     registry = NodeRegistry(workspace.admin)
     await registry.refresh()
@@ -69,10 +80,16 @@ async def _read(workspace: Workspace) -> tuple[list[NodeFacts], dict[str, Adjust
     nodes = registry.live()
     settings = await read_settings(workspace.admin, list(adjusted))
     compacted = {topic for topic, one in settings.items() if isinstance(one, Setting) and not one.deletes}
-    return nodes, {
+    described = {
         topic: _described(workspace, nodes, topic, one, deletes=topic not in compacted)
         for topic, one in adjusted.items()
     }
+    running: set[str] = set()
+    if isinstance(workspace.admin, KafkaAdmin):
+        with suppress(KafkaError, TimeoutError):
+            async with asyncio.timeout(timings.SECOND_OPINION_S):
+                running = await groups_with_nodes(workspace.admin)
+    return nodes, described, sorted(running - {node.group for node in nodes})
 
 
 def _described(

@@ -203,6 +203,11 @@ class InMemoryAdmin:
 
         return _each(wanted, create)
 
+    async def default_replicas(self, topic: str) -> int:
+        if error := (await self.create_topics([NewTopic(topic)], validate_only=True))[topic]:
+            raise error
+        return 1
+
     async def create_partitions(
         self, topics: Mapping[str, NewPartitions], *, validate_only: bool = False, timeout_ms: int = 30_000
     ) -> dict[str, KafkaError | None]:

@@ -25,7 +25,7 @@ _NUMBERS = {
 _NULLABLE_FIELDS = frozenset(
     {"error_message", "batch_index_error_message", "aborted_transactions", "group_protocol", "leader_id"}
     | {"instance_id", "rack_id", "subscribed_regex", "topology", "subtopologies", "user_endpoint"}
-    | {"config_value"}
+    | {"config_value", "topic_configs"}
 )
 """The fields of replies that may be null, which aiokafka's schemas have no way to say."""
 

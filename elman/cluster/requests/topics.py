@@ -4,11 +4,13 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 
+from aiokafka.protocol.types import Array, Boolean, Int8, Int16, Int32, String
+
 from elman.cluster.codes import ErrorCode, has_code, topic_error
 from elman.cluster.connection.broker_connection import BrokerConnection
 from elman.cluster.connection.pool import Pool
 from elman.cluster.errors import Denied, KafkaError
-from elman.cluster.model import NewPartitions, NewTopic
+from elman.cluster.model import Broker, NewPartitions, NewTopic
 from elman.cluster.protocol import schemas, wire
 from elman.cluster.protocol.metadata_codec import Layout
 from elman.cluster.requests.metadata import describe_topics
@@ -20,10 +22,24 @@ from elman.cluster.requests.writes import (
     encode_each,
     write_batches,
 )
+from elman.config.address import Address
 from elman.tasks import batched_by_weight
 
 _NEW_TOPIC = schemas.item_schema(wire.CREATE_TOPICS.request_schema, "create_topic_requests")
 _NEW_PARTITIONS = schemas.item_schema(wire.CREATE_PARTITIONS.request_schema, "topic_partitions")
+_VALIDATED_CONFIG = schemas.structure(
+    name=String(), config_value=String(), read_only=Boolean, source=Int8, sensitive=Boolean
+)
+_VALIDATED_TOPICS = Array(
+    schemas.structure(
+        name=String(),
+        error_code=Int16,
+        error_message=String(),
+        partitions=Int32,
+        replication_factor=Int16,
+        topic_configs=Array(_VALIDATED_CONFIG),
+    )
+)
 _CREATE_TIMEOUT_MS = 30_000
 _DEFAULT = -1  # asks for the broker's default
 _ASSUMED_DEFAULT_PARTITIONS = 8
@@ -62,6 +78,28 @@ async def create_topics(pool: Pool, topics: Sequence[NewTopic], validate_only: b
     return errors
 
 
+async def default_replicas(pool: Pool, name: str) -> int:
+    """Validates the creation of a topic with the cluster's defaults. The reply says what those are."""
+    no_assignments = no_configs = wire.compact_array([])
+    topic = wire.compact_string(name) + wire.pack("ih", _DEFAULT, _DEFAULT) + no_assignments + no_configs
+    options = wire.pack("i?", int(pool.request_timeout * 800), True)
+    body = wire.compact_array([topic + wire.NO_TAGS]) + options + wire.NO_TAGS
+    refused: list[Address] = []
+    async for _ in brief_retries():
+        connection = await _controller(pool, refused)
+        with wire.decoding(await connection.send(wire.CREATE_TOPICS_WITH_DEFAULTS, body)) as reader:
+            (answer,) = schemas.read(reader, _VALIDATED_TOPICS)
+            reader.end()
+            configs = {config.name: config.config_value for config in answer.topic_configs}
+            min_in_sync = int(configs.get("min.insync.replicas") or 1)
+        if answer.error_code != ErrorCode.NOT_CONTROLLER:
+            break
+        refused.append(connection.address)
+    if answer.error_code:
+        raise topic_error(answer.error_code, name, "Create", answer.error_message)
+    return max(int(answer.replication_factor), min_in_sync + 1 if min_in_sync > 1 else 1)
+
+
 async def create_partitions(
     pool: Pool, topics: Mapping[str, NewPartitions], validate_only: bool, timeout_ms: int
 ) -> WriteErrors:
@@ -92,8 +130,12 @@ async def _send(
     timeout = max(timeout_ms, 0) / 1000 + pool.request_timeout
     operation = "Create" if api is wire.CREATE_TOPICS else "Alter"
 
+    asked: list[Address] = []
+    refused: list[Address] = []
+
     async def send(names: list[str]) -> wire.Reply:
-        connection = await _controller(pool)
+        connection = await _controller(pool, refused)
+        asked.append(connection.address)
         return await connection.send(api, wire.array(encoded[name] for name in names) + options, timeout)
 
     errors: WriteErrors = {}
@@ -104,19 +146,27 @@ async def _send(
         pending = [name for name in pending if has_code(errors[name], ErrorCode.NOT_CONTROLLER)]
         if not pending:
             break
+        refused.append(asked[-1])
     return errors
 
 
-async def _controller(pool: Pool) -> BrokerConnection:
-    """A connection that reaches the controller.
+async def _controller(pool: Pool, refused: Sequence[Address]) -> BrokerConnection:
+    """A connection that reaches the controller. `refused` has an address for each NOT_CONTROLLER so far.
 
     Under KRaft any broker forwards to it, and the random broker that Metadata names may be a frozen one.
+    Redpanda's brokers seem to be of that kind, but do not forward.
     """
-    connection = await pool.writable()
-    if _LEADER_AND_ISR not in connection.versions:
-        return connection
-    controller = (await pool.refresh()).controller
-    return await pool.writable(controller if controller in pool.brokers else None)
+    if not refused:
+        connection = await pool.writable()
+        if _LEADER_AND_ISR not in connection.versions:
+            return connection
+    head = await pool.refresh()
+
+    def rank(broker: Broker) -> tuple[int, bool]:
+        return refused.count(Address(broker.host, broker.port)), broker.id != head.controller
+
+    is_named = head.controller in pool.brokers
+    return await pool.writable(min(head.cluster.brokers, key=rank).id if refused or is_named else None)
 
 
 def _read_topic(reader: wire.Reader) -> TopicReply:

@@ -25,13 +25,19 @@ def extra_jar(artifact, version, classifier=None):
     return next(cached(f"{artifact}-{version}", fetch).glob("*.jar"))
 
 
-def _class_path():
-    jars = f"{require_kafka(DEFAULT_VERSION)}/*:{extra_jar('kafka-streams', DEFAULT_VERSION)}"
+def compiled(source, jars):
+    """The class path of these jars and of a Java file, which is compiled once."""
 
     def compile_into(folder):
-        _run(folder, "javac", "-proc:none", "-cp", jars, "-d", folder, SOURCE)
+        _run(folder, "javac", "-proc:none", "-cp", jars, "-d", folder, source)
 
-    return f"{jars}:{cached(f'consumers-{java_stamp(jars, SOURCE.read_text())}', compile_into)}"
+    return f"{jars}:{cached(f'{source.stem.lower()}-{java_stamp(jars, source.read_text())}', compile_into)}"
+
+
+def _class_path():
+    return compiled(
+        SOURCE, f"{require_kafka(DEFAULT_VERSION)}/*:{extra_jar('kafka-streams', DEFAULT_VERSION)}"
+    )
 
 
 def _run(folder, program, *arguments):
