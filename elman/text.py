@@ -12,6 +12,11 @@ def printable(text: str) -> str:
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
+def group_name(group: str | None) -> str:
+    """A consumer group as people are shown it. Kafka lets the empty id commit offsets."""
+    return group or '""'
+
+
 def count(number: int, noun: str) -> str:
     """`1 topic`, `1,200 topics`."""
     return f"{number:,} {noun}" + ("" if number == 1 else "s")

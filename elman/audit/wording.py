@@ -8,7 +8,7 @@ from elman.policy.decide import Reason
 from elman.policy.durations import format_duration
 from elman.policy.guard import Hold
 from elman.policy.retention import Retention
-from elman.text import count, some_of
+from elman.text import count, group_name, some_of
 
 MAX_DURATION_DIGITS = 15
 """A longer number, such as the largest long, means "never" and is shown as it is."""
@@ -63,9 +63,12 @@ def cause_of(record: AuditRecord) -> str:
     """Why a sweep has held or changed a topic, in words that can follow "because"."""
     groups = (record.impact or {}).get("unreadGroups")
     if record.hold and isinstance(groups, list) and groups:
-        return f"{some_of(list(map(str, groups)), 2)} {'has' if len(groups) == 1 else 'have'} unread records"
+        names = [group_name(str(group)) for group in groups]
+        return f"{some_of(names, 2)} {'has' if len(groups) == 1 else 'have'} unread records"
     code = record.hold or record.reason
-    return _CAUSES.get(code, "of {code}").format(code=code, group=record.group, broker=record.broker)
+    return _CAUSES.get(code, "of {code}").format(
+        code=code, group=group_name(record.group), broker=record.broker
+    )
 
 
 def log_line(record: AuditRecord) -> str:

@@ -13,6 +13,7 @@ from elman.cli.output import Cell
 from elman.clock import format_time
 from elman.policy.actions import Action
 from elman.policy.decide import Reason
+from elman.text import group_name
 
 ROWS_AT_ONCE = 5000
 """A table's columns are aligned over this many rows. A shorter listing also leaves its empty columns out."""
@@ -108,7 +109,7 @@ def _detail(record: AuditRecord) -> str:
     if record.error:
         return record.error
     if record.action == Action.ADJUST and record.reason != Reason.RESTORED:
-        return f"for {record.group}" if record.broker is None else f"for broker {record.broker}"
+        return f"for {group_name(record.group)}" if record.broker is None else f"for broker {record.broker}"
     # The notes that a sweep writes are too long for a table.
     if record.note and record.action not in (Action.HOLD, Action.OBSERVED, Action.APPEARED, Action.CORRECT):
         return record.note

@@ -11,7 +11,7 @@ from elman.policy.guard import Hold, Impact
 from elman.policy.rules import DEFAULT_RULE
 from elman.sweep import notes
 from elman.sweep.report import Report, TopicResult
-from elman.text import count, some_of
+from elman.text import count, group_name, some_of
 
 STYLES = {
     State.FAILED: "bold red",
@@ -148,7 +148,9 @@ def why_held(result: TopicResult) -> str:
         return notes.short_doubt(result.plan)
     if result.hold is Hold.UNREAD and (impact := result.impact):
         lags = sorted(impact.unread_groups, key=lambda lag: -lag.unread)
-        behind = [f"{lag.group} has {notes.format_unread(lag, at_most=impact.at_most)}" for lag in lags]
+        behind = [
+            f"{group_name(lag.group)} has {notes.format_unread(lag, at_most=impact.at_most)}" for lag in lags
+        ]
         return some_of(behind, _MAX_GROUPS_NAMED)
     return ""
 

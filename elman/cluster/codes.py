@@ -8,6 +8,7 @@ from typing import Self
 from elman.cluster.errors import Denied, KafkaError, UnknownTopic, Unsupported
 
 _MAX_TOPIC_NAME = 249
+_MAX_GROUP_BYTES = 2**15 - 1
 _MAX_PEER_TEXT = 1000
 _TEMPORARY = True
 _LEADER_MOVED = "leadership is moving; try again"
@@ -119,7 +120,7 @@ def broker_error(code: int, subject: str, operation: str = "", detail: str | Non
         resource = "the cluster" if code == ErrorCode.CLUSTER_AUTHORIZATION_FAILED else one_line(subject)
         return Denied(name, f"{name}: grant this principal the ACL {operation} on {resource}", code=code)
     remedy = known.remedy if known else f"look up Kafka's error {code}"
-    only_reads = operation.startswith("Describe")
+    only_reads = operation.startswith(("Describe", "Read"))
     if only_reads and code == ErrorCode.REQUEST_TIMED_OUT:
         remedy = "the broker gave up waiting; try again"
     quoted = f" ({one_line(detail)})" if detail and detail.strip() else ""
@@ -166,6 +167,12 @@ def sendable(topics: Collection[str]) -> tuple[list[str], dict[str, KafkaError]]
         if not name.isascii() or len(name) > _MAX_TOPIC_NAME
     }
     return [name for name in names if name not in refused], refused
+
+
+def can_name_group(name: str) -> bool:
+    """Whether Kafka could have a group of this name. Any other would fail the whole request."""
+    raw = name.encode(errors="ignore")
+    return len(raw) <= _MAX_GROUP_BYTES and raw.decode() == name
 
 
 def one_line(text: str) -> str:

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from functools import lru_cache
 
+from elman.cluster.codes import sendable
 from elman.policy.report.day import Day, Finding, Findings
 from elman.policy.report.periods import OPEN_END, Period
 from elman.policy.retention import Retention
@@ -56,7 +57,8 @@ class DayStore:
 
     def topics_with_findings(self) -> set[str]:
         names = (name.partition(":") for name in self._store.names(FINDING))
-        return {topic for group, _, topic in names if group == self.group}
+        topics, _ = sendable([topic for group, _, topic in names if group == self.group])
+        return set(topics)
 
     def findings(self, topic: str) -> Findings:
         """Findings that cannot be understood may be anything, so the topic then counts as unread."""

@@ -13,6 +13,7 @@ from typing import NamedTuple, Self
 
 from elman.clock import now_ms
 from elman.cluster.admin import Admin
+from elman.cluster.codes import can_name_group
 from elman.cluster.errors import Denied, KafkaError
 from elman.cluster.model import Group, GroupSurvey, Subscriptions
 from elman.policy.durations import DAY
@@ -107,9 +108,7 @@ class GroupOffsetTracker:
         With `persist`, changes are put in the store, and the caller flushes it. A subscription without
         commits is stored only for the `existing` topics, since a consumer can subscribe to any name.
         """
-        stored: dict[str, list[str]] = {}
-        for topic, _, name in (key.partition(":") for key in self._store.names(READER)):
-            stored.setdefault(name, []).append(sys.intern(topic))
+        stored = self._stored_topics()
         names = {name for name in stored.keys() | self._last_surveyed.keys() if not first_match(ignore, name)}
         try:
             survey = await self._admin.survey_groups(sorted(names))
@@ -155,7 +154,7 @@ class GroupOffsetTracker:
         )
 
     def stored_groups(self) -> list[str]:
-        return sorted({key.partition(":")[2] for key in self._store.names(READER)})
+        return sorted(self._stored_topics())
 
     async def has_new_live_groups(self, ignore: Collection[str]) -> bool:
         """Whether a group has gained its first members since the last survey, or may have."""
@@ -175,6 +174,14 @@ class GroupOffsetTracker:
                 vanished_at_ms = self._stored(topic, name).vanished_at_ms
                 if vanished_before_ms is None or (vanished_at_ms and vanished_at_ms <= vanished_before_ms):
                     self._store.put(READER, key, None)
+
+    def _stored_topics(self) -> dict[str, list[str]]:
+        """By group. A key that names no group that Kafka could have is not elman's, and is skipped."""
+        stored: dict[str, list[str]] = {}
+        for topic, colon, name in (key.partition(":") for key in self._store.names(READER)):
+            if colon:
+                stored.setdefault(name, []).append(sys.intern(topic))
+        return {name: topics for name, topics in stored.items() if can_name_group(name)}
 
     def _offsets_of(self, name: str, group: Group, stored: Collection[str]) -> OffsetsByTopic:
         """What Kafka shows of the group, and its last known offsets in the other `stored` topics."""

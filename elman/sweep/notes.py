@@ -13,7 +13,7 @@ from elman.policy.exemptions import Exemption
 from elman.policy.guard import Evidence, Freed, GroupLag, Hold, Impact
 from elman.policy.retention import Retention
 from elman.policy.topic_state import CONTEST_CORRECTIONS, Doubt
-from elman.text import count, some_of
+from elman.text import count, group_name, some_of
 from elman.workspace.describe import StorageLimits
 
 CONTESTED = (
@@ -108,7 +108,9 @@ def short_doubt(plan: Plan) -> str:
 
 def on_group(lag: GroupLag) -> tuple[str, ...]:
     """The note on a group whose position is not simply that of its commits, if it is one."""
-    return (f"Group {lag.group}: {_EVIDENCE[lag.evidence]}.",) if lag.evidence in _EVIDENCE else ()
+    return (
+        (f"Group {group_name(lag.group)}: {_EVIDENCE[lag.evidence]}.",) if lag.evidence in _EVIDENCE else ()
+    )
 
 
 def format_impact(impact: Impact) -> str:
@@ -194,7 +196,7 @@ def format_lag(lag: GroupLag, *, at_most: bool = False) -> str:
         facts.append("their age is hidden by a record stamped in the future")
     if lag.evidence in _EVIDENCE:
         facts.append(_EVIDENCE[lag.evidence])
-    return f"{lag.group} ({', '.join(facts)})"
+    return f"{group_name(lag.group)} ({', '.join(facts)})"
 
 
 def format_unread(lag: GroupLag, *, at_most: bool) -> str:

@@ -18,7 +18,7 @@ from elman.policy.watch.lag import Lag
 from elman.policy.watch.position import COMMIT_LABELS, Commit
 from elman.policy.watch.risks import Overdue, RiskKey, SizeLimit
 from elman.policy.watch.settings import RiskKind
-from elman.text import count, some_of
+from elman.text import count, group_name, some_of
 
 FORECAST_MS = 30 * DAY
 """A disk that will be full later than this is said to grow, with no time."""
@@ -84,7 +84,8 @@ def unread_expiring(
     left_ms, by_size = lag.expires_at_ms - now, lag.expires_at_ms == lag.size_due_at_ms
     when = f"expires in {format_roughly(left_ms)}" if left_ms >= SECOND else "may expire at any moment"
     when += ", by retention.bytes" if by_size else ""
-    headline = f"{lag.group} has {amount(lag.unread, lag)} unread in {lag.topic}; the first {when}"
+    group = group_name(lag.group)
+    headline = f"{group} has {amount(lag.unread, lag)} unread in {lag.topic}; the first {when}"
     command = f"elman topic config set {lag.topic} --config {_to_keep_more(lag, limit, by_size=by_size)}"
     command = remedy.command or command
     caution = ", if the disks have room" if is_disk_filling else ""
@@ -109,7 +110,8 @@ def unread_lost(lag: Lag, remedy: Remedy) -> Words:
 
 
 def lost_records(topic: str, group: str, records: int, *, is_upper_limit: bool = False) -> str:
-    return f"{group} lost {'up to ' if is_upper_limit else ''}{count(records, 'unread record')} in {topic}"
+    lost = ("up to " if is_upper_limit else "") + count(records, "unread record")
+    return f"{group_name(group)} lost {lost} in {topic}"
 
 
 def disk_name(broker: int | None, path: str | None, *, is_only_disk: bool) -> str:
@@ -171,9 +173,10 @@ def overdue(topic: str, found: Overdue, exemption: Exemption | None, state: Topi
 
 def subject_of(key: RiskKey) -> str:
     """What the risk was, for a sentence about one that has ended or cannot be checked."""
+    group = group_name(key.group)
     return {
-        RiskKind.UNREAD_EXPIRING: f"unread records of {key.group} in {key.topic} were about to expire",
-        RiskKind.UNREAD_LOST: f"{key.group} had lost unread records in {key.topic}",
+        RiskKind.UNREAD_EXPIRING: f"unread records of {group} in {key.topic} were about to expire",
+        RiskKind.UNREAD_LOST: f"{group} had lost unread records in {key.topic}",
         RiskKind.DISK_FILLING: f"broker {key.broker} ({key.path}) was filling",
         RiskKind.SIZE_LIMIT: f"retention.bytes had no room for the minimum of {key.topic}",
         RiskKind.OVERDUE: f"{key.topic} kept records beyond its maximum",
@@ -190,9 +193,10 @@ def _sentences(*sentences: str | None) -> str:
 
 
 def _restart(lag: Lag) -> str:
+    group = group_name(lag.group)
     if lag.evidence in _EVIDENCE:
-        return f"Bring {lag.group} back or, if it is gone for good, add it to ignore_groups in [guard]"
-    return f"Get {lag.group} reading"
+        return f"Bring {group} back or, if it is gone for good, add it to ignore_groups in [guard]"
+    return f"Get {group} reading"
 
 
 def _caveats(lag: Lag) -> str:
@@ -237,7 +241,8 @@ def _why_overdue(
         cause = f"an exemption keeps its retention at {config.longest} until {until}"
         return Words(cause, f"If {exemption.principal} no longer needs those records", delete)
     if config.longest > maximum and state.adjustment and not state.hold:
-        cause = f"an extension for {state.adjustment.group} keeps its retention at {config.longest}"
+        group = group_name(state.adjustment.group)
+        cause = f"an extension for {group} keeps its retention at {config.longest}"
         return Words(cause, "The ceiling of [extend] allows that. To see its end", f"elman explain {topic}")
     if config.longest > maximum:
         keeper = "a hold" if state.hold else "a hold, or a sweep that has not run,"

@@ -18,6 +18,7 @@ from elman.policy.durations import format_roughly
 from elman.sweep import explain as explaining
 from elman.sweep.notes import format_impact, format_lag
 from elman.sweep.report import TopicResult
+from elman.text import group_name
 
 _REASONS = {
     None: "within bounds, so it is left",
@@ -115,4 +116,4 @@ def _decision_facts(explanation: explaining.Explanation, result: TopicResult) ->
     for item in explanation.lags:
         if item.group not in counted or item.lost:
             facts = [f"{item.unread:,} unread", *([f"{item.lost:,} lost"] if item.lost else []), *item.notes]
-            yield "Behind", f"{item.group} ({', '.join(facts)})"
+            yield "Behind", f"{group_name(item.group)} ({', '.join(facts)})"

@@ -12,6 +12,7 @@ from elman.cli.output import Cell, Exit
 from elman.policy.durations import SECOND, format_roughly
 from elman.policy.rules import is_pattern
 from elman.policy.watch.position import COMMIT_LABELS, Commit
+from elman.text import group_name
 from elman.watch.lag import GroupLag, LagReport
 from elman.watch.reports import report_lag
 
@@ -73,7 +74,14 @@ def _row(item: GroupLag, now: int) -> list[Cell]:
     elif item.unread:
         expires = "unknown" if item.undated else "not by time"
     lost: Cell = (_amount(item.lost, item), "bold red") if item.lost else "0"
-    return [item.topic, item.group, _amount(item.unread, item), lost, expires, "; ".join(item.notes)]
+    return [
+        item.topic,
+        group_name(item.group),
+        _amount(item.unread, item),
+        lost,
+        expires,
+        "; ".join(item.notes),
+    ]
 
 
 def _amount(records: int, item: GroupLag) -> str:
@@ -92,4 +100,11 @@ def _partition_rows(items: Sequence[GroupLag]) -> Iterator[list[Cell]]:
             note = COMMIT_LABELS.get(at.commit, "")
             if at.commit is Commit.IN_LOG and at.committed != at.latest_offset - at.unread:
                 note = "at a transaction marker"
-            yield [item.topic, item.group, *map(str, offsets), f"{at.unread:,}", f"{at.lost:,}", note]
+            yield [
+                item.topic,
+                group_name(item.group),
+                *map(str, offsets),
+                f"{at.unread:,}",
+                f"{at.lost:,}",
+                note,
+            ]

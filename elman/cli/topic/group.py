@@ -18,7 +18,7 @@ from elman.cli.topic.records import records
 from elman.config.sizes import format_size
 from elman.policy.rules import Bounds
 from elman.policy.watch.position import COMMIT_LABELS, Commit
-from elman.text import some_of
+from elman.text import group_name, some_of
 from elman.topics.read.catalog import (
     TopicDetail,
     TopicPage,
@@ -154,7 +154,7 @@ def _show_groups(partitions: tuple[PartitionState, ...]) -> None:
             notes = ["gone"] if reader.vanished else []
             if reader.commit in (Commit.BEFORE_START, Commit.PAST_END):
                 notes.append(COMMIT_LABELS[reader.commit])
-            rows.append((reader.group, *numbers, str(reader.lost or ""), "; ".join(notes)))
+            rows.append((group_name(reader.group), *numbers, str(reader.lost or ""), "; ".join(notes)))
     if rows:
         output.line()
         headers = ("GROUP", "PARTITION", "COMMITTED", "LAG", "LOST", "NOTE")

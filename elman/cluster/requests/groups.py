@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Awaitable, Collection
 from itertools import chain
 
-from elman.cluster.codes import ErrorCode, broker_error, group_error, has_code
+from elman.cluster.codes import ErrorCode, broker_error, can_name_group, group_error, has_code
 from elman.cluster.connection.pool import Pool
 from elman.cluster.errors import Denied, KafkaError, UnknownTopic
 from elman.cluster.model import Edge, Group, GroupSurvey, Subscriptions
@@ -83,7 +83,7 @@ class GroupSurveyor:
 
         await pipelined(list(pool.brokers), survey_broker, len(pool.brokers))
         error = errors[min(errors)] if errors else None
-        unlisted = sorted(set(known) - listed.keys())
+        unlisted = sorted(filter(can_name_group, set(known) - listed.keys()))
         # No broker lists the groups of an offline partition of the offsets topic, so that is an error too.
         if not isinstance(layout, Denied):
             topic_exists = bool(listed) or not isinstance(layout, UnknownTopic)
@@ -152,6 +152,7 @@ class GroupSurveyor:
             return coordinator.commits(group.name)
 
         names = [group.name for group in listed if describe_all or group.live or group.protocol == "streams"]
+        names = list(filter(None, names))  # The empty id can commit but have no members, and is refused here.
         try:
             coordinator = await self._coordinator(broker)
             # The members are read first, so that one that commits and leaves in between shows in the offsets.

@@ -12,6 +12,7 @@ from elman.policy.durations import format_roughly
 from elman.policy.evaluate import Context, Plan, TopicSnapshot
 from elman.policy.retention import Retention
 from elman.sweep.adjust.shape import disk_name
+from elman.text import group_name
 from elman.watch.wording import percent
 
 
@@ -38,7 +39,7 @@ def on_takeover(adjustment: Adjustment, *, is_overruled: bool) -> str:
 
 def on_ending_by_hand(adjustment: Adjustment, retention: Retention | None) -> str:
     """`retention` is None for a default that is not known."""
-    what = f"extension for {adjustment.group}" if adjustment.is_extension else "shrink"
+    what = f"extension for {group_name(adjustment.group)}" if adjustment.is_extension else "shrink"
     stays = "" if retention == adjustment.baseline else f", so it does not return to {adjustment.baseline}"
     is_at_risk = adjustment.is_extension and adjustment.is_opposed_by(retention)
     risk = (
@@ -119,7 +120,8 @@ def _on_obstacle(obstacle: Obstacle, outlook: TopicOutlook, snapshot: TopicSnaps
 def _behind(unread: Unread | None) -> str:
     if unread is None:
         return "a group is behind"
-    return f"the oldest record that {unread.group} has not read is {format_roughly(unread.age_ms)} old"
+    group = group_name(unread.group)
+    return f"the oldest record that {group} has not read is {format_roughly(unread.age_ms)} old"
 
 
 def _over_limit(disk: DiskUse, context: Context) -> str:

@@ -15,6 +15,7 @@ from elman.policy.durations import format_duration
 from elman.policy.evaluate import Context, Plan
 from elman.policy.guard import Hold
 from elman.shapes import RetentionMs, Shape
+from elman.text import group_name
 from elman.watch import wording
 
 
@@ -104,7 +105,7 @@ def disk_name(disk: DiskUse) -> str:
 
 
 def _cause(adjustment: Adjustment) -> str:
-    behind = f"{adjustment.group} fell behind"
+    behind = f"{group_name(adjustment.group)} fell behind"
     if adjustment.disk is None:
         return behind
     full = f"{disk_name(adjustment.disk)} was {wording.percent(adjustment.disk.share)} full"
