@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from elman.audit.record import AuditRecord, Outcome
 from elman.clock import now_ms
+from elman.cluster.codes import sendable
 from elman.policy.actions import CONFIG_ACTIONS, Action
 from elman.policy.adjust.adjustment import Adjustment
 from elman.policy.decide import ADJUST_LINE_REASONS, CORRECTION_REASONS, Reason, Setting
@@ -37,11 +38,11 @@ class TopicStateStore:
         self._store = store
 
     def topics(self) -> set[str]:
-        return self._store.names(TOPIC) | self._store.names(ADJUSTMENT)
+        return {*self._names(TOPIC), *self._names(ADJUSTMENT)}
 
     def adjusted(self) -> dict[str, Adjustment]:
         """The adjustments in force, in the order of their topics' names."""
-        states = ((topic, self.get(topic)) for topic in sorted(self._store.names(ADJUSTMENT)))
+        states = ((topic, self.get(topic)) for topic in sorted(self._names(ADJUSTMENT)))
         return {topic: state.adjustment for topic, state in states if state.adjustment}
 
     def get(self, topic: str) -> TopicState:
@@ -98,3 +99,7 @@ class TopicStateStore:
             bounds=rule.bounds if rule else None,
         )
         self.note(record.topic, event)
+
+    def _names(self, kind: str) -> list[str]:
+        """A key that names no topic that Kafka could have is not elman's, and is skipped."""
+        return sendable(self._store.names(kind))[0]
