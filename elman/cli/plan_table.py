@@ -151,7 +151,8 @@ def why_held(result: TopicResult) -> str:
         behind = [
             f"{group_name(lag.group)} has {notes.format_unread(lag, at_most=impact.at_most)}" for lag in lags
         ]
-        return some_of(behind, _MAX_GROUPS_NAMED)
+        then = "; then unconfirmed" if result.plan and result.plan.needs_consent else ""
+        return some_of(behind, _MAX_GROUPS_NAMED) + then
     return ""
 
 

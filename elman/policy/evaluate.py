@@ -95,6 +95,8 @@ class Plan:
     """What could not be found out, if the plan has failed or its hold is `impact_unknown`."""
     doubt: Doubt | None = None
     """Why a held topic's history does not show plain drift. It is set whatever the hold is."""
+    needs_consent: bool = False
+    """The cut would be held as `unconfirmed` even if no consumer were behind."""
     last_good: Retention | None = None
     undo: tuple[Undo, Retention] | None = None
     """Why `target` is longer than the policy's own target, and that target."""
@@ -343,7 +345,7 @@ def _guard_cut(
     plan, target = replace(plan, impact=_if_complete(impact)), plan.target
     assert target
 
-    def held(hold: Hold, unknown: Unknown | None = None) -> Plan:
+    def held(hold: Hold, unknown: Unknown | None = None, *, needs_consent: bool = False) -> Plan:
         future = state.future
         if isinstance(measured, Measured) and isinstance(measured.ages, Ages):
             future = measured.ages.blocking_records
@@ -353,6 +355,7 @@ def _guard_cut(
             hold=hold,
             unknown=unknown,
             doubt=doubt,
+            needs_consent=needs_consent,
             last_good=state.last_good,
             future=future,
             topic_id=state.topic_id,
@@ -371,13 +374,12 @@ def _guard_cut(
         return plan
     if isinstance(impact, Unknown):
         return held(Hold.IMPACT_UNKNOWN, impact)
-    if hold := plain_drift.readers_hold(impact):
-        return held(hold, impact.other_lags)
     is_confirmed = now < (context.guard.accept_loss_until_ms or 0)
     before, after = RetentionConfig(setting.retention), RetentionConfig(target)
-    if doubt and not is_confirmed and loss(before, after, measured):
-        return held(Hold.UNCONFIRMED)
-    return plan
+    needs_consent = bool(doubt and not is_confirmed and loss(before, after, measured))
+    if hold := plain_drift.readers_hold(impact):
+        return held(hold, impact.other_lags, needs_consent=needs_consent)
+    return held(Hold.UNCONFIRMED, needs_consent=True) if needs_consent else plan
 
 
 def _is_accepted(

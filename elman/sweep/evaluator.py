@@ -113,6 +113,7 @@ class Evaluator:
             plan=plan,
             adjustment=AdjustmentJson.of_plan(plan, self._context),
             segment=SegmentChange(segment_ms, plan.segment_ms) if segment_ms and plan.segment_ms else None,
+            measured_at_ms=self._now if plan.hold else None,
         )
 
 

@@ -98,7 +98,16 @@ def _on_hold(plan: Plan, unread_age_ms: int) -> str:
     if plan.hold is Hold.UNCONFIRMED and plan.doubt:
         return f"{cut}. It waits because {_DOUBTS[plan.doubt].format(last_good=plan.last_good)}."
     groups = some_of([format_lag(lag, at_most=impact.at_most) for lag in impact.unread_groups], 5)
-    return f"{cut}. It waits for consumers more than {format_duration(unread_age_ms)} behind: {groups}."
+    waits = f"It waits for consumers more than {format_duration(unread_age_ms)} behind: {groups}."
+    return " ".join((f"{cut}.", waits, *_after_catching_up(plan)))
+
+
+def _after_catching_up(plan: Plan) -> tuple[str, ...]:
+    """Says so if a hold for unread records would not end when the consumers catch up."""
+    if not (plan.hold is Hold.UNREAD and plan.needs_consent and plan.doubt):
+        return ()
+    doubt = _DOUBTS[plan.doubt].format(last_good=plan.last_good)
+    return (f"Once they catch up it still needs consent, because {doubt}.",)
 
 
 def short_doubt(plan: Plan) -> str:

@@ -55,6 +55,8 @@ class TopicResult:
     adjustment: AdjustmentJson | None = None
     """The one that is in force, or that the target begins. It is None once the topic has been restored."""
     segment: SegmentChange | None = None
+    measured_at_ms: int | None = field(default=None, compare=False)
+    """When a held cut was last evaluated. Sweeps repeat its result until the next round."""
 
     @property
     def passing(self) -> bool:

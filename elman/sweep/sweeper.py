@@ -306,7 +306,9 @@ class Sweeper:
         """Make this its topic's result. If the old one is equal it stays, so that reports share memory."""
         last = self._results.get(result.topic)
         if last and last == result and last.plan == result.plan:
-            return last
+            if not result.measured_at_ms:
+                return last
+            result = replace(last, measured_at_ms=result.measured_at_ms)
         self._results[result.topic] = result
         return result
 

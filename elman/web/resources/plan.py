@@ -69,7 +69,9 @@ class SweepOrder(Body):
 
 @dataclass(frozen=True)
 class PlanItem(BoundsJson, LaneParts, TopicResultJson):
-    pass
+    measured_at_ms: Annotated[
+        int | None, Field(description="When a held cut was measured, which may be many sweeps ago.")
+    ]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -157,6 +159,7 @@ def _item(result: TopicResult) -> PlanItem:
         **vars(TopicResultJson.of_result(result)),
         **vars(LaneParts.of_topic(result.topic)),
         **vars(BoundsJson.of_bounds(result.rule.bounds)),
+        measured_at_ms=result.measured_at_ms,
     )
 
 
