@@ -18,6 +18,8 @@ BRIEF_RETRIES_S = 2.0
 """How long a request is tried again while a leader or a coordinator moves."""
 COORDINATOR_TIMEOUT_S = 3.0
 """How long a group coordinator may take over a request that it has no reason to hold back."""
+BRIEF_WAIT_S = 3.0
+"""How long Kafka gets for a question whose answer a command or a request can do without."""
 SECOND_OPINION_S = 2.0
 """How long the other brokers get to confirm that one of elman's topics does not exist."""
 CHECK_TOPIC_EVERY_S = 300.0

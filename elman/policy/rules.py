@@ -160,6 +160,13 @@ def is_pattern(text: str) -> bool:
     return any(character in text for character in "*?[")
 
 
+def has_words(name: str, words: Iterable[str]) -> bool:
+    """Whether a search finds the name. Each word is a pattern, or text that it must contain in any case."""
+    return all(
+        fnmatchcase(name, word) if is_pattern(word) else word.lower() in name.lower() for word in words
+    )
+
+
 class Selection:
     """The topics that are asked about: all, or those that names and patterns stand for.
 

@@ -146,6 +146,15 @@ class SharedStore:
                 self._denied_until = time.monotonic() + timings.CHECK_TOPIC_EVERY_S
             except KafkaError as error:
                 self.error, self._is_current = error, False
+        self._complete()
+
+    def use_copy(self, cluster_id: str, error: KafkaError) -> None:
+        """Take it that a `refresh` has failed with this error, without waiting for it to."""
+        self._cluster_id, self.error, self._is_current = cluster_id, error, False
+        self._complete()
+
+    def _complete(self) -> None:
+        """Add what only this node has to what was read of the topic."""
         if self._reread:
             self._recover(self._reread)
         if not self._has_content:

@@ -71,9 +71,7 @@ async def explain(workspace: Workspace, topic: str) -> Explanation:
         return Explanation(topic, why)
     look = await Observer(workspace).observe([topic])
     risks = find_risks(workspace, look)
-    result = replace(result, notes=result.notes + await _segment_notes(workspace.admin, result))
-    seen = TopicSeen((await read_ids(workspace.admin, [topic]))[topic], config.elman.group)
-    last_good = next_state(workspace.topic_states.get(topic), seen).last_good
+    result, last_good = await with_segment_note(workspace.admin, result), await last_good_of(workspace, topic)
     origins = config.rule_origins(result.rule.name)
     oldest, warnings = look.oldest_at_ms.get(topic), tuple(dict.fromkeys([*report.warnings, *risks.warnings]))
     lags = [lag for lag in LagReport.of(look).items if lag.unread or lag.lost]
@@ -99,15 +97,22 @@ def why_managed(policy: Policy, topic: str) -> str:
     return f"it is in the {parts.lane} lane of tenant {parts.tenant}, and no other rule matches it"
 
 
-async def _segment_notes(admin: Admin, result: TopicResult) -> tuple[str, ...]:
+async def last_good_of(workspace: Workspace, topic: str) -> Retention | None:
+    """The retention at which this topic, and no earlier one of its name, was last seen within bounds."""
+    seen = TopicSeen((await read_ids(workspace.admin, [topic]))[topic], workspace.config.elman.group)
+    return next_state(workspace.topic_states.get(topic), seen).last_good
+
+
+async def with_segment_note(admin: Admin, result: TopicResult) -> TopicResult:
     config = (await admin.describe_configs([result.topic], ["segment.ms"]))[result.topic]
     retention = result.target or result.retention
     if isinstance(config, KafkaError) or "segment.ms" not in config or not result.setting or not retention:
-        return ()
+        return result
     segment_ms = int(config["segment.ms"].value or 0)
     if segment_ms <= retention.ms or result.segment or not result.setting.deletes:
-        return ()
-    return (
+        return result
+    note = (
         f"segment.ms ({format_duration(segment_ms)}) is above the retention ({retention}). Segments expire "
-        f"whole, so a record can stay for up to {format_duration(segment_ms + int(retention.ms))}.",
+        f"whole, so a record can stay for up to {format_duration(segment_ms + int(retention.ms))}."
     )
+    return replace(result, notes=(*result.notes, note))

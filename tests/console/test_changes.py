@@ -9,12 +9,12 @@ from tests.rigs.waiting import wait_until
 from tests.rigs.witness import DAY, HOUR
 
 EXEMPTED, MENDED = "events.acme.replay", "events.acme.mended"
-MOVING = "events.acme.moving"
+MOVING, SLOW = "events.acme.moving", "events.acme.slow"
 
 
 def arrange(witness):
     lanes.create_holds(witness)
-    for topic in witness.create_topics([EXEMPTED, MENDED, MOVING], retention=30 * DAY):
+    for topic in witness.create_topics([EXEMPTED, MENDED, MOVING, SLOW], retention=30 * DAY):
         witness.produce(topic, ages=[5 * DAY, 0])
 
 
@@ -71,7 +71,7 @@ def test_an_exemption_keeps_the_retention_and_its_reason_stays_text(tab, site):
 
     expect(tab.toast).to_contain_text(f"{EXEMPTED} is exempt until")
     expect(tab.hold(EXEMPTED)).to_have_count(0)
-    assert [line["principal"] for line in site.elman.audit(action="exempt_add")] == ["oncall"]
+    assert site.elman.audit(action="exempt_add", topic=EXEMPTED)[-1]["principal"] == "oncall"
     wait_until(lambda: any(EXEMPTED.encode() in one.value() for one in site.witness.consume("_elman.audit")))
     wait_until(lambda: site.daemon.metric("elman_topics", state="skipped") == 1)
     assert site.witness.retention(EXEMPTED) == 30 * DAY
@@ -81,7 +81,7 @@ def test_an_exemption_keeps_the_retention_and_its_reason_stays_text(tab, site):
         expect(tab.content.locator("img, script")).to_have_count(0)
 
     tab.press(f"End the exemption of {EXEMPTED}")
-    expect(tab.dialog).to_contain_text("1 topic is above max.")
+    expect(tab.dialog).to_contain_text(f"would be held for now.{EXEMPTED}: 30d → 3d (unconfirmed cut)")
     tab.press("End the exemption")
     expect(tab.content).to_contain_text("No exemption is in force.")
     expect(tab.go("").hold(EXEMPTED)).to_be_visible()
@@ -103,6 +103,80 @@ def test_a_colleagues_longer_exemption_is_shown_before_it_is_shortened(tab, site
     expect(tab.toast).to_contain_text("This has shortened exemption")
     assert reasons() == ["replay"]
     site.elman("exempt", "remove", EXEMPTED, expect=0)
+
+
+def test_ending_an_exemption_names_the_cuts_that_would_really_follow(tab, site):
+    def exempt(pattern):
+        site.elman("exempt", "add", pattern, "--for", "1h", "--reason", "replay", expect=0)
+
+    topic = site.witness.create_topic("events.initech.dns", retention=6 * DAY)
+    site.witness.produce(topic, ages=[5 * DAY, 4 * DAY, 0])
+    wait_until(lambda: site.daemon.get(f"/admin/topics/{topic}").json["lastGoodMs"])
+    exempt(topic)
+    exempt("events.initech.*")
+    site.witness.set_retention(topic, 30 * DAY)
+    tab.go("exemptions").press(f"End the exemption of {topic}")
+    expect(tab.dialog).to_contain_text("no topic would be cut.1 topic stays under another exemption.")
+
+    site.elman("exempt", "remove", "events.initech.*", expect=0)
+    tab.press("End the exemption")
+    expect(tab.dialog.get_by_role("alert")).to_contain_text("Nothing has changed yet")
+    expect(tab.dialog).to_contain_text("The next sweep cuts 1 topic with no further question.")
+    expect(tab.dialog.locator(".cuts li")).to_have_text(
+        [f"{topic}: 30d → 3dWould be lost: About 2 records at once"]
+    )
+    assert site.witness.retention(topic) == 30 * DAY
+    tab.press("End the exemption")
+    wait_until(lambda: site.witness.retention(topic) == 3 * DAY)
+
+
+def test_a_mistyped_name_is_exempted_only_after_a_question(tab, site):
+    mistyped = "events.acme.repaly"
+    tab.go("exemptions").press("Add an exemption…")
+    tab.page.get_by_label("Topics", exact=True).fill(mistyped)
+    tab.page.get_by_label("Reason").fill("replay")
+    tab.press("Exempt")
+    expect(tab.dialog.get_by_role("alert")).to_contain_text(f"No managed topic matches {mistyped}")
+    assert site.elman.audit(topic=mistyped) == []
+
+    tab.excuse(400)
+    tab.page.get_by_label("Topics", exact=True).fill("two names")
+    tab.press("Exempt")
+    tab.press("Exempt anyway")
+    expect(tab.dialog.get_by_role("alert")).to_contain_text("one topic's name, or a pattern such as")
+    tab.page.get_by_label("Topics", exact=True).fill(mistyped)
+    tab.press("Exempt")
+    tab.press("Exempt anyway")
+    expect(tab.toast).to_contain_text(f"No managed topic matches {mistyped} now.")
+    site.elman("exempt", "remove", mistyped, expect=0)
+
+
+def test_escape_does_not_close_the_dialog_of_a_cut_that_is_under_way(tab, site):
+    sent = []
+    tab.page.route("**/admin/sweeps", lambda route: sent.append(route))
+    tab.go(f"topics/{SLOW}").press(f"Accept loss in {SLOW}")
+    tab.press("Accept the loss")
+    for _ in range(3):
+        tab.page.keyboard.press("Escape")
+    expect(tab.dialog).to_contain_text("It can no longer be cancelled.")
+
+    wait_until(lambda: tab.page.evaluate("0") or sent)[0].continue_()
+    expect(tab.toast).to_have_text(f"{SLOW} now keeps 3d.")
+    assert site.witness.retention(SLOW) == 3 * DAY
+
+
+def test_a_deleted_topic_loses_its_buttons_and_gets_them_back_with_the_topic(tab, site):
+    topic = site.witness.create_topic("events.initech.brief", retention=2 * DAY)
+    buttons = tab.go(f"topics/{topic}").content.get_by_role("button")
+    expect(buttons).to_contain_text(["Exempt…", "Records"])
+    tab.excuse(404)
+    site.witness.delete_topics(topic)
+    tab.refresh()
+    expect(buttons).to_have_text(["Try again"])
+
+    site.witness.create_topic(topic, retention=2 * DAY)
+    tab.refresh()
+    expect(buttons).to_contain_text(["Exempt…", "Records"])
 
 
 def test_a_hold_that_has_ended_meanwhile_cannot_be_accepted(tab, site):

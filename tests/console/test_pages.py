@@ -43,6 +43,8 @@ def test_holds_come_first_with_what_would_be_lost(tab):
         expect(tab.hold(UNREAD)).to_contain_text(words)
     for words in ("unlimited → 3d", "About 7 records", "never seen this topic within bounds"):
         expect(tab.hold(UNCONFIRMED)).to_contain_text(words)
+    expect(tab.hold(UNREAD)).to_contain_text("Once they catch up it still needs consent, because elman has")
+    expect(tab.hold(UNREAD)).to_contain_text(re.compile(r"measured \ds ago"))
     expect(tab.hold(UNCONFIRMED)).to_contain_text(re.compile("At most .* per replica, and maybe nothing"))
     expect(tab.hold(UNCONFIRMED).get_by_role("button")).to_have_text(["Exempt…", "Accept loss…"])
     expect(tab.hold(UNCONFIRMED)).to_be_in_viewport(ratio=1)
@@ -90,14 +92,34 @@ def test_topics_are_found_by_words_patterns_and_state(tab):
     expect(names).to_have_text([UNCONFIRMED])
     expect(tab.content).to_contain_text("1 of 6 topics")
 
-    search.fill("bill")
+
+@pytest.mark.parametrize(
+    ("words", "topic"), [("LLING", "billing"), ("b*g", "billing"), ("state elm", "_elman.state")]
+)
+def test_a_search_goes_on_among_all_topics(tab, words, topic):
+    tab.go("topics").page.get_by_label("Search").fill(words)
     tab.page.get_by_role("link", name="Look among all topics").click()
-    expect(tab.rows("All topics")).to_have_text([re.compile("billing.*not managed.*2d")])
+    expect(tab.rows("All topics")).to_have_text([re.compile(f"{topic}.*not managed")])
+
+
+def test_a_long_name_leaves_the_rule_column_whole(tab):
+    tab.page.set_viewport_size({"width": 900, "height": 700})
+    lines = "cell => { const r = new Range(); r.selectNodeContents(cell); return r.getClientRects().length }"
+    assert {cell.evaluate(lines) for cell in tab.go("topics").column(TABLE, "Rule").all()} == {1}
+
+
+def test_a_topic_within_bounds_has_the_facts_that_explain_gives(tab, site):
+    told = site.elman("explain", FINE, "--json").json
+    tab.go(f"topics/{FINE}")
+    assert "segment.ms (7d) is above the retention (2d)" in told["notes"][0]
+    for words in ("within bounds, so it is left", "Last good2d", told["why"], *told["notes"]):
+        expect(tab.content).to_contain_text(words)
+    expect(tab.content).to_contain_text(f"Max7d ({told['origins']['max']})")
 
 
 def test_a_topic_has_its_partitions_groups_configs_and_history(tab, site):
     tab.hold(UNREAD).get_by_role("link").click()
-    expect(tab.content).to_contain_text("min 1d, optimal 3d, max 7d")
+    expect(tab.content).to_contain_text("Min1d (default)Optimal3d (default)Max7d (default)")
     ends = [str(site.witness.watermarks(UNREAD, index)[1]) for index in (0, 1)]
     expect(tab.column("Partitions", "Latest")).to_have_text(ends)
     command = tab.page.get_by_text(f"elman apply --accept-loss {UNREAD}")
@@ -122,8 +144,10 @@ def test_records_are_paged_from_the_end_an_offset_or_a_time(tab, site):
     shows(25, 45)
     tab.press("Earlier")
     shows(5, 25)
+    tab.press("Earlier")
+    shows(0, 5)
     tab.press("Later")
-    shows(25, 45)
+    shows(5, 25)
 
     tab.page.get_by_label("Start at").select_option("offset")
     tab.page.get_by_role("spinbutton", name="Offset").fill("42")
@@ -132,7 +156,7 @@ def test_records_are_paged_from_the_end_an_offset_or_a_time(tab, site):
 
     at = datetime.fromtimestamp(site.witness.consume(FINE, 0)[30].timestamp()[1] / 1000, UTC)
     tab.page.get_by_label("Start at").select_option("time")
-    tab.page.get_by_label("Time, in UTC").fill(f"{at:%Y-%m-%dT%H:%M}")
+    tab.page.get_by_label("Time, in UTC").fill(f"{at:%Y-%m-%dT%H:%M:%S}".removesuffix(":00"))
     tab.press("Show")
     shows(30, 45)
 
@@ -182,7 +206,11 @@ def test_the_nodes_page_shows_the_leader_its_lease_and_its_settings(tab, site, k
 
 
 def test_an_address_that_names_nothing_says_so(tab):
-    tab.excuse(404)
+    tab.excuse(400, 404)
+    expect(tab.go("topics/a%20b").content.locator(".notice")).to_contain_text(
+        "should be a name of ASCII letters"
+    )
+    expect(tab.go("nodes/gone").content.locator(".notice")).to_contain_text("'gone'; it may have stopped.")
     expect(tab.go("nowhere").content).to_contain_text("There is no such page.")
     expect(tab.go("topics/events.acme.firewal").content.locator(".notice")).to_contain_text(FINE)
 

@@ -1,5 +1,6 @@
 """What the console says when there is nothing to show, or it cannot know."""
 
+import re
 import signal
 
 from playwright.sync_api import expect
@@ -123,3 +124,42 @@ def test_an_open_page_says_why_a_reload_has_shut_it_out(open_tab, elman, clean_k
     elman.config(f"[admin]\nallowed_hosts={name}")
     daemon.signal(signal.SIGHUP)
     expect(tab.verdict.get_by_role("status")).to_have_text("Nothing needs you")
+
+
+def test_while_kafka_is_down_tokens_and_exemptions_stay_true_and_errors_end_with_it(
+    open_tab, elman, clean_kafka
+):
+    proxy = clean_kafka.proxy
+    clean_kafka.witness.create_topic(FINE, retention=2 * DAY)
+    daemon = elman.start("-b", proxy.bootstrap, "-c", lanes.config(elman)).wait_log("Swept ").wait_ready()
+    tab, other = open_tab(daemon.url, READ_TOKEN), open_tab(daemon.url)
+    for one, route in ((tab, "exemptions"), (other, f"topics/{FINE}")):
+        one.excuse(502, 503)
+        expect(one.verdict).to_contain_text("Nothing needs you")
+        one.go(route)
+    proxy.cut()
+    other.refresh()
+    expect(tab.verdict).to_contain_text("Kafka does not answer")
+
+    tab.press("Sign out")
+    tab.press("Sign in")
+    tab.page.get_by_label("Token").fill(WRITE_TOKEN)
+    tab.press("Sign in")
+    expect(tab.identity).to_have_text("oncallSign out")
+    tab.press("Add an exemption…")
+    tab.page.get_by_label("Topics", exact=True).fill(FINE)
+    tab.page.get_by_label("Reason").fill("replay")
+    tab.press("Exempt")
+    expect(tab.column("Exemptions", "Reason")).to_have_text(["replay"])
+    expect(tab.content).to_contain_text("Other nodes do not see the latest change")
+    tab.press(f"End the exemption of {FINE}")
+    expect(tab.dialog).to_contain_text("What that would cut is unknown")
+    tab.press("End the exemption")
+    expect(tab.content).to_contain_text("No exemption is known to be in force.")
+
+    errors = other.content.locator(".notice.bad")
+    expect(errors.first).to_contain_text("What follows was read")
+    proxy.restore()
+    expect(other.verdict).not_to_contain_text(re.compile("does not answer|not ready"))
+    assert errors.count() == 0
+    expect(tab.content).to_contain_text("No exemption is in force.")

@@ -8,7 +8,7 @@ from functools import cached_property
 
 from elman.audit.record import AuditRecord
 from elman.policy.actions import EXEMPTION_ACTIONS, Action
-from elman.policy.rules import first_match, is_pattern, lane_topics, tenant_of
+from elman.policy.rules import first_match, has_words, is_pattern, lane_topics, tenant_of
 
 _GLOB_PARTS = re.compile(r"\[[^]]+\]|.")
 _PLAIN_TEXT = re.compile(r"[A-Za-z0-9._-]*")
@@ -66,10 +66,7 @@ class AuditFilter:
             return False
         if self.tenants and not (self._has_tenant(topic) if is_glob else self._is_of_tenant(topic, tenant)):
             return False
-        return all(
-            fnmatchcase(topic, word) if is_pattern(word) else word.lower() in topic.lower()
-            for word in self.words
-        )
+        return has_words(topic, self.words)
 
     def may_pass(self, line: bytes) -> bool:
         """A look at the line's bytes, which spares most lines the parsing. False is always right."""

@@ -87,7 +87,7 @@ async def _read(workspace: Workspace) -> tuple[list[NodeFacts], dict[str, Adjust
     running: set[str] = set()
     if isinstance(workspace.admin, KafkaAdmin):
         with suppress(KafkaError, TimeoutError):
-            async with asyncio.timeout(timings.SECOND_OPINION_S):
+            async with asyncio.timeout(timings.BRIEF_WAIT_S):
                 running = await groups_with_nodes(workspace.admin)
     return nodes, described, sorted(running - {node.group for node in nodes})
 

@@ -15,6 +15,7 @@ from elman.policy.adjust.outlook import Outlook
 from elman.policy.rules import Rule, is_internal, tenant_of
 from elman.policy.unknown import Unknown
 from elman.shapes import AsText, BoundsJson, LaneParts, RetentionMs, Shape
+from elman.sweep.explain import with_segment_note
 from elman.sweep.report import TopicResultJson
 from elman.sweep.request import SweepRequest
 from elman.sweep.sweeper import Sweeper
@@ -126,17 +127,22 @@ async def describe_configs(
 
 
 async def describe_topic(
-    workspace: Workspace, topic: str, outlook: Outlook | Unknown | None = None, max_rows: int = sys.maxsize
+    workspace: Workspace,
+    topic: str,
+    outlook: Outlook | Unknown | None = None,
+    max_rows: int = sys.maxsize,
+    *,
+    with_groups: bool = True,
 ) -> TopicDetail:
     """Everything that elman can tell about one topic. Raises UnknownTopic, which suggests a similar name.
 
-    `outlook` is as in `SweepRequest`, and `max_rows` as in `describe_partitions`.
+    `outlook` is as in `SweepRequest`, and the other options as in `describe_partitions`.
     """
-    partitions = await describe_partitions(workspace, topic, max_rows=max_rows)
+    partitions = await describe_partitions(workspace, topic, max_rows=max_rows, with_groups=with_groups)
     warnings = partitions.warnings
     if len(partitions.items) < partitions.total:
         listed = f"the first {len(partitions.items):,} of its {partitions.total:,} partitions"
-        warnings += (f"so many groups read the topic that only {listed} are listed here",)
+        warnings += (f"only {listed} are listed here, since an answer has at most {max_rows:,} rows",)
     (configs,), _ = await describe_configs(workspace, [topic])
     page = await list_topics(workspace, [topic])
     if not page.items:
@@ -145,7 +151,8 @@ async def describe_topic(
     result = None
     if rule:
         report = await Sweeper(workspace).sweep(SweepRequest((topic,), outlook=outlook))
-        result = report.results.get(topic)
+        if result := report.results.get(topic):
+            result = await with_segment_note(workspace.admin, result)
     return TopicDetail(
         **vars(page.items[0]),
         bounds=BoundsJson.of_bounds(rule.bounds) if rule else None,

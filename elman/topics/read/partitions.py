@@ -54,7 +54,13 @@ class Partitions:
 
 
 async def describe_partitions(
-    workspace: Workspace, topic: str, *, first: int = 0, limit: int = sys.maxsize, max_rows: int = sys.maxsize
+    workspace: Workspace,
+    topic: str,
+    *,
+    first: int = 0,
+    limit: int = sys.maxsize,
+    max_rows: int = sys.maxsize,
+    with_groups: bool = True,
 ) -> Partitions:
     """Up to `limit` partitions from `first` on. They are fewer if their groups would make over `max_rows`."""
     await workspace.connect()
@@ -70,10 +76,12 @@ async def describe_partitions(
 
     starts, sizes = await asyncio.gather(offsets(Edge.EARLIEST), workspace.admin.partition_sizes([topic]))
     # The commits are read between the start and the end offsets, so that none only seems outside the log.
-    group_offsets = await workspace.offset_tracker.survey((), persist=False)
-    readers = group_offsets.by_topic.get(topic, {})
-    if doubt := unseen_readers(group_offsets):
-        warnings.append(doubt)
+    readers: Mapping[str, CommittedOffsets] = {}
+    if with_groups:
+        group_offsets = await workspace.offset_tracker.survey((), persist=False)
+        readers = group_offsets.by_topic.get(topic, {})
+        if doubt := unseen_readers(group_offsets):
+            warnings.append(doubt)
     stable = await offsets(Edge.LAST_STABLE)
     ends = await offsets(Edge.LATEST) if starts else {}
     page = layout[first:][: min(limit, max(1, max_rows // max(1, len(readers))))]

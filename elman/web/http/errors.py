@@ -32,7 +32,7 @@ _REMEDIES = {
     Remedy.EXEMPT: "To keep it for a while, add exemptForMs",
     Remedy.ACCEPT_LOSS: "Accept the loss with acceptLoss to go ahead",
     Remedy.ACCEPT_DELETION: "It cannot be undone; accept the loss with acceptLoss to go ahead",
-    Remedy.LIST_EXEMPTIONS: "/admin/exemptions lists them",
+    Remedy.LIST_EXEMPTIONS: "it may have ended already",
 }
 
 log = logging.getLogger("elman")

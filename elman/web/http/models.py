@@ -10,6 +10,13 @@ from elman.topics.change import exempt
 
 MAX_NEW_PARTITIONS = 10_000
 
+_NAME, _TENANT, _PATTERN = r"^[A-Za-z0-9._-]+$", r"^[A-Za-z0-9_-]+$", r"^[A-Za-z0-9._*?\[\]!-]+$"
+PATTERNS_IN_WORDS = {
+    _NAME: "a name of ASCII letters, digits, '.', '_' and '-'",
+    _TENANT: "a name of ASCII letters, digits, '_' and '-'",
+    _PATTERN: "one topic's name, or a pattern such as events.acme.*",
+}
+
 
 def _not_dots(name: str) -> str:
     if name in (".", ".."):
@@ -19,12 +26,12 @@ def _not_dots(name: str) -> str:
 
 Name = Annotated[
     str,
-    Field(pattern=r"^[A-Za-z0-9._-]+$", max_length=249, examples=["events.acme.firewall"]),
+    Field(pattern=_NAME, max_length=249, examples=["events.acme.firewall"]),
     AfterValidator(_not_dots),
 ]
-Pattern = Annotated[
-    str, Field(pattern=r"^[A-Za-z0-9._*?\[\]!-]+$", max_length=249, examples=["events.acme.*"])
-]
+Pattern = Annotated[str, Field(pattern=_PATTERN, max_length=249, examples=["events.acme.*"])]
+Tenant = Annotated[str, Field(pattern=_TENANT, max_length=249, examples=["acme"])]
+Stream = Annotated[str, Field(pattern=_NAME, max_length=249, examples=["firewall"])]
 ShortText = Annotated[str, Field(max_length=249)]
 Long = Annotated[int, Field(ge=0, le=2**63 - 1)]
 Index = Annotated[int, Field(ge=0, le=2**31 - 1)]

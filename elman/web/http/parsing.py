@@ -10,7 +10,7 @@ from pydantic_core import ErrorDetails, from_json
 from elman.config.sizes import format_size
 from elman.topics.errors import Invalid
 from elman.web.http.errors import HttpError
-from elman.web.http.models import Model
+from elman.web.http.models import PATTERNS_IN_WORDS, Model
 
 M = TypeVar("M", bound=Model)
 
@@ -94,6 +94,8 @@ def _place(detail: ErrorDetails) -> str:
 def _problem(detail: ErrorDetails) -> str:
     if detail["loc"][:1] == ("configs",) and len(detail["loc"]) > 2:
         return "it should be a string, a number or a boolean"
+    if detail["type"] == "string_pattern_mismatch":
+        return f"it should be {PATTERNS_IN_WORDS[detail['ctx']['pattern']]}"
     if problem := _PROBLEMS_BY_TYPE.get(detail["type"]):
         return problem
     return detail["msg"].replace("Input should", "it should").replace("String should", "it should")

@@ -1,4 +1,4 @@
-"""`/admin/cluster` and `/admin/overview`: the cluster as a whole."""
+"""`/admin/cluster`, `/admin/access` and `/admin/overview`: the cluster as a whole, and who asks."""
 
 from dataclasses import asdict, dataclass
 
@@ -30,6 +30,16 @@ class ClusterJson(Shape):
     access: Caller
 
 
+@dataclass(frozen=True)
+class Rights(Shape):
+    access: Caller
+    dry_run: bool
+
+
+async def get_access(context: RequestContext) -> Rights:
+    return Rights(context.caller, context.node.config.elman.dry_run)
+
+
 async def get_cluster(context: RequestContext) -> ClusterJson:
     node, cluster = context.node, await context.workspace.describe_cluster()
     return ClusterJson(
@@ -50,5 +60,6 @@ async def get_overview(context: RequestContext) -> Overview:
 
 ROUTES = (
     Route("GET", "/admin/cluster", get_cluster, "This node, Kafka and the caller"),
+    Route("GET", "/admin/access", get_access, "What the caller may do; it needs no Kafka"),
     Route("GET", "/admin/overview", get_overview, "Sums, and what stands out"),
 )

@@ -2,16 +2,13 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Annotated
-
-from pydantic import Field
 
 from elman.policy.rules import lane_topics
 from elman.topics import lanes
 from elman.topics.errors import Conflict
 from elman.web.context import RequestContext, invalidating, wait_for_partitions
 from elman.web.http.errors import HttpError, http_error_for
-from elman.web.http.models import Body, Paging, PartitionCount, ReplicaCount, ShortText
+from elman.web.http.models import Body, Paging, PartitionCount, ReplicaCount, ShortText, Stream, Tenant
 from elman.web.http.paging import Cursors, Page
 from elman.web.http.queues import Queue
 from elman.web.http.route import Route
@@ -23,8 +20,8 @@ class LaneQuery(Paging):
 
 
 class NewLane(Body):
-    tenant: Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$", max_length=249, examples=["acme"])]
-    stream: Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]+$", max_length=249, examples=["firewall"])]
+    tenant: Tenant
+    stream: Stream
     partitions: PartitionCount = lanes.PARTITIONS
     replication_factor: ReplicaCount | None = None
 

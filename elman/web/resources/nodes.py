@@ -92,7 +92,7 @@ async def reload(context: RequestContext, body: Body) -> ReloadOutcome:
 async def _live_node(context: RequestContext, node_id: str) -> NodeFacts:
     if facts := await context.node.find_node(node_id):
         return facts
-    raise NotFound(f"no live node has the id {node_id!r}; /admin/nodes lists them")
+    raise NotFound(f"no live node has the id {node_id!r}; it may have stopped")
 
 
 def _metrics_address(facts: NodeFacts) -> Address:

@@ -8,7 +8,8 @@ from pydantic import Field
 
 from elman.cluster.model import NewTopic
 from elman.policy.decide import State
-from elman.sweep.explain import why_managed
+from elman.shapes import RetentionMs
+from elman.sweep.explain import last_good_of, why_managed
 from elman.topics.change import create
 from elman.topics.change.configs import preview, write
 from elman.topics.change.configs.model import ConfigChange
@@ -33,6 +34,10 @@ from elman.web.http.route import Route
 from elman.web.http.topic_query import TopicQuery, matching
 
 Value = str | int | float | bool
+
+
+class DetailQuery(TopicParams):
+    groups: bool = Field(True, description="Whether each partition lists its groups' commits.")
 
 
 class Exempting(Body):
@@ -71,6 +76,12 @@ class Topics(Page):
 @dataclass(frozen=True)
 class TopicDetail(Topic, catalog.TopicDetail):
     why: Annotated[str, Field(description="Why this rule applies, or why none does.")]
+    origins: Annotated[
+        dict[str, str] | None, Field(description="Where the rule and each of its bounds are configured.")
+    ]
+    last_good_ms: Annotated[
+        RetentionMs | None, Field(description="The retention at which it was last seen within bounds.")
+    ]
 
 
 _TOPICS = Cursors("topics", str)
@@ -87,12 +98,18 @@ async def list_topics(context: RequestContext, params: TopicQuery) -> Topics:
     return Topics(items=items, next=cursor, total=len(found))
 
 
-async def get_topic(context: RequestContext, params: TopicParams) -> TopicDetail:
+async def get_topic(context: RequestContext, params: DetailQuery) -> TopicDetail:
+    workspace, config, topic = context.workspace, context.node.config, params.name
     detail = await catalog.describe_topic(
-        context.workspace, params.name, context.node.watcher.outlook, MAX_ROWS
+        workspace, topic, context.node.watcher.outlook, MAX_ROWS, with_groups=params.groups
     )
-    why = why_managed(context.node.config.policy, params.name)
-    return TopicDetail(**vars(detail), state=detail.decision.state if detail.decision else None, why=why)
+    return TopicDetail(
+        **vars(detail),
+        state=detail.decision.state if detail.decision else None,
+        why=why_managed(config.policy, topic),
+        origins=config.rule_origins(detail.rule) if detail.rule else None,
+        last_good_ms=await last_good_of(workspace, topic) if detail.rule else None,
+    )
 
 
 async def create_topic(context: RequestContext, body: TopicCreation) -> create.Creation:

@@ -7,6 +7,7 @@ const READ_WAIT_MS = 30 * SECOND;
 const WRITE_WAIT_MS = 120 * SECOND;
 export const LARGEST_PAGE = 1000;
 export const NO_ANSWER = 0;
+export const UNKNOWN_TOKEN = "This node does not know that token.";
 
 let skewMs = 0;
 export let tokenRefused = false;
@@ -15,6 +16,11 @@ export class ApiError extends Error {
   constructor(status, message) {
     super(message);
     this.status = status;
+  }
+
+  /** Whether the same request may work a moment later. */
+  get mayPass() {
+    return this.status === NO_ANSWER || this.status >= 500;
   }
 }
 
@@ -36,7 +42,7 @@ async function exchange(method, path, { body, token, isSlow, asFile }) {
     const answer = await fetch(path, { method, headers, signal, body: body && JSON.stringify(body), cache: "no-store" });
     return { answer, json: await (asFile && answer.ok ? answer.blob() : answer.json()) };
   } catch (error) {
-    const causes = { TimeoutError: "The daemon took too long to answer", SyntaxError: "Something other than elman answered" };
+    const causes = { TimeoutError: "The daemon took too long to answer", SyntaxError: "Something other than elman answered, such as a proxy that cannot reach it" };
     const doubt = method === "GET" ? "" : ". The change may have been made; look before you try again";
     throw new ApiError(NO_ANSWER, (causes[error.name] ?? "The daemon did not answer") + doubt);
   }
@@ -48,9 +54,12 @@ export async function call(method, path, { query = {}, token = currentToken(), .
   const skew = Date.parse(answer.headers.get("Date")) - Date.now();
   skewMs = Math.abs(skew) > 5 * SECOND ? skew : 0;
   if (answer.ok) return json;
-  if (answer.status === 401 && token && token === currentToken()) {
-    setToken(null); // Sending it again would only count as more failed logins.
-    tokenRefused = true;
+  if (answer.status === 401) {
+    if (token && token === currentToken()) {
+      setToken(null); // Sending it again would only count as more failed logins.
+      tokenRefused = true;
+    }
+    throw new ApiError(401, token ? UNKNOWN_TOKEN : "That needs a token, so sign in first");
   }
   throw new ApiError(answer.status, json?.error ?? `The daemon answered with status ${answer.status}`);
 }

@@ -74,3 +74,8 @@ export function configValue(key, value) {
 export function sentence(text) {
   return /[.!?]$/.test(text) ? text : `${text}.`;
 }
+
+/** Kafka lets the empty group id commit offsets. */
+export function groupName(group) {
+  return group || '""';
+}

@@ -13,17 +13,25 @@ const TROUBLES = { [NO_ANSWER]: "gone", 401: "locked", 502: "kafka", 503: "unrea
 
 /**
  * `trouble` is null or `{kind, message}`, and `risksError` says why the last request for the risks failed. The other fields
- * keep the last values that were read, however old. `risks` counts all risks, and lists only the most urgent.
+ * keep the last values that were read, however old, but `rights` is null from a change of token until the daemon's answer.
+ * `risks` counts all risks, and lists only the most urgent.
  */
-export const live = { trouble: null, cluster: null, plan: null, nodes: null, risks: null, risksError: null, readAtMs: null };
+export const live = { trouble: null, rights: null, cluster: null, plan: null, nodes: null, risks: null, risksError: null, readAtMs: null };
 
 const events = new EventTarget();
 let planReadAtMs = 0;
 let askForRisks;
 
 function publish(news) {
-  Object.assign(live, news);
+  const hasRecovered = news.trouble === null && live.trouble && live.trouble.kind !== "locked";
+  Object.assign(live, news, hasRecovered && { risksError: null });
   events.dispatchEvent(new Event("change"));
+  if (hasRecovered) events.dispatchEvent(new Event("recover"));
+}
+
+/** Calls the listener when the daemon and Kafka answer again. */
+export function onRecovery(listener, signal) {
+  events.addEventListener("recover", listener, { signal });
 }
 
 export function onLive(listener, signal) {
@@ -54,8 +62,9 @@ export function onRisks(listener, signal) {
 export function whyNoChanges() {
   if (live.trouble?.kind === "gone") return "Nothing can be changed while the daemon does not answer.";
   if (!currentToken()) return "Read-only: changes need a write token.";
-  if (live.cluster?.access.role === "read") return "Read-only: this token may not make changes.";
-  return live.cluster?.dryRun ? "Read-only: this node is in a dry run." : null;
+  if (!live.rights) return "Checking the token…";
+  if (live.rights.access.role === "read") return "Read-only: this token may not make changes.";
+  return live.rights.dryRun ? "Read-only: this node is in a dry run." : null;
 }
 
 export function isStale() {
@@ -98,6 +107,14 @@ async function readRisks() {
   }
 }
 
+/** This has a poll of its own too, since it needs no Kafka. `look` tells of any trouble. */
+async function readRights() {
+  const token = currentToken();
+  const rights = tokenRefused ? {} : await get("admin/access").catch(troubleOf);
+  if (token !== currentToken() || !rights.access) return;
+  publish(live.trouble?.kind === "locked" ? { rights, trouble: null } : { rights });
+}
+
 async function look(asked) {
   if (tokenRefused) return publish({ trouble: { kind: "locked" } });
   try {
@@ -123,9 +140,11 @@ function pauseMs() {
 export function startLive() {
   tokenEvents.addEventListener("change", () => {
     forgetRefusal();
+    publish({ rights: null });
     queueMicrotask(refreshAll);
   });
   askForRisks = poll(readRisks, () => Infinity);
+  poll(readRights, pauseMs);
   poll(look, pauseMs);
   // Redraw each second, so that the ages on the page keep growing while the daemon does not answer.
   const tick = () => document.hidden || publish({});

@@ -1,7 +1,7 @@
 // Polling: one run at a time, less often when a run is slow, and never in a hidden tab.
 
 const REST_PER_WORK = 4;
-const LONGEST_EXTRA_REST_MS = 15_000;
+const LONGEST_EXTRA_REST_MS = 5000;
 const wakeUps = new EventTarget();
 
 /** Makes every poll run at once. Call it after a change or a sign-in. */

@@ -13,10 +13,19 @@ export function href(section, item = "", query = {}) {
   return `#/${section}${item && `/${encodeURIComponent(item)}`}${queryOf(query)}`;
 }
 
-/** Puts a page's filters in the address, so that it can be reloaded or shared. This adds no history entry. */
-export function rememberQuery(query) {
-  const { section, item } = currentRoute();
-  history.replaceState(null, "", href(section, item, query));
+/**
+ * Puts these values in the address, beside the others, so that the page can be reloaded, shared or gone back to.
+ * An empty value is taken out. This adds no history entry.
+ */
+export function rememberQuery(news, state = history.state) {
+  const { section, item, query } = currentRoute();
+  history.replaceState(state, "", href(section, item, { ...query, ...news }));
+}
+
+/** Returns a whole number from the address, or undefined if it has none by that name. */
+export function numberInQuery(name) {
+  const text = currentRoute().query[name];
+  return /^\d{1,16}$/.test(text) ? Number(text) : undefined;
 }
 
 /** Lets a name wrap after its dots. */

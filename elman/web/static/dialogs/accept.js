@@ -49,7 +49,7 @@ export async function askToAccept(topic) {
   const go = dialog({ title, content, confirm: "Accept the loss", danger: true, act });
   go.disabled = true;
   try {
-    const { decision } = await get(topicPath(topic));
+    const { decision } = await get(topicPath(topic), { groups: false });
     shown = decision;
     go.disabled = decision?.state !== "held";
     fill(content, go.disabled ? notice("warn", "This topic is no longer held, so there is nothing to accept.") : terms(decision));

@@ -1,8 +1,8 @@
-// Starting and ending an exemption.
+// Starting an exemption.
 
 import { ApiError, call, getAll, now } from "../core/api.js";
 import { el, fill, muted } from "../core/dom.js";
-import { DAY, HOUR, MINUTE, UNLIMITED, count, time } from "../core/format.js";
+import { DAY, HOUR, MINUTE, count, time } from "../core/format.js";
 import { matcher } from "../core/glob.js";
 import { live } from "../core/live.js";
 import { backToCancel, dialog, field, input, select } from "./forms.js";
@@ -35,9 +35,10 @@ export function askToExempt(topic = "") {
 
   const replaced = el("div", { class: "stack" });
   let mayShorten = [];
+  let mayMatchNothing = false;
 
   function startOver() {
-    [mayShorten, go.textContent, go.className] = [[], "Exempt", "primary"];
+    [mayShorten, mayMatchNothing, go.textContent, go.className] = [[], false, "Exempt", "primary"];
     fill(replaced);
     const topics = pattern.value.trim() && topicsOf(pattern.value.trim());
     fill(reach, topics ? `Matches ${count(topics.length, "managed topic")}.` : "A name, or a pattern with * and ?.");
@@ -53,7 +54,14 @@ export function askToExempt(topic = "") {
     throw new ApiError(409, "Nothing has changed yet. Yours would take its place, and end sooner");
   }
 
+  function askIfMeant(text) {
+    [mayMatchNothing, go.textContent] = [true, "Exempt anyway"];
+    backToCancel(go);
+    throw new ApiError(409, `Nothing has changed yet. No managed topic matches ${text}, so check its spelling`);
+  }
+
   async function act() {
+    if (!mayMatchNothing && topicsOf(pattern.value.trim())?.length === 0) askIfMeant(pattern.value.trim());
     const body = { pattern: pattern.value.trim(), forMs: Number(span.value), reason: reason.value, mayShorten };
     const added = await call("POST", "admin/exemptions", { body }).catch((refusal) => askToShorten(body, refusal));
     return [`${added.pattern} is exempt until ${time(added.expiresAtMs)} UTC.`, ...added.warnings].join(" ");
@@ -63,22 +71,4 @@ export function askToExempt(topic = "") {
   const content = [field("Topics", pattern), reach, field("For", span), field("Reason, for the audit log", reason), el("p", {}, meaning), replaced];
   const go = dialog({ title: "Exempt from the policy", content, confirm: "Exempt", act });
   startOver();
-}
-
-function isAboveMax({ currentMs, maxMs }) {
-  return maxMs !== UNLIMITED && (currentMs === UNLIMITED || currentMs > maxMs);
-}
-
-export function askToEnd({ id, pattern }) {
-  const above = topicsOf(pattern)?.filter((item) => item.reason === "exempt" && isAboveMax(item));
-  const which = above ? `${count(above.length, "topic is", "topics are")} above max.` : "Some topics may be above max.";
-  const risk = above?.length !== 0 && notice("bad", `${which} Unless the guard holds it, the cut follows with no further question, and deletes records.`);
-
-  async function act() {
-    const { warnings } = await call("DELETE", "admin/exemptions", { query: { id } });
-    return [`The exemption of ${pattern} has ended.`, ...warnings].join(" ");
-  }
-
-  const content = [el("p", {}, "The policy applies to its topics from the next sweep."), risk];
-  dialog({ title: `End the exemption of ${pattern}?`, content, confirm: "End the exemption", danger: true, act });
 }

@@ -1,7 +1,7 @@
 // Fields, and the dialog in which every change is confirmed.
 
 import { ApiError } from "../core/api.js";
-import { button, el, fill } from "../core/dom.js";
+import { button, el, fill, muted } from "../core/dom.js";
 import { SECOND, sentence } from "../core/format.js";
 import { whyNoChanges } from "../core/live.js";
 import { refreshAll } from "../core/poll.js";
@@ -54,9 +54,19 @@ export function dialog({ title, content, confirm, danger = false, act }) {
   const go = el("button", { class: danger ? "danger" : "primary" }, confirm);
   const cancel = button("Cancel", () => node.close(), { autofocus: danger });
 
+  const status = el("p", { role: "status" });
+  // The browser obeys a second Esc even if the dialog refuses to be cancelled, so the key itself is stopped.
+  const holdEscape = (event) => event.key === "Escape" && event.preventDefault();
+
+  function setBusy(isBusy) {
+    [node.ariaBusy, cancel.disabled] = [isBusy ? "true" : null, isBusy];
+    fill(status, isBusy && muted("Under way. It can no longer be cancelled."));
+    (isBusy ? addEventListener : removeEventListener)("keydown", holdEscape);
+  }
+
   async function submit() {
     if (node.ariaBusy) return;
-    [node.ariaBusy, cancel.disabled] = ["true", true]; // A request that was sent cannot be cancelled.
+    setBusy(true);
     fill(problem);
     try {
       toast(await act());
@@ -67,14 +77,14 @@ export function dialog({ title, content, confirm, danger = false, act }) {
       fill(problem, notice("bad", sentence(error.message)));
       if (!node.open) toast(sentence(error.message));
     } finally {
-      [node.ariaBusy, cancel.disabled] = [null, false];
+      setBusy(false);
     }
   }
 
   const node = el(
     "dialog",
-    { "aria-labelledby": "dialog-title", onclose: () => node.remove() },
-    form({}, submit, el("h2", { id: "dialog-title" }, title), content, problem, el("footer", {}, cancel, go)),
+    { "aria-labelledby": "dialog-title", oncancel: (event) => node.ariaBusy && event.preventDefault(), onclose: () => node.remove() },
+    form({}, submit, el("h2", { id: "dialog-title" }, title), content, problem, el("footer", {}, status, cancel, go)),
   );
   document.body.append(node);
   node.showModal();

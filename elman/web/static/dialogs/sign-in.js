@@ -1,13 +1,11 @@
 // Asks for a token. The form fills the page if nothing can be read without one, and is a dialog otherwise.
 
-import { ApiError, NO_ANSWER, call, tokenRefused } from "../core/api.js";
+import { UNKNOWN_TOKEN, call, tokenRefused } from "../core/api.js";
 import { button, el, fill, muted } from "../core/dom.js";
 import { sentence } from "../core/format.js";
 import { setToken } from "../core/token.js";
 import { dialog, field, form, input } from "./forms.js";
 import { card, notice } from "../parts/notices.js";
-
-const REFUSED = "This node does not know that token.";
 
 function tokenForm() {
   const secret = input({ type: "password", required: true });
@@ -15,12 +13,7 @@ function tokenForm() {
 
   async function signIn() {
     const token = secret.value.trim();
-    try {
-      await call("GET", "admin/cluster", { token: token || " " });
-    } catch (error) {
-      if (error.status === 401) throw new ApiError(401, REFUSED);
-      if (error.status === NO_ANSWER || error.status < 500) throw error; // A 5xx means that the token was accepted.
-    }
+    await call("GET", "admin/access", { token: token || " " });
     setToken(token);
     return "Signed in.";
   }
@@ -37,7 +30,7 @@ export function signInButton() {
 
 export function signInPage() {
   const { content, signIn, secret } = tokenForm();
-  const problem = el("div", { role: "alert" }, tokenRefused && notice("bad", REFUSED));
+  const problem = el("div", { role: "alert" }, tokenRefused && notice("bad", UNKNOWN_TOKEN));
   const submit = () => signIn().catch((error) => fill(problem, notice("bad", sentence(error.message))));
   const without = tokenRefused && button("Go on without a token", () => setToken(null));
   const buttons = el("footer", {}, without, el("button", { class: "primary" }, "Sign in"));

@@ -28,7 +28,9 @@ export function auditPage({ query }, signal) {
   const lines = history(filters, () => (query.topic || query.action ? "No line matches." : "The audit log has no line yet."), signal);
 
   function submit() {
-    rememberQuery(Object.assign(query, { topic: topic.value.trim(), action: action.value }));
+    const news = { topic: topic.value.trim(), action: action.value };
+    Object.assign(query, news);
+    rememberQuery(news);
     lines.restart();
   }
 

@@ -56,7 +56,8 @@ function largest(query, signal) {
 
   const list = remotePages({ path: "admin/usage", query: () => ({ by: by(), limit: 15 }), render, everyMs: MINUTE, signal });
   const choose = (one) => () => {
-    rememberQuery(Object.assign(query, { by: one }));
+    query.by = one;
+    rememberQuery({ by: one });
     showTabs();
     list.restart();
   };
@@ -68,7 +69,7 @@ function largest(query, signal) {
 export function capacityPage({ query }, signal) {
   let usage;
   const risks = el("div", { class: "dated of-risks" });
-  const disks = pages(DISKS_PER_PAGE, (some) => el("div", { class: "stack" }, some.map((disk) => diskCard(disk, usage))), "disks");
+  const disks = pages(DISKS_PER_PAGE, (some) => el("div", { class: "stack" }, some.map((disk) => diskCard(disk, usage))), "disks", "disks");
   disks.classList.add("dated");
 
   function render(answer) {

@@ -5,7 +5,8 @@ import { el, fill, muted } from "../core/dom.js";
 import { SECOND, count, roughly, time } from "../core/format.js";
 import { onPlan, whyNoChanges } from "../core/live.js";
 import { breakable, href } from "../core/route.js";
-import { askToEnd, askToExempt, topicsOf } from "../dialogs/exempt.js";
+import { askToEnd } from "../dialogs/end-exemption.js";
+import { askToExempt, topicsOf } from "../dialogs/exempt.js";
 import { changeButton } from "../dialogs/forms.js";
 import { card, empty, heading, loaded, warnings } from "../parts/notices.js";
 import { pages, table } from "../parts/tables.js";
@@ -29,12 +30,14 @@ const COLUMNS = [
 ];
 
 export function exemptionsPage(route, signal) {
-  const list = pages(50, (rows) => (rows.length ? table("Exemptions", COLUMNS, rows) : empty("No exemption is in force.")));
+  const list = pages(50, (rows) => (rows.length ? table("Exemptions", COLUMNS, rows) : empty(none)));
   const buttons = el("div", { class: "actions" });
   let exemptions;
+  let none;
 
   function render(page) {
     exemptions = page.items.toSorted((a, b) => a.expiresAtMs - b.expiresAtMs);
+    none = page.warnings.length ? "No exemption is known to be in force." : "No exemption is in force.";
     list.show(exemptions);
     return warnings(page.warnings);
   }

@@ -24,21 +24,23 @@ const COLUMNS = [
 ];
 
 export function kafkaTopicsPage({ query }, signal) {
-  const prefix = input({ type: "search", value: query.prefix, maxlength: 249, placeholder: "events.acme., or _ for internal topics" });
+  let words = query.q ?? (query.prefix && `${query.prefix}*`);
+  const search = input({ type: "search", value: words, maxlength: 249, placeholder: "acme fire, events.*.dns, or _* for internal topics" });
   const list = remotePages({
     path: "admin/topics",
-    query: () => ({ prefix: query.prefix, limit: 50 }),
-    render: (page) => (page.items.length ? table("All topics", COLUMNS, page.items) : empty("Kafka shows elman no such topic.")),
+    query: () => ({ search: words, limit: 50 }),
+    render: (page) => (page.items.length ? table("All topics", COLUMNS, page.items) : empty("No topic that Kafka shows elman matches.")),
     signal,
   });
 
   function submit() {
-    rememberQuery(Object.assign(query, { prefix: prefix.value.trim() }));
+    words = search.value.trim();
+    rememberQuery({ q: words, prefix: "" });
     list.restart();
   }
 
   return [
     heading("All topics in Kafka", el("a", { href: href("topics") }, "Managed topics")),
-    card(null, null, form({ class: "filters" }, submit, field("The name starts with", prefix), el("button", {}, "Search")), list),
+    card(null, null, form({ class: "filters" }, submit, field("Search", search), el("button", {}, "Search")), list),
   ];
 }

@@ -97,7 +97,7 @@ async function download(report, suffix) {
 }
 
 function render(report) {
-  const [topics, gaps] = [pages(50, topicTable, "topics"), pages(20, gapList, "periods")];
+  const [topics, gaps] = [pages(50, topicTable, "topics"), pages(20, gapList, "periods", "periods")];
   topics.show(report.items);
   gaps.show(report.unwatched);
   const files = el("div", { class: "actions" }, FILES.map(([label, suffix]) => button(`Save as ${label}`, () => download(report, suffix))));
@@ -115,9 +115,13 @@ export function reportPage({ query }, signal) {
   const result = el("div", { class: "stack" }, card(null, null, empty("Were records kept at least the minimum, and no longer than the maximum?", muted("With no dates, the report covers the last 30 days."))));
   let turn = 0;
 
-  async function submit() {
+  function submit() {
+    rememberQuery({ tenant: tenant.value, from: from.value, to: to.value, made: "1", page: "", periods: "" });
+    make();
+  }
+
+  async function make() {
     const mine = ++turn;
-    rememberQuery(Object.assign(query, { tenant: tenant.value, from: from.value, to: to.value }));
     result.replaceChildren(card(null, null, loading()));
     const period = { since: from.value && Date.parse(from.value), until: to.value && Date.parse(to.value) + DAY };
     const answer = await call("GET", "admin/report", { query: { tenant: tenant.value, ...period }, isSlow: true }).catch((error) => error);
@@ -131,6 +135,6 @@ export function reportPage({ query }, signal) {
     fill(tenants, [...names].sort().map((value) => el("option", { value })));
   }, signal);
   const controls = form({ class: "filters" }, submit, field("Tenant", tenant), tenants, field("First day (UTC)", from), field("Last day", to), el("button", { class: "primary" }, "Make the report"));
-  if (query.tenant || query.from || query.to) submit();
+  if (query.made || query.tenant || query.from || query.to) make();
   return [heading("Report"), card(null, null, controls), result];
 }

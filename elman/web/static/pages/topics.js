@@ -40,7 +40,8 @@ export function topicsPage({ query }, signal) {
   let scale;
 
   function set(news) {
-    rememberQuery(Object.assign(query, news));
+    Object.assign(query, news);
+    rememberQuery(news);
     show(0);
   }
 
@@ -53,12 +54,12 @@ export function topicsPage({ query }, signal) {
 
   function render(items) {
     if (!live.plan) return noPlanYet();
-    if (!items.length) return empty("No managed topic matches.", el("a", { href: href("kafka-topics", "", { prefix: query.q }) }, "Look among all topics"));
+    if (!items.length) return empty("No managed topic matches.", el("a", { href: href("kafka-topics", "", { q: query.q }) }, "Look among all topics"));
     const columns = [
       sortable("Topic", (item) => topicLink(item.topic), "lead"),
       sortable("State", (item) => [badge(item.state), muted(" ", why(item))], "text"),
       sortable("Retention", (item) => [change(item), item.inherited && muted(" inherited")]),
-      { title: "Rule", cell: (item) => item.rule },
+      { title: "Rule", kind: "rule", cell: (item) => item.rule },
       { title: "Bounds", kind: "chart", head: [el("span", { class: "unseen" }, "Bounds"), axis(scale)], cell: (item) => topicTrack(scale, item) },
     ];
     return table("Managed topics", columns, items);

@@ -6,7 +6,7 @@ import { count, duration, roughly } from "../core/format.js";
 import { areRisksInDoubt, isStale, live } from "../core/live.js";
 import { currentRoute, href } from "../core/route.js";
 import { currentToken, setToken } from "../core/token.js";
-import { warnings } from "./notices.js";
+import { showAges, warnings } from "./notices.js";
 import { signInButton } from "../dialogs/sign-in.js";
 import { verdict } from "./verdict.js";
 
@@ -33,8 +33,8 @@ function showVerdict(section) {
 }
 
 function identity() {
-  const access = live.cluster?.access;
-  const dryRun = live.cluster?.dryRun && el("span", { class: "tag" }, "dry run");
+  const access = live.rights?.access;
+  const dryRun = live.rights?.dryRun && el("span", { class: "tag" }, "dry run");
   const readOnly = el("span", { class: "tag" }, "read-only");
   if (!currentToken()) return [dryRun, readOnly, signInButton()];
   return [dryRun, access?.role === "read" && readOnly, muted(access?.token), button("Sign out", () => setToken(null))];
@@ -58,4 +58,5 @@ export function showFrame() {
   if (document.title !== words) document.title = words;
   fill(document.querySelector("#identity"), !locked && identity());
   fill(document.querySelector("#about"), live.cluster && about(live.cluster));
+  queueMicrotask(showAges); // By then the page has drawn what it makes of the same news.
 }

@@ -1,11 +1,11 @@
 // A topic's consumer groups: where each stands in the log, what it has yet to read and has lost, and its commits.
 
 import { groupTrack, logAxis, logScale } from "../chart/log-line.js";
-import { getAll } from "../core/api.js";
+import { LARGEST_PAGE, get } from "../core/api.js";
 import { el, fill, muted } from "../core/dom.js";
-import { MINUTE, UNKNOWN, UNLIMITED, amount, duration, number, roughly, time } from "../core/format.js";
+import { MINUTE, UNKNOWN, UNLIMITED, amount, duration, groupName, number, roughly, time } from "../core/format.js";
 import { field, select } from "../dialogs/forms.js";
-import { card, empty, loaded, warnings } from "./notices.js";
+import { card, empty, loaded, note, warnings } from "./notices.js";
 import { riskWith, toneOf } from "./risks.js";
 import { pages, table } from "./tables.js";
 
@@ -38,7 +38,7 @@ function groupLine(scale, lag, nowMs) {
   return el(
     "div",
     { class: "line" },
-    el("div", { class: "label" }, el("bdi", { class: "name" }, group)),
+    el("div", { class: "label" }, el("bdi", { class: "name" }, groupName(group))),
     groupTrack(scale, lag, tones, place),
     el("div", { class: "value" }, counts, el("p", {}, muted(expiry(lag, nowMs)))),
     notes.length > 0 && el("p", { class: "remarks muted" }, notes.join(" · ")),
@@ -73,13 +73,13 @@ function commits() {
     { title: "Unread", kind: "number", cell: (row) => amount(row.unread, chosen().atMost) },
     { title: "Lost", kind: "number", cell: (row) => (row.committed == null ? UNKNOWN : amount(row.lost, chosen().atMost)) },
   ];
-  const list = pages(25, (rows) => table("Commits", columns, rows), "partitions");
+  const list = pages(25, (rows) => table("Commits", columns, rows), "partitions", "commits");
   const group = select([], null, { onchange: () => list.show(chosen().partitions, 0) });
   const node = el("details", { hidden: true }, el("summary", {}, "Each partition's commit"), el("div", { class: "filters" }, field("Group", group)), list);
   node.show = (given) => {
     const before = group.value;
     [lags, node.hidden] = [given, !given.length];
-    fill(group, lags.map((lag) => lag.group).sort().map((name) => el("option", { value: name }, name)));
+    fill(group, lags.map((lag) => lag.group).sort().map((name) => el("option", { value: name }, groupName(name))));
     group.value = (lags.find((lag) => lag.group === before) ?? lags[0])?.group ?? "";
     list.show(chosen()?.partitions ?? []);
   };
@@ -105,12 +105,13 @@ export function groupsCard(topic, detail, signal) {
     fill(measured, oldest, `Measured at ${time(page.measuredAtMs).slice(11)}.`);
     offsets.show(page.items);
     const none = page.warnings.length ? "None in what could be read." : "No consumer group that elman watches reads this topic.";
-    return [warnings(page.warnings), !page.items.length && empty(none)];
+    const more = page.next && note(`These are the ${number(page.items.length)} most urgent of ${number(page.total)} groups. To list all: elman lag ${topic}`);
+    return [warnings(page.warnings), more, !page.items.length && empty(none)];
   }
 
-  const [chart, offsets, measured] = [pages(GROUPS_PER_PAGE, plot, "groups"), commits(), muted()];
+  const [chart, offsets, measured] = [pages(GROUPS_PER_PAGE, plot, "groups", "groups"), commits(), muted()];
   // The daemon measures afresh for each request, so this asks rarely.
-  const status = loaded({ load: () => getAll("admin/lag", { topic }), render, everyMs: MINUTE, signal });
+  const status = loaded({ load: () => get("admin/lag", { topic, limit: LARGEST_PAGE }), render, everyMs: MINUTE, signal });
   const node = card("Consumer groups", measured, status, el("div", { class: "dated" }, chart, offsets));
   node.classList.add("groups");
   node.redraw = () => answer && chart.show(answer.items);

@@ -8,6 +8,7 @@ import { askToAccept } from "../dialogs/accept.js";
 import { askToExempt } from "../dialogs/exempt.js";
 import { changeButton } from "../dialogs/forms.js";
 import { loss, unreadAtRisk } from "./loss.js";
+import { age } from "./notices.js";
 import { riskWith, toneOf } from "./risks.js";
 import { badge, change, inWords } from "./states.js";
 
@@ -23,10 +24,10 @@ export function actions({ topic, state }) {
   );
 }
 
+/** The daemon's note gives the loss, the groups and the cause. The card shows the first two already. */
 function cause({ hold, notes }) {
-  if (hold === "unread") return "It waits for the consumers that are behind.";
-  // The daemon's note gives the loss and then the cause. The card shows the loss already, so take only the cause.
   const note = notes[0] ?? "";
+  if (hold === "unread") return `It waits for the consumers that are behind.${note.match(/.*\.( Once they catch up .*)/s)?.[1] ?? ""}`;
   return note.match(/\. (It waits .*)/s)?.[1] ?? note;
 }
 
@@ -42,7 +43,7 @@ function holdCard(item) {
     "article",
     { class: "card hold held" },
     el("header", {}, el("h3", {}, topicLink(item.topic)), badge("held", inWords(item.hold))),
-    el("p", { class: "cut" }, change(item)),
+    el("p", { class: "cut" }, change(item), item.measuredAtMs && muted("measured ", age(item.measuredAtMs))),
     el("div", {}, loss(item.impact), meanwhile(item)),
     el("footer", {}, el("p", { class: "muted" }, cause(item)), actions(item)),
   );

@@ -1,7 +1,7 @@
 // What a cut would lose, who would lose it, and what the disk would get back.
 
 import { el, muted } from "../core/dom.js";
-import { amount, count, number, size } from "../core/format.js";
+import { amount, count, groupName, number, size } from "../core/format.js";
 import { facts } from "./notices.js";
 
 const MOST_GROUPS = 5;
@@ -23,7 +23,7 @@ function whatIsFreed(impact) {
   return el("span", { title: "Kafka deletes only whole segments." }, words[0].toUpperCase() + words.slice(1));
 }
 
-function whatIsLost({ records, recordsWithinHour, undatedRecords, atMost }) {
+export function whatIsLost({ records, recordsWithinHour, undatedRecords, atMost }) {
   const about = atMost ? "Up to" : "About";
   if (undatedRecords) return [el("b", {}, `Up to ${count(recordsWithinHour + undatedRecords, "record")}`), ": one stamped in the future hides their age"];
   if (!recordsWithinHour && !records) return "No record within the next hour";
@@ -37,7 +37,7 @@ function loser({ group, unread, atRisk, vanished }, { undatedRecords, atMost }) 
   const loss = atRisk
     ? [" loses ", el("b", {}, amount(atRisk, atMost)), ` of its ${amount(unread, atMost)} unread`]
     : ` has ${amount(unread, atMost)} unread, and ${spared}`;
-  return el("li", {}, el("bdi", { class: "name" }, group), loss, vanished && muted(" (gone from Kafka)"));
+  return el("li", {}, el("bdi", { class: "name" }, groupName(group)), loss, vanished && muted(" (gone from Kafka)"));
 }
 
 function whoLoses(impact) {

@@ -2,9 +2,11 @@
 
 import { ApiError, now } from "../core/api.js";
 import { button, el, fill } from "../core/dom.js";
-import { roughly, sentence } from "../core/format.js";
-import { live } from "../core/live.js";
+import { SECOND, roughly, sentence } from "../core/format.js";
+import { live, onRecovery } from "../core/live.js";
 import { poll } from "../core/poll.js";
+
+const RETRY_MS = 5 * SECOND;
 
 export function heading(title, ...aside) {
   return el("header", { class: "heading" }, el("h1", {}, title), aside);
@@ -40,11 +42,20 @@ export function note(text) {
   return el("p", { class: "note" }, el("bdi", {}, text));
 }
 
-/** A hold's notes end with shell commands. The console has buttons for those, so it folds the commands away. */
+/** One of a hold's notes ends with shell commands. The console has buttons for those, so it folds the commands away. */
 export function holdNotes(texts) {
-  const text = texts.join(" ");
-  const [, story = text, commands] = text.match(/^(.*) (To go ahead: .*)$/s) ?? [];
-  return [story && note(story), commands && el("details", {}, el("summary", {}, "On the command line"), note(commands))];
+  const parts = texts.map((text) => text.match(/^(.*?) ?(To go ahead: .*)?$/s));
+  const folded = (commands) => el("details", {}, el("summary", {}, "On the command line"), note(commands));
+  return [parts.map(([, story]) => story && note(story)), parts.map(([, , commands]) => commands && folded(commands))];
+}
+
+/** How long ago something was. `showAges` writes the words, so that what surrounds them need not be drawn again. */
+export function age(atMs) {
+  return el("span", { "data-since": atMs });
+}
+
+export function showAges() {
+  for (const node of document.querySelectorAll("[data-since]")) fill(node, `${roughly(now() - Number(node.dataset.since))} ago`);
 }
 
 export function noPlanYet() {
@@ -52,13 +63,15 @@ export function noPlanYet() {
 }
 
 /**
- * A node that shows what `load` gives, through `render`. After a failure the last answer stays, with its age.
+ * A node that shows what `load` gives, through `render`. After a failure the last answer stays, with its age, and it
+ * soon tries again. `onGone` is called after a 404.
  * `node.refresh()` reads again. `node.reload()` starts afresh, and drops any answer that is still on its way.
  */
-export function loaded({ load, render, everyMs = Infinity, signal }) {
+export function loaded({ load, render, onGone, everyMs = Infinity, signal }) {
   const [problem, body] = [el("div"), el("div", { class: "dated" })];
   const node = el("div", {}, problem, body);
   let readAtMs = null;
+  let failure = null;
   let turn = 0;
 
   async function work() {
@@ -67,7 +80,7 @@ export function loaded({ load, render, everyMs = Infinity, signal }) {
     if (mine !== turn || signal.aborted) return;
     if (answer instanceof ApiError) return fail(answer);
     if (answer instanceof Error) throw answer;
-    readAtMs = now();
+    [readAtMs, failure] = [now(), null];
     fill(problem);
     fill(body, render(answer));
     node.ariaBusy = null;
@@ -75,14 +88,29 @@ export function loaded({ load, render, everyMs = Infinity, signal }) {
 
   function fail(error) {
     const keeps = readAtMs != null && error.status !== 404;
-    const age = keeps && ` What follows was read ${roughly(now() - readAtMs)} ago.`;
-    fill(problem, notice("bad", el("span", {}, sentence(error.message), age), button("Try again", () => ask())));
+    const dated = keeps && [" What follows was read ", age(readAtMs), "."];
+    failure = error;
+    fill(problem, notice("bad", el("span", {}, sentence(error.message), dated), button("Try again", () => ask())));
+    showAges();
     if (!keeps) fill(body);
+    if (error.status === 404) onGone?.();
     node.ariaBusy = null;
   }
 
+  // A request that was sent during the outage may be slow to fail, so its answer is dropped.
+  function recover() {
+    if (failure?.mayPass) {
+      fill(problem);
+      if (readAtMs == null) fill(body, loading());
+      node.ariaBusy = "true";
+    }
+    turn += 1;
+    ask();
+  }
+
   fill(body, loading());
-  const ask = poll(work, () => everyMs, signal);
+  const ask = poll(work, () => (failure?.mayPass ? Math.min(everyMs, RETRY_MS) : everyMs), signal);
+  onRecovery(recover, signal);
   node.refresh = ask;
   node.reload = () => {
     [turn, readAtMs, node.ariaBusy] = [turn + 1, null, "true"];

@@ -2,14 +2,16 @@
 
 import { get, topicPath } from "../core/api.js";
 import { el, muted } from "../core/dom.js";
-import { size, time } from "../core/format.js";
+import { count, size, time } from "../core/format.js";
+import { currentRoute, numberInQuery, rememberQuery } from "../core/route.js";
 import { currentToken } from "../core/token.js";
 import { field, form, input, select } from "../dialogs/forms.js";
-import { empty, loaded } from "./notices.js";
+import { empty, loaded, notice } from "./notices.js";
 import { signInButton } from "../dialogs/sign-in.js";
 import { pager } from "./tables.js";
 
 const PAGE = 20;
+const PLACE_KEYS = ["partition", "start", "offset", "before", "timestamp", "cursor"];
 const STARTS = [
   ["newest", "The newest"],
   ["oldest", "The oldest"],
@@ -23,59 +25,77 @@ function payload(value) {
   return [el("bdi", {}, value.data), remarks.map((remark) => remark && el("span", { class: "tag" }, remark))];
 }
 
-function record({ offset, timestampAtMs, key, headers, value }) {
+function record({ offset, timestampAtMs, key, headers, omittedHeaders, value }) {
   const header = (one) => el("span", {}, muted("header "), el("bdi", {}, one.key), ": ", payload(one.value));
   const head = [el("b", {}, `#${offset}`), muted(time(timestampAtMs)), el("span", {}, muted("key "), payload(key)), headers.map(header)];
-  return el("li", {}, el("header", {}, head), el("pre", {}, payload(value)));
+  const omitted = omittedHeaders > 0 && muted(`and ${count(omittedHeaders, "more header")}`);
+  return el("li", {}, el("header", {}, head, omitted), el("pre", {}, payload(value)));
 }
 
-/** `partitions()` gives the topic's partitions, as last read. */
+/** The place that the address names. Each of its keys is one of `PLACE_KEYS`. */
+function placeInAddress() {
+  const [partition = 0, offset, before, timestamp] = ["partition", "offset", "before", "timestamp"].map(numberInQuery);
+  const { start, cursor } = currentRoute().query;
+  const given = Object.entries({ offset, before, timestamp, cursor, start: start === "oldest" ? start : null }).find(([, value]) => value != null);
+  return { partition, ...Object.fromEntries(given ? [given] : []) };
+}
+
+function hidden({ openTransactionOffset }) {
+  const words = `A transaction is open since offset ${openTransactionOffset}. Until it ends, it hides every record from there on.`;
+  return openTransactionOffset != null && notice("warn", words);
+}
+
+/** `partitions()` gives the number of the topic's partitions, as last read. */
 export function records(topic, partitions, signal) {
-  let wanted = { index: 0, start: "newest" };
-  let shown = {};
+  let place = placeInAddress();
+  let shown;
 
   async function load() {
     if (!currentToken()) return null;
-    const { index, start, ...place } = wanted;
-    const { partitionStates } = start === "newest" ? await get(topicPath(topic)) : { partitionStates: partitions() };
-    const { earliestOffset, lastStableOffset } = partitionStates[index] ?? {};
-    if (start === "newest" && lastStableOffset != null) place.offset = Math.max(earliestOffset, lastStableOffset - PAGE);
-    const page = await get(`${topicPath(topic)}/partitions/${index}/records`, { limit: PAGE, ...place });
-    return { ...page, earliest: earliestOffset ?? 0, first: place.offset ?? page.items[0]?.offset };
+    const { partition, start, ...position } = place;
+    const newest = (!start && !Object.keys(position).length) || null;
+    return get(`${topicPath(topic)}/partitions/${partition}/records`, { limit: PAGE, newest, ...position });
   }
 
-  const go = (place) => () => {
-    wanted = { index: wanted.index, ...place() };
+  function moveTo(wanted) {
+    place = wanted;
+    rememberQuery({ ...Object.fromEntries(PLACE_KEYS.map((key) => [key, ""])), ...place });
     list.reload();
-  };
+  }
+
+  const go = (position) => () => list.ariaBusy || moveTo({ partition: place.partition, ...position() });
+  const [earlier, later] = [go(() => ({ before: shown.previous })), go(() => (shown.items.length ? { offset: shown.items.at(-1).offset + 1 } : { cursor: shown.next }))];
 
   function render(page) {
     if (!page) return empty("The contents of records are shown only with a token.", signInButton());
     shown = page;
-    const earlier = page.first > page.earliest && go(() => ({ offset: Math.max(shown.earliest, shown.first - PAGE) }));
-    const later = page.next && go(() => ({ cursor: shown.next }));
     const content = page.items.length ? el("ol", { class: "records" }, page.items.map(record)) : empty("There is no committed record here.");
-    return [content, pager(`Partition ${wanted.index}`, ["Earlier", earlier], ["Later", later])];
+    return [hidden(page), content, pager(`Partition ${place.partition}`, ["Earlier", page.previous != null && earlier], ["Later", page.next && later])];
   }
 
-  const index = input({ type: "number", min: 0, max: partitions().length - 1, value: 0, required: true });
-  const places = { offset: input({ type: "number", min: 0, required: true }), time: input({ type: "datetime-local", required: true }) };
+  const partition = input({ type: "number", min: 0, value: place.partition, required: true, onfocus: () => (partition.max = (partitions() ?? 2 ** 31) - 1) });
+  const places = {
+    offset: input({ type: "number", min: 0, value: place.offset, required: true }),
+    time: input({ type: "datetime-local", step: 1, value: place.timestamp != null && time(place.timestamp).replace(" ", "T"), required: true }),
+  };
   const fields = { offset: field("Offset", places.offset), time: field("Time, in UTC", places.time) };
-  const start = select(STARTS, "newest", { onchange: showFields });
+  const start = select(STARTS, place.start ?? (place.offset != null ? "offset" : place.timestamp != null ? "time" : "newest"), { onchange: showFields });
 
   function showFields() {
     for (const name of Object.keys(fields)) fields[name].hidden = places[name].disabled = start.value !== name;
   }
 
   function submit() {
-    wanted = { index: index.valueAsNumber, start: start.value };
-    if (start.value === "offset") wanted.offset = places.offset.valueAsNumber;
-    if (start.value === "time") wanted.timestamp = Math.max(0, Date.parse(`${places.time.value}Z`));
-    list.reload();
+    const positions = {
+      oldest: { start: "oldest" },
+      offset: { offset: places.offset.valueAsNumber },
+      time: { timestamp: Math.max(0, Date.parse(`${places.time.value}Z`)) },
+    };
+    moveTo({ partition: partition.valueAsNumber, ...positions[start.value] });
   }
 
   showFields();
   const list = loaded({ load, render, signal });
-  const controls = [field("Partition", index), field("Start at", start), Object.values(fields), el("button", {}, "Show")];
+  const controls = [field("Partition", partition), field("Start at", start), Object.values(fields), el("button", {}, "Show")];
   return [form({ class: "filters" }, submit, controls), list];
 }

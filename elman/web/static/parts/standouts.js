@@ -2,7 +2,7 @@
 
 import { get } from "../core/api.js";
 import { el, muted } from "../core/dom.js";
-import { MINUTE, amount, count, number, roughly, size, time } from "../core/format.js";
+import { MINUTE, amount, count, groupName, number, roughly, size, time } from "../core/format.js";
 import { live } from "../core/live.js";
 import { topicLink } from "../core/route.js";
 import { card, empty, loaded } from "./notices.js";
@@ -31,12 +31,12 @@ function unwatched({ topic }) {
 function expiry(item, measuredAtMs) {
   const left = item.expiresAtMs - measuredAtMs;
   const figure = marked(item, "unread_expiring", left > 0 ? `in ${roughly(left)}` : "past retention");
-  return [figure, [el("bdi", {}, item.group), `, ${amount(item.unread, item.atMost)} unread`, unwatched(item)]];
+  return [figure, [el("bdi", {}, groupName(item.group)), `, ${amount(item.unread, item.atMost)} unread`, unwatched(item)]];
 }
 
 function lag(item) {
   const lost = item.lost > 0 && [", ", marked(item, "unread_lost", `${amount(item.lost, item.atMost)} lost`), unwatched(item)];
-  return [`${amount(item.lag, item.atMost)} unread`, [el("bdi", {}, item.group), lost]];
+  return [`${amount(item.lag, item.atMost)} unread`, [el("bdi", {}, groupName(item.group)), lost]];
 }
 
 function render(overview) {

@@ -3,6 +3,7 @@
 import { get } from "../core/api.js";
 import { button, el, fill } from "../core/dom.js";
 import { number } from "../core/format.js";
+import { currentRoute, numberInQuery, rememberQuery } from "../core/route.js";
 import { loaded } from "./notices.js";
 
 /** A column is `{title, cell(row), kind, head}`. `kind` is a class, and `head` stands in for the title. */
@@ -17,50 +18,89 @@ export function table(label, columns, rows) {
   );
 }
 
+function showStart(list) {
+  if (list.getBoundingClientRect().top < 0) list.scrollIntoView();
+}
+
 /** Each step is `[label, go]`. A step with no `go` stays focusable, so that the keyboard focus is not lost. */
 export function pager(text, ...steps) {
   if (!steps.some(([, go]) => go)) return null;
-  const step = ([label, go]) => button(label, go || null, { "aria-disabled": !go && "true" });
+  const turn = (go) => (event) => {
+    showStart(event.currentTarget.closest("details, .card, .stack"));
+    go();
+  };
+  const step = ([label, go]) => button(label, go ? turn(go) : null, { "aria-disabled": !go && "true" });
   return el("div", { class: "pager" }, el("span", { class: "muted" }, text), steps.map(step));
 }
 
-/** Pages through a list in memory. `node.show(items)` stays on its page, and `show(items, 0)` goes to the first. */
-export function pages(perPage, render, noun = "") {
+/**
+ * Pages through a list in memory. `node.show(items)` stays on its page, and `show(items, 0)` goes to the first.
+ * The address has the page's number as `key`.
+ */
+export function pages(perPage, render, noun = "", key = "page") {
   const node = el("div");
   let items = [];
-  let page = 0;
-  node.show = (given, wanted = page) => {
-    items = given;
-    page = Math.max(0, Math.min(wanted, Math.ceil(items.length / perPage) - 1));
-    const [start, end] = [page * perPage, Math.min(items.length, (page + 1) * perPage)];
+  let page = (numberInQuery(key) || 1) - 1;
+  node.show = (given, wanted) => {
+    if (wanted != null) rememberQuery({ [key]: wanted ? wanted + 1 : "" });
+    [items, page] = [given, wanted ?? page];
+    if (items.length) page = Math.min(page, Math.ceil(items.length / perPage) - 1); // An empty list may be yet to load.
+    const start = items.length && page * perPage;
+    const end = Math.min(items.length, start + perPage);
     const turn = (by) => () => node.show(items, page + by);
     const place = `${number(start + 1)}–${number(end)} of ${number(items.length)} ${noun}`;
-    fill(node, render(items.slice(start, end)), pager(place, ["Previous", page > 0 && turn(-1)], ["Next", end < items.length && turn(1)]));
+    fill(node, render(items.slice(start, end)), pager(place, ["Previous", start > 0 && turn(-1)], ["Next", end < items.length && turn(1)]));
   };
   return node;
 }
 
-/** Pages through a list of the API by its cursors. Call `node.restart()` when `query()` has changed. */
-export function remotePages({ path, query, render, labels = ["Previous", "Next"], everyMs, signal }) {
-  let cursors = [];
+/**
+ * Pages through a list of the API by its cursors. Call `node.restart()` when `query()` has changed.
+ * The address has the page's number as `key`, and its cursor. The history entry has the cursors of the pages before.
+ */
+export function remotePages({ path, query, render, labels = ["Previous", "Next"], key = "page", everyMs, signal }) {
+  const cursorKey = `${key}-cursor`;
+  const cursor = currentRoute().query[cursorKey];
+  const kept = history.state?.[key];
+  let cursors = !cursor ? [] : kept?.at(-1) === cursor ? kept : [cursor];
+  let page = cursor ? numberInQuery(key) || 2 : 1;
   let next = null;
-  const go = (where) => () => {
+
+  function moveTo(wanted, wantedCursors) {
+    [page, cursors] = [wanted, wantedCursors];
+    rememberQuery({ [key]: page > 1 ? page : "", [cursorKey]: cursors.at(-1) }, { ...history.state, [key]: cursors });
+  }
+
+  const go = (move) => () => {
     if (node.ariaBusy) return;
-    cursors = where();
+    move();
     node.reload();
   };
-  const node = loaded({
-    load: async () => get(path, { ...(await query()), cursor: cursors.at(-1) }),
-    render(page) {
-      next = page.next;
-      const back = [labels[0], cursors.length > 0 && go(() => cursors.slice(0, -1))];
-      return [render(page), pager(`Page ${cursors.length + 1}`, back, [labels[1], next && go(() => [...cursors, next])])];
-    },
-    everyMs,
-    signal,
-  });
+  const steps = {
+    first: go(() => moveTo(1, [])),
+    back: go(() => moveTo(page - 1, cursors.slice(0, -1))),
+    on: go(() => moveTo(page + 1, [...cursors, next])),
+  };
+
+  async function load() {
+    try {
+      return await get(path, { ...(await query()), cursor: cursors.at(-1) });
+    } catch (error) {
+      if (error.status !== 400 || !error.message.startsWith("cursor") || !cursors.length || signal.aborted) throw error;
+      moveTo(1, []); // The link was damaged.
+      return load();
+    }
+  }
+
+  function withPager(answer) {
+    next = answer.next;
+    const back = page > 2 && cursors.length === 1 ? ["First page", steps.first] : [labels[0], page > 1 && steps.back];
+    return [render(answer), pager(`Page ${page}`, back, [labels[1], next && steps.on])];
+  }
+
+  const node = loaded({ load, render: withPager, everyMs, signal });
   node.restart = () => {
-    cursors = [];
+    moveTo(1, []);
     node.reload();
   };
   return node;

@@ -1,7 +1,7 @@
 // Audit lines as a timeline, newest first.
 
 import { el, muted } from "../core/dom.js";
-import { SECOND, configValue, count, time } from "../core/format.js";
+import { SECOND, configValue, count, groupName, time } from "../core/format.js";
 import { isPattern } from "../core/glob.js";
 import { href, topicLink } from "../core/route.js";
 import { freed } from "./loss.js";
@@ -63,7 +63,7 @@ function aboutChange({ action, hold, reason, impact, principal }, doubtful) {
 
 function aboutRisk({ action, reason, group, dueAtMs }) {
   if (action === "lost") return [];
-  return [kindOf(reason).label, group != null && ["group ", el("bdi", {}, group)], dueAtMs && `due at ${time(dueAtMs).slice(0, 16)}`];
+  return [kindOf(reason).label, group != null && ["group ", el("bdi", {}, groupName(group))], dueAtMs && `due at ${time(dueAtMs).slice(0, 16)}`];
 }
 
 function entry(line, brief) {
