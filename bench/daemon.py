@@ -68,16 +68,22 @@ def _make_round_due(node: Node) -> None:
 
 
 async def _sweep(admin: Admin, node: Node) -> dict:
-    """A round's look is awaited, or it would run during another contender's turn. It is timed apart."""
+    """A round's look is awaited, or it would run during another contender's turn. It is timed apart.
+
+    So is the publishing of a quiet sweep's state, whose CPU counts as the sweep's.
+    """
     requests, look_before = _requests(admin, node), node.watcher.of_last_round
     started, cpu = time.perf_counter(), time.process_time()
     await node.sweep_loop.run()
-    swept_at, swept_cpu = time.perf_counter(), time.process_time()
+    swept_at = time.perf_counter()
+    await node.sweep_loop.published()
+    published_at, swept_cpu = time.perf_counter(), time.process_time()
     await node.watcher.idle()
     assert node.ready, node.problem
     report, look = node.sweep_loop.report, node.watcher.of_last_round
     return {
         "seconds": swept_at - started,
+        "published_seconds": published_at - started,
         "cpu": swept_cpu - cpu,
         "look_cpu": time.process_time() - swept_cpu,
         "look_seconds": 0 if look is look_before else time.perf_counter() - swept_at,

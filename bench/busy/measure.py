@@ -88,6 +88,7 @@ def _show(field: Field, floor: list[dict], elman: list[dict]) -> None:
     times = f"{median(rounds, 'seconds'):.2f} s, and its look {median(rounds, 'look_seconds'):.2f} s"
     output.facts(
         [
+            ("Until its state is in Kafka too", spread(one["published_seconds"] for one in elman)),
             (f"A round, of {len(rounds)}", f"{times}, with {_round_cpu(elman):.2f} s of CPU in all"),
             ("Peak memory", f"{elman[-1]['peak_mib']:.0f} MiB"),
         ]

@@ -55,10 +55,13 @@ class Scene:
             self._commit(self.field.client, group)
 
     def create_one(self) -> str:
-        """A new topic within bounds, whose name sorts anywhere among the others."""
+        """A new topic within bounds, whose name sorts anywhere among the others.
+
+        It has a retention of its own. elman would set one if it inherited, and the floor writes nothing.
+        """
         self._newcomers += 1
         topic = f"events.tenant{self._chance.randrange(50):02}.new{self._newcomers:05}"
-        self._create({topic: self._config(is_unlimited=False)})
+        self._create({topic: {"retention.ms": str(3 * DAY), **self._config(is_unlimited=False)}})
         return topic
 
     def delete(self, topics: list[str]) -> None:
