@@ -45,6 +45,14 @@ class Admin(Protocol):
         broker from call to call for as long as that one answers. Equal configs may be one shared object.
         """
 
+    async def scan_configs(
+        self, topics: Sequence[str], keys: Sequence[str]
+    ) -> dict[str, TopicConfig | KafkaError]:
+        """As `describe_configs`, but the brokers share a long list, each with its own view and its defaults.
+
+        That is quicker, and enough to notice a change. Describe the topic again before acting on it.
+        """
+
     async def alter_configs(
         self,
         changes: Mapping[str, Mapping[str, str | None]],

@@ -107,6 +107,11 @@ class KafkaAdmin:
     ) -> dict[str, TopicConfig | KafkaError]:
         return await self._configs.describe(topics, keys, broker)
 
+    async def scan_configs(
+        self, topics: Sequence[str], keys: Sequence[str]
+    ) -> dict[str, TopicConfig | KafkaError]:
+        return await self._configs.scan(topics, keys)
+
     async def alter_configs(
         self,
         changes: Mapping[str, Mapping[str, str | None]],

@@ -65,6 +65,8 @@ class SweepLoop:
         """It is False once a reload, a new role, or a failed or unscheduled sweep has outdated `report`."""
         self._plan: Report | None = None
         self._planned_at = 0.0
+        self._publishing: asyncio.Task[None] | None = None
+        """Sends a quiet sweep's state to Kafka, where a write can take longer than the sweep did."""
         self._progress_at = time.monotonic()
         self._was_stuck, self._is_audit_writable = False, True
         workspace.audit.listeners.append(self._note_progress)
@@ -100,6 +102,12 @@ class SweepLoop:
                 raise
         finally:
             self._running = None
+
+    async def published(self) -> None:
+        """Wait until the last sweep's changes have been sent to Kafka. Raises StateError."""
+        publishing, self._publishing = self._publishing, None
+        if publishing:
+            await publishing
 
     def check_progress(self) -> None:
         """Call this often. A stuck node gives up its lease, and may have it again once it goes on."""
@@ -176,6 +184,9 @@ class SweepLoop:
         if running := self._running:
             running.cancel()
             await asyncio.wait([running])
+        if publishing := self._publishing:  # The node publishes once more as it stops.
+            publishing.cancel()
+            await asyncio.gather(publishing, return_exceptions=True)
         await self.watcher.close()
 
     def _recent_report(self) -> Report | None:
@@ -193,6 +204,7 @@ class SweepLoop:
         if role is not Role.CANDIDATE:
             self._has_had_role = True
         try:
+            await self.published()
             if role in _NOT_SWEEPING:
                 await self._stand_by(role)
                 return
@@ -234,12 +246,15 @@ class SweepLoop:
             budget_s=self._interval_s,
             progress=self._note_progress,
             outlook=outlook,
+            may_share_later=True,
         )
         has_led = self.permit() is Permit.EVERYTHING
         report = await sweeper.sweep(request)
         if has_led and self.permit() is Permit.EVERYTHING:
             await self.keeper.note_sweep(report, sweeper.read_at_ms, is_round=sweeper.has_finished_round)
-        if not report.unfinished:
+        if sweeper.was_quiet:
+            self._publishing = asyncio.create_task(self._publish_changes())
+        elif not report.unfinished:
             await self._publish_changes()
         self.report, self._report_is_current = report, sweeper is self._sweeper
         if report.unfinished:

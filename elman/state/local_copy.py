@@ -19,7 +19,10 @@ from elman.state.entries import EXEMPTION, TOPIC, decode_exemption, decode_topic
 from elman.state.warnings import WarningText
 from elman.storage.compacted_topic import FORMAT_VERSION, Entry, LogRange
 from elman.storage.folder import StateError
+from elman.tasks import batched
 from elman.text import count
+
+_ENTRIES_PER_PIECE = 100
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,8 +53,11 @@ class StateFile:
 
     def pieces(self) -> Iterator[bytes]:
         replaced = {key: entry for key, entry in self.replaced.items() if entry is not None}
-        document = {"v": FORMAT_VERSION, "entries": self.entries, "replaced": replaced}
-        return map(str.encode, json.JSONEncoder().iterencode(document))
+        yield b'{"v": %d, "entries": {' % FORMAT_VERSION
+        # json's own `iterencode` is written in Python, and takes ten times as long.
+        for number, keys in enumerate(batched(list(self.entries), _ENTRIES_PER_PIECE)):
+            yield b", " * bool(number) + json.dumps({key: self.entries[key] for key in keys})[1:-1].encode()
+        yield b'}, "replaced": %b}' % json.dumps(replaced).encode()
 
 
 def parse_range(content: bytes) -> LogRange | None:

@@ -46,9 +46,9 @@ class SharedStore:
     It holds four layers of entries. A key has the value of the first layer that has the key:
 
     1. `_changed` has what was `put` and is not flushed yet. It is only in memory.
-    2. `_unsent` has what was flushed while the topic could not be written. It mirrors a file that all
-       processes of this folder share. Each change records the entry that it replaces, and is dropped if the
-       topic turns out to hold another, because it was then made on old knowledge.
+    2. `_unsent` has what was saved, or flushed while the topic could not be written. It mirrors a file that
+       all processes of this folder share. Each change records the entry that it replaces, and is dropped if
+       the topic turns out to hold another, because it was then made on old knowledge.
     3. `_restored` has what the topic has lost, taken from the copy. The next flush writes it back.
     4. `_published` has what the topic held at the last read. Until a read succeeds, it has the copy instead.
 
@@ -106,6 +106,10 @@ class SharedStore:
     def shared(self) -> bool:
         """Whether other nodes can see all that was flushed here."""
         return not self._unsent
+
+    def is_shared(self, kind: str) -> bool:
+        """The same of one kind of entries."""
+        return not any(key.startswith(f"{kind}:") for key in self._unsent)
 
     @property
     def denied(self) -> bool:
@@ -166,15 +170,22 @@ class SharedStore:
 
     async def flush(self) -> None:
         """Make what was `put` durable: in the topic if that can be written, and otherwise in the folder."""
-        if not (self._changed or self._unsent_content or self._restored):
-            return
+        if self._changed or self._unsent_content or self._restored:
+            await self._make_durable(publish=True)
+
+    async def save(self) -> None:
+        """Make what was `put` durable in the folder, without waiting for Kafka. The next `flush` sends it."""
+        if self._changed:
+            await self._make_durable(publish=False)
+
+    async def _make_durable(self, *, publish: bool) -> None:
         async with self._folder.lock():
             self._load_unsent()
             changed = dict(self._changed)
-            restored = dict(self._restored) if self._is_current else {}
+            restored = dict(self._restored) if self._is_current and publish else {}
             pending = restored | self._unsent | changed
             replaced = {key: self._unsent_replaces.get(key, self._published.get(key)) for key in pending}
-            if await self._publish(pending):
+            if publish and await self._publish(pending):
                 for key, entry in pending.items():
                     self._receive(key, entry, 0)
                 pending = {}

@@ -4,7 +4,7 @@ A line is written before its state, so a crash in between may repeat a line, and
 """
 
 import asyncio
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 
 from elman import timings
 from elman.audit.record import AuditRecord
@@ -54,8 +54,18 @@ class ChangeRecorder:
     `store_silently` lets the record stage store those with the rest of their state, in one write.
     """
 
-    def __init__(self, workspace: Workspace, scanner: Scanner, cluster: Cluster, *, is_whole: bool) -> None:
+    def __init__(
+        self,
+        workspace: Workspace,
+        scanner: Scanner,
+        cluster: Cluster,
+        flush: Callable[[], Awaitable[None]],
+        *,
+        is_whole: bool,
+    ) -> None:
         """`is_whole` is False for a sweep of only some topics, which is no first start."""
+        self.flush = flush
+        """Makes the state of topics that are new, or were left alone, durable."""
         self.has_waited = False
         """Whether another elman has had its time to record a change as its own."""
         self._workspace, self._scanner, self._cluster, self._is_whole = workspace, scanner, cluster, is_whole
@@ -137,7 +147,7 @@ class ChangeRecorder:
             )
             for topic in due:
                 workspace.topic_states.note(topic, *self._events(topic))
-            await workspace.store.flush()
+            await self.flush()
 
     def _appeared(self, topic: str, recorded: Recorded, watched: Policy | None) -> list[AuditRecord]:
         """`watched` is the policy under which a leader has last swept."""

@@ -52,7 +52,7 @@ async def record_results(
         recorder.store_silently([result.topic for result in batch])
         to_confirm += _store_states(workspace, batch, ids, confirmed=False)
         await asyncio.sleep(0)
-        await workspace.store.flush()
+        await recorder.flush()
     if not recorder.has_waited and any(result.state is not State.HELD for result in to_confirm):
         # The change may be that of another elman, which is about to record it as its own.
         await asyncio.sleep(timings.OTHER_ELMAN_S)

@@ -38,6 +38,8 @@ class SweepRequest:
     """They narrow the sweep further."""
     ended_exemptions: frozenset[str] = frozenset()
     """For a plan only: the ids of exemptions to disregard, to see what ending them would do."""
+    may_share_later: bool = False
+    """The caller publishes the changes afterwards. So a quiet sweep only saves its state in the folder."""
 
     @property
     def is_whole(self) -> bool:

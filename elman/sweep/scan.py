@@ -1,7 +1,9 @@
 """The read stage of a sweep: which topics are managed, and what their settings are."""
 
 import asyncio
-from collections.abc import Collection, Mapping
+import time
+from collections.abc import AsyncIterator, Collection, Mapping
+from contextlib import asynccontextmanager
 
 from elman.clock import now_ms
 from elman.cluster.admin import Admin
@@ -12,7 +14,7 @@ from elman.policy.recorded import KEPT_KEYS, Kept
 from elman.policy.rules import Policy, Rule, Selection
 from elman.policy.unknown import Unknown
 from elman.tasks import batched
-from elman.workspace.defaults import BrokerDefaults
+from elman.workspace.defaults import BrokerDefaults, ConfigsByTopic
 from elman.workspace.describe import (
     KEYS_WITH_LIMITS,
     SEGMENT_KEY,
@@ -25,6 +27,8 @@ from elman.workspace.describe import (
 from elman.workspace.kept import kept_of
 
 _ALL_KEYS = tuple(dict.fromkeys((*KEYS_WITH_LIMITS, *KEPT_KEYS)))
+_SCAN_FRESH_S = 0.5
+"""A scan that has waited for longer, as for the state folder's lock, is made again."""
 _TOPICS_PER_TURN = 2000
 """The names that are matched against the rules before other tasks get a turn on the event loop."""
 
@@ -58,6 +62,7 @@ class Scanner:
         self._keys: tuple[str, ...] = KEYS_WITH_LIMITS
         self._names: list[str] = []
         """The keys of `rules`."""
+        self._ahead: asyncio.Task[tuple[ConfigsByTopic, float]] | None = None
         self._listed: tuple[str, ...] | None = None
         self._scope: tuple[Policy, tuple[str, ...], tuple[str, ...]] | None = None
         self._rule_cache: dict[str, Rule | None] = {}
@@ -66,7 +71,7 @@ class Scanner:
     async def select(
         self, listing: Listing, policy: Policy, patterns: tuple[str, ...], tenants: tuple[str, ...]
     ) -> bool:
-        """Work out which topics are managed, and return whether that may have changed."""
+        """Work out which topics are managed. Return whether more has changed than that some are new."""
         listed_before = self._listed
         if self._scope != (policy, patterns, tenants):
             self._scope, self._listed, self._rule_cache = (policy, patterns, tenants), None, {}
@@ -86,7 +91,25 @@ class Scanner:
         self._names = list(self.rules)
         if listed_before is not None:
             self.unlisted_before |= self.rules.keys() - listed_before
-        return True
+        return not (known and known.keys() <= matches.keys() <= known.keys() | self.rules.keys())
+
+    @asynccontextmanager
+    async def scanning_ahead(self) -> AsyncIterator[None]:
+        """Begin to scan the topics of the last listing, so that the brokers work on that during the next.
+
+        It only tells `describe` which topics have changed. Those are read again, after the shared state.
+        """
+
+        async def scan(topics: list[str]) -> tuple[ConfigsByTopic, float]:
+            return await self._admin.scan_configs(topics, SWEEP_KEYS), time.monotonic()
+
+        ahead = self._ahead = asyncio.create_task(scan(self._names))
+        try:
+            yield
+        finally:
+            self._ahead = None
+            ahead.cancel()
+            await asyncio.gather(ahead, return_exceptions=True)
 
     async def describe(
         self, cluster: Cluster, pending: Collection[str], *, is_round: bool, writes: bool
@@ -101,12 +124,13 @@ class Scanner:
             self.settings, self.limits = {}, {}
             due = self._names
         else:
-            configs = await self._admin.describe_configs(self._names, SWEEP_KEYS) if self._names else {}
-            self.settings = await self._defaults.settings(cluster, configs)
+            self.settings = settings = await self._defaults.settings(cluster, await self._scan())
             due = [
                 topic
-                for topic, setting in self.settings.items()
-                if ((was := before.get(topic)) is not setting and was != setting) or topic in pending
+                for topic in self._names
+                if (now := settings.get(topic)) is None
+                or ((was := before.get(topic)) is not now and was != now)
+                or topic in pending
             ]
         readable = [topic for topic in due if not isinstance(self.settings.get(topic), KafkaError)]
         if writes:
@@ -132,3 +156,14 @@ class Scanner:
 
     async def identify(self, topics: Collection[str]) -> None:
         self.ids |= await read_ids(self._admin, [topic for topic in topics if topic not in self.ids])
+
+    async def _scan(self) -> ConfigsByTopic:
+        """The managed topics' configs. If they were scanned ahead, those that are new since are missing."""
+        if self._ahead:
+            configs, ended_at = await self._ahead
+            if time.monotonic() - ended_at < _SCAN_FRESH_S:
+                is_current = configs.keys() <= self.rules.keys()
+                return (
+                    configs if is_current else {name: configs[name] for name in configs if name in self.rules}
+                )
+        return await self._admin.scan_configs(self._names, SWEEP_KEYS)

@@ -9,7 +9,7 @@ import asyncio
 import math
 import time
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
-from contextlib import aclosing
+from contextlib import aclosing, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
@@ -61,7 +61,7 @@ class _CurrentSweep:
     listing: Listing
     is_round: bool
     relisted: bool
-    """The set of managed topics may have changed."""
+    """A topic may have been deleted, or have come to lie outside the policy."""
     measurer: Measurer
     corrector: Corrector
 
@@ -82,6 +82,8 @@ class Sweeper:
     def __init__(self, workspace: Workspace) -> None:
         self.has_finished_round = False
         """Whether the last sweep was a round, or did the last of the work that one had left."""
+        self.was_quiet = False
+        """Whether the last sweep was no round, and found just a few topics that it could leave alone."""
         self._round_under_way = False
         self._workspace = workspace
         self._scanner = Scanner(workspace.admin, workspace.defaults)
@@ -114,7 +116,9 @@ class Sweeper:
         request = await self._with_outlook(request)
         permit = request.permit()
         deadline = time.monotonic() + (math.inf if request.budget_s is None else request.budget_s)
-        sweep = await self._read(request, permit)
+        is_round_due = self._round_inputs is None or self._sweeps_until_round <= 0
+        async with nullcontext() if is_round_due else self._scanner.scanning_ahead():
+            sweep = await self._read(request, permit)
         done, queues = await self._triage(request)
         total, self._unfinished = len(self._pending), False
         async with aclosing(sweep.measurer) as measurer:
@@ -128,8 +132,9 @@ class Sweeper:
                 if permit:
                     results |= await self._write_and_verify(sweep, batch, measured, results)
                 done += map(self._keep, results.values())
-        await self._record(sweep, done, permit)
         is_in_round = self._round_under_way or sweep.is_round
+        self.was_quiet = not is_in_round and len(done) <= WRITE_BATCH and all(map(_is_left_alone, done))
+        await self._record(sweep, done, permit)
         self._round_under_way = is_in_round and self._unfinished
         self.has_finished_round = is_in_round and not self._unfinished
         troubles, stopped = adjusting_troubles(self._workspace, request.outlook, self._results)
@@ -319,7 +324,12 @@ class Sweeper:
         if not self._unfinished:
             self._sweeps_until_round -= 1
         if request.permit() is Permit.EVERYTHING:
-            recorder = ChangeRecorder(workspace, scanner, sweep.listing.cluster, is_whole=request.is_whole)
+            flush = (
+                workspace.store.save if self.was_quiet and request.may_share_later else workspace.store.flush
+            )
+            recorder = ChangeRecorder(
+                workspace, scanner, sweep.listing.cluster, flush, is_whole=request.is_whole
+            )
             await recorder.write_lines(_written_keys(done))
             await record.record_results(workspace, done, scanner.ids, recorder)
             await recorder.finish()
@@ -333,7 +343,7 @@ class Sweeper:
                 if request.is_whole:
                     await record.forget_deleted(workspace, sweep.listing, group_offsets)
                     await asyncio.sleep(0)
-            await workspace.store.flush()
+            await flush()
         if (group_offsets := sweep.measurer.group_offsets) and not group_offsets.error:
             self._blind_spots = group_offsets.blind_spots if workspace.config.guard.enabled else ()
         scanner.ids, scanner.kept = {}, {}
@@ -369,6 +379,10 @@ class Sweeper:
 
 async def _concurrently(*steps: Callable[[], Awaitable[None]]) -> None:
     await pipelined(steps, lambda step: step())
+
+
+def _is_left_alone(result: TopicResult) -> bool:
+    return result.state in (State.OK, State.SKIPPED) and result.adjustment is None
 
 
 def _written_keys(done: Sequence[TopicResult]) -> dict[str, frozenset[str]]:

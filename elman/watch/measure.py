@@ -1,5 +1,6 @@
 """Measures a batch of topics for watching. Each request is about the whole batch, never a single topic."""
 
+from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
@@ -35,9 +36,17 @@ Logs = dict[str, TopicLog]
 
 
 async def read_starts(
-    admin: Admin, topics: Sequence[str], errors: dict[str, KafkaError], *, skip_offline: bool = False
+    admin: Admin,
+    topics: Sequence[str],
+    errors: dict[str, KafkaError],
+    *,
+    skip_offline: bool = False,
+    partitions: Counter[str] | None = None,
 ) -> dict[str, dict[int, int]]:
-    """The start offsets that are above 0. A topic that cannot be read is added to `errors`."""
+    """The start offsets that are above 0. A topic that cannot be read is added to `errors`.
+
+    `partitions` is filled with the number that each topic has.
+    """
     starts = {}
 
     async def read(batch: list[str]) -> None:
@@ -45,7 +54,10 @@ async def read_starts(
         for topic, found in answers.items():
             if isinstance(found, KafkaError):
                 errors[topic] = found
-            elif any(found.values()):
+                continue
+            if partitions is not None:
+                partitions[topic] = len(found)
+            if any(found.values()):
                 starts[topic] = {index: offset for index, offset in found.items() if offset}
 
     await pipelined(batched(topics, MEASURE_BATCH), read, BATCHES_AT_ONCE)

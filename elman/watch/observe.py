@@ -8,6 +8,7 @@ import asyncio
 import math
 import time
 from bisect import bisect_left
+from collections import Counter
 from collections.abc import Collection, Container, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -30,7 +31,7 @@ from elman.policy.watch.topic_log import TopicLog
 from elman.state.group_offsets import GroupOffsets
 from elman.state.risks import Markers
 from elman.state.warnings import WarningText
-from elman.tasks import batched, pipelined
+from elman.tasks import batched, batched_by_weight, pipelined
 from elman.watch.disks import DiskTally
 from elman.watch.measure import BATCHES_AT_ONCE, LogMeasurer, read_starts
 from elman.watch.outlook import Surveyor
@@ -39,6 +40,8 @@ from elman.workspace.workspace import Workspace
 
 TRY_READING_EVERY_S = 3600.0
 """How often a topic is tried again that ACLs have kept elman from reading. Each try is in a broker's log."""
+MAX_PARTITIONS = 600
+"""In one batch, unless a single topic has more. The memory that a batch takes grows with them."""
 LAG_BATCHES_AT_ONCE = 4
 """Somebody waits for a look at lag alone, and its batches take less memory."""
 
@@ -129,8 +132,10 @@ class Observer:
         if not with_disks:
             topics = [topic for topic in topics if topic in watched]
         errors: dict[str, KafkaError] = {}
+        partitions: Counter[str] = Counter()
         starts, _ = await asyncio.gather(
-            read_starts(self._admin, topics, errors), workspace.store.refresh(listing.cluster.id)
+            read_starts(self._admin, topics, errors, partitions=partitions),
+            workspace.store.refresh(listing.cluster.id),
         )
         # Ages are counted up to the time before the commits were read, so that none is overstated.
         adjusts = with_disks and config.adjusts
@@ -185,7 +190,7 @@ class Observer:
         if only_lag:
             topics = [topic for topic in topics if topic in readers]
         await pipelined(
-            batched(topics, MEASURE_BATCH),
+            batched_by_weight(topics, lambda topic: partitions[topic], MAX_PARTITIONS, MEASURE_BATCH),
             observe_batch,
             LAG_BATCHES_AT_ONCE if only_lag else BATCHES_AT_ONCE,
         )

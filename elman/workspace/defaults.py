@@ -167,6 +167,8 @@ def samples_of(configs: ConfigsByTopic, keys: Collection[str]) -> dict[str, list
         wanting = [key for key in _inherited_keys(config, keys) if len(samples.get(key, ())) < SAMPLES]
         for key in wanting:
             samples.setdefault(key, []).append(topic)
+        if config and all(len(samples.get(key, ())) == SAMPLES for key in keys if key in config):
+            break  # The configs are of one request, so no other has more keys.
         if not wanting:
             exhausted.add(id(config))
     return samples

@@ -87,7 +87,7 @@ def setting_of_replicas(configs: Sequence[TopicConfig]) -> Setting | KafkaError:
     return replace(longest, shortest=shortest) if shortest < longest.retention else longest
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=2**14)
 def _setting(retention: str, inherited: bool, cleanup: str) -> Setting:
     """The cache makes equal settings one object, so that a sweep can mostly compare them with `is`."""
     deletes = has_cleanup_policy(cleanup, "delete")

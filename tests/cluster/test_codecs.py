@@ -1,3 +1,5 @@
+import itertools
+
 import pytest
 from aiokafka.protocol.admin import DescribeConfigsRequest_v1, DescribeConfigsResponse_v1
 from aiokafka.protocol.metadata import MetadataRequest_v5, MetadataResponse_v5
@@ -144,3 +146,13 @@ def test_shared_configs_are_let_go_when_there_are_too_many():
     again = our_configs(retentions("1"), decoder)[0][1]
     assert again == first
     assert again is not first
+
+
+def test_topics_of_as_many_partitions_may_differ_in_their_replicas():
+    lists = [([1, 2, 3], [1, 2, 3], []), ([1, 2, 3], [1, 2], [3]), ([1], [1], []), ([1, 2, 3], [1, 2, 3], [])]
+    topics = [
+        (0, f"topic-{number}", False, [(0, 0, 1, *first), (0, 1, 1, *second)])
+        for number, (first, second) in enumerate(itertools.product(lists, repeat=2))
+    ]
+    data = MetadataResponse_v5(0, [(1, "host", 9092, None)], "id", 1, topics).encode()
+    assert our_names(data) == their_names(data)

@@ -202,6 +202,7 @@ async def test_only_the_named_keys_that_exist_are_described(scene, admin, tenant
         "cleanup.policy": ConfigValue("delete", True),
     }
     assert await admin.describe_configs([tenant], keys) == {tenant: expected}
+    assert await admin.scan_configs([tenant], keys) == {tenant: expected}
     assert await admin.describe_configs([tenant], keys, broker=scene.broker) == {tenant: expected}
     assert await admin.describe_configs([tenant], []) == {tenant: {}}
     with pytest.raises(Unreachable):

@@ -1,10 +1,14 @@
 """What a call costs, in requests and in repeated work."""
 
 import time
+from unittest import mock
 
+import pytest
 from aiokafka.protocol.admin import DescribeConfigsResponse_v1
 from aiokafka.protocol.metadata import MetadataResponse_v5
 
+from elman.cluster.connection.endpoint import Endpoint
+from elman.cluster.errors import KafkaError
 from elman.cluster.model import Edge, NewPartitions, NewTopic, Record
 from tests.rigs.brokers.proxy import Api
 from tests.rigs.waiting import eventually
@@ -70,6 +74,42 @@ async def test_only_a_changed_batch_of_configs_gives_new_objects(connect, kafka,
     again = await admin.describe_configs(names, KEYS)
     assert again[changing]["retention.ms"].value == "8000000"
     assert again[steady] is before[steady]
+
+
+async def test_a_new_topic_leaves_the_full_batches_of_configs_as_they_were(connect, kafka, tenant):
+    admin, asked = connect(kafka.proxy.bootstrap), []
+    kafka.proxy.rewrite(Api.DESCRIBE_CONFIGS, lambda reply: asked.append(reply[4:]) or reply, times=None)
+    names = [f"{tenant}.{number:04}" for number in range(1200)]
+    await admin.describe_configs(names, KEYS)
+    before = set(asked)
+    asked.clear()
+    grown = [f"{tenant}.0", *names]
+    assert (await admin.describe_configs(grown, KEYS)).keys() == set(grown)
+    assert (len(asked), len(before.intersection(asked))) == (3, 2)
+    assert (await admin.describe_configs(names[1:], KEYS)).keys() == set(names[1:])
+
+
+@pytest.mark.slow
+async def test_the_brokers_share_a_scan_and_step_in_for_one_that_is_down(connect, kafka3, tenant):
+    admin = connect(kafka3.bootstrap)
+    real = {f"{tenant}.{number:04}": 7_000_000 + number for number in (0, 500, 1000)}
+    for topic, retention in real.items():
+        kafka3.witness.create_topic(topic, retention=retention)
+    names = [f"{tenant}.{number:04}" for number in range(1500)]
+    await admin.describe_cluster()
+
+    async def finds_all():
+        configs = await admin.scan_configs([*names, "no such name"], KEYS)
+        assert len(configs) == 1501
+        found = {topic: one for topic, one in configs.items() if not isinstance(one, KafkaError)}
+        return {topic: int(one["retention.ms"].value) for topic, one in found.items()} == real
+
+    await eventually(finds_all)
+    with mock.patch.object(Endpoint, "ask", autospec=True, side_effect=Endpoint.ask) as ask:
+        assert await finds_all()
+    assert len({call.args[0] for call in ask.call_args_list}) == 3
+    kafka3.kill(2)
+    assert await finds_all()
 
 
 async def test_measuring_many_topics_takes_one_request_for_each_broker(connect, kafka3, tenant):

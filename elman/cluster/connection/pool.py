@@ -63,13 +63,14 @@ class Pool:
         other.pacer, login = self.pacer, self._settings.authenticator
         other._settings = other._settings._replace(authenticator=login, max_reply_bytes=max_reply_bytes)
 
-    async def on_any(self, work: Work[T], *, prefer_winner: bool = True) -> T:
+    async def on_any(self, work: Work[T], *, prefer_winner: bool = True, first: int | None = None) -> T:
         """Runs a read on the preferred broker, and on others too if that one fails or stays silent.
 
-        With `prefer_winner`, the broker that answers becomes the preferred one.
+        With `prefer_winner`, the broker that answers becomes the preferred one. `first` is a broker to
+        ask before that one.
         """
         failures: Failures = {}
-        if self.brokers and (answer := await self._try_known(work, failures, prefer_winner)):
+        if self.brokers and (answer := await self._try_known(work, failures, prefer_winner, first)):
             return answer.value
         await self._bootstrap(failures)
         if answer := await self._try_known(work, failures, prefer_winner):
@@ -139,7 +140,9 @@ class Pool:
         for _ in range(_TURNS_TO_CLOSE):
             await asyncio.sleep(0)
 
-    async def _try_known(self, work: Work[T], failures: Failures, prefer_winner: bool) -> Answer[T] | None:
+    async def _try_known(
+        self, work: Work[T], failures: Failures, prefer_winner: bool, first: int | None = None
+    ) -> Answer[T] | None:
         def candidates() -> list[Endpoint]:
             known = _not_timed_out(map(self._endpoint_of, self.brokers.values()), failures)
             return sorted(known, key=lambda endpoint: endpoint is not self._preferred)
@@ -152,7 +155,9 @@ class Pool:
                 return None
             self._preferred = connected.endpoint
         preferred_before = self._preferred
-        answer = await first_answer(candidates(), work, self._hedge_after, failures)
+        wanted = self._endpoint_of(self.brokers[first]) if first in self.brokers else None
+        ordered = sorted(candidates(), key=lambda endpoint: endpoint is not wanted)
+        answer = await first_answer(ordered, work, self._hedge_after, failures)
         if answer and prefer_winner and self._preferred is preferred_before:
             self._preferred = answer.endpoint
         return answer

@@ -111,6 +111,11 @@ class InMemoryAdmin:
             raise Unreachable("UNREACHABLE", f"broker {broker} is not among the live brokers", temporary=True)
         return _each(topics, lambda name: self._topic(name).describe(keys))
 
+    async def scan_configs(
+        self, topics: Sequence[str], keys: Sequence[str]
+    ) -> dict[str, TopicConfig | KafkaError]:
+        return await self.describe_configs(topics, keys)
+
     async def alter_configs(
         self,
         changes: Mapping[str, Mapping[str, str | None]],

@@ -4,7 +4,9 @@ Every sweep reads every topic's config, so this works on the bytes directly, for
 """
 
 import struct
+import sys
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from types import MappingProxyType
 from typing import NamedTuple
 
@@ -19,7 +21,7 @@ _LENGTH = struct.Struct(">H")
 _NO_ERROR = (b"\0\0\0\0\x02", b"\0\0\xff\xff\x02")
 """How a topic's result begins when it has no error: code 0, an empty or null message, and the type."""
 _NULL_LENGTH = 0xFFFF
-_MAX_CACHED_BYTES = 512 * 1024
+_MAX_CACHED_BYTES = 128 * 1024
 
 
 class ResourceError(NamedTuple):
@@ -105,14 +107,20 @@ def _end_of_entries(reader: Reader, at: int) -> int:
 def _read_entries(reader: Reader) -> TopicConfig:
     config = {}
     for _ in reader.items():
-        key, value = reader.string(), reader.optional_string()
-        read_only, source, sensitive = reader.fields(_FLAGS)
-        if read_only > 1 or sensitive > 1:
-            raise ValueError("a flag is neither true nor false")
+        key, value = sys.intern(reader.string()), reader.optional_string()
+        config[key] = _value(value, reader.take(_FLAGS.size))
         _skip_synonyms(reader)
-        config[key] = ConfigValue(value, source != _SET_ON_TOPIC, bool(read_only), bool(sensitive))
     reader.end()
     return MappingProxyType(config)
+
+
+@lru_cache(maxsize=256)
+def _value(text: str | None, flags: bytes) -> ConfigValue:
+    """Configs that differ in one key share the values of the others."""
+    read_only, source, sensitive = _FLAGS.unpack(flags)
+    if read_only > 1 or sensitive > 1:
+        raise ValueError("a flag is neither true nor false")
+    return ConfigValue(text, source != _SET_ON_TOPIC, bool(read_only), bool(sensitive))
 
 
 def _skip_synonyms(reader: Reader) -> None:

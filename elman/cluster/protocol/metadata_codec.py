@@ -6,7 +6,7 @@ A reply can name every topic of the cluster, so this works on the bytes directly
 import base64
 import struct
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -34,6 +34,15 @@ class Head(NamedTuple):
     """The position in the reply where the topics begin."""
 
 
+class _Shape(NamedTuple):
+    """The lengths of the lists in a topic's partitions. Most topics of as many partitions have the same."""
+
+    counts: tuple[int, ...]
+    counts_at: Callable[[bytes, int], tuple[int, ...]]
+    """Reads the places where a topic of this shape has them."""
+    size: int
+
+
 def request(topics: Sequence[str] | None) -> bytes:
     return array(None if topics is None else map(string, topics)) + FALSE  # allow_auto_topic_creation
 
@@ -53,17 +62,33 @@ def read_names(reader: Reader) -> Iterator[str]:
     topics = reader.items()
     data, at = reader.data, reader.position
     topic_at, count_at = _TOPIC.unpack_from, _COUNT.unpack_from
+    shapes: dict[int, _Shape] = {}
     for _ in topics:
         start = at + 4  # after the error code and the length of the name
         end = start + topic_at(data, at)[1]
         at = end + 5  # after the is_internal flag and the partition count
-        for _ in range(count_at(data, end + 1)[0]):
-            at += 14 + 4 * count_at(data, at + 10)[0]  # the error, index, leader and replicas
-            at += 4 + 4 * count_at(data, at)[0]  # the in-sync replicas
-            at += 4 + 4 * count_at(data, at)[0]  # the offline replicas
+        (partitions,) = count_at(data, end + 1)
+        shape = shapes.get(partitions)
+        if not (shape and at + shape.size <= len(data) and shape.counts_at(data, at) == shape.counts):
+            shape = shapes[partitions] = _shape_at(data, at, partitions)
+        at += shape.size
         yield sys.intern(data[start:end].decode())
     reader.position = at
     reader.end()
+
+
+def _shape_at(data: bytes, at: int, partitions: int) -> _Shape:
+    counts, layout = [], [">"]
+    for _ in range(partitions):
+        at += _PARTITION.size
+        layout.append(f"{_PARTITION.size}x")
+        for _list in ("replicas", "in-sync replicas", "offline replicas"):
+            (count,) = _COUNT.unpack_from(data, at)
+            at += 4 + 4 * count
+            counts.append(count)
+            layout.append(f"I{4 * count}x")
+    reader = struct.Struct("".join(layout))
+    return _Shape(tuple(counts), reader.unpack_from, reader.size)
 
 
 def read_topics(reader: Reader) -> Iterator[tuple[str, Layout | KafkaError]]:
@@ -75,10 +100,10 @@ def read_topics(reader: Reader) -> Iterator[tuple[str, Layout | KafkaError]]:
         code, name = reader.int16(), reader.string()
         reader.position += 1  # is_internal
         edges = [at := reader.position + 4]
-        for _ in reader.items():  # These steps skip one partition, as in `read_names`.
-            at += 14 + 4 * count_at(data, at + 10)[0]
-            at += 4 + 4 * count_at(data, at)[0]
-            at += 4 + 4 * count_at(data, at)[0]
+        for _ in reader.items():
+            at += 14 + 4 * count_at(data, at + 10)[0]  # the error, index, leader and replicas
+            at += 4 + 4 * count_at(data, at)[0]  # the in-sync replicas
+            at += 4 + 4 * count_at(data, at)[0]  # the offline replicas
             edges.append(at)
         raw = reader.take(at - edges[0])
         if (layout := layouts.get(raw)) is None:

@@ -20,13 +20,13 @@ from elman.cluster.requests.writes import (
     encode_each,
     write_batches,
 )
-from elman.tasks import batched, batched_by_weight, pipelined
+from elman.tasks import DEFAULT_BATCH, batched, batched_by_weight, pipelined
 
 _SET, _RESET = b"\0", b"\1"
 _MAX_CACHED_CALLS = 4
 _MAX_CACHED_REPLY_BYTES = 256 * 1024
 _MAX_KEYS_IN_CACHED_REQUEST = 2
-"""A request repeats its keys for each topic. A sweep's has two, and a round's is large and seldom sent."""
+"""A sweep's request has two keys. A round's is large and seldom sent, and so is its reply."""
 _CACHE_EXPIRY_S = 600.0
 
 Configs = dict[str, TopicConfig | KafkaError]
@@ -71,17 +71,28 @@ class ConfigReader:
         wanted = None if keys is None else tuple(keys)
         call = self._call_for(tuple(topics), wanted)
         _, refused = sendable(call.unsendable)
-
-        async def read_on(endpoint: Endpoint) -> Configs:
-            configs: Configs = dict(refused)
-            await pipelined(call.batches, partial(self._read_batch, endpoint, wanted, configs))
-            return configs
-
         if not call.batches:
             return dict(refused)
+        read_on = partial(self._read_batches, call.batches, wanted)
         if broker is None:
-            return await self._pool.on_any(read_on)
-        return await read_on(await self._pool.endpoint(broker))
+            return await self._pool.on_any(read_on) | refused
+        return await read_on(await self._pool.endpoint(broker)) | refused
+
+    async def scan(self, topics: Sequence[str], keys: Sequence[str]) -> Configs:
+        """A batch stays with its broker, so that its reply repeats. Another steps in for one that fails."""
+        brokers = sorted(self._pool.brokers)
+        if len(brokers) < 2 or len(topics) <= DEFAULT_BATCH:
+            return await self.describe(topics, keys, None)
+        call = self._call_for(tuple(topics), tuple(keys))
+
+        async def read_share(number: int) -> Configs:
+            read_on = partial(self._read_batches, call.batches[number :: len(brokers)], tuple(keys))
+            return await self._pool.on_any(read_on, prefer_winner=False, first=brokers[number])
+
+        configs: Configs = dict(sendable(call.unsendable)[1])
+        for share in await pipelined(range(min(len(brokers), len(call.batches))), read_share, len(brokers)):
+            configs |= share
+        return configs
 
     def _call_for(self, topics: tuple[str, ...], keys: _Keys) -> _CachedCall:
         now = time.monotonic()
@@ -91,9 +102,7 @@ class ConfigReader:
             call = cached
         else:
             names, unsendable = sendable(topics)
-            old_batches = {tuple(batch.names): batch for batch in cached.batches} if cached else {}
-            batches = [old_batches.get(tuple(part)) or _Batch(part) for part in batched(names)]
-            call = _CachedCall(topics, batches, list(unsendable))
+            call = _CachedCall(topics, _batches(names, cached.batches if cached else []), list(unsendable))
         call.used_at = now
         if cached is None or 2 * len(topics) > len(cached.topics):
             self._calls[keys] = call
@@ -101,9 +110,14 @@ class ConfigReader:
             del self._calls[min(self._calls, key=lambda key: len(self._calls[key].topics))]
         return call
 
+    async def _read_batches(self, batches: Sequence[_Batch], keys: _Keys, endpoint: Endpoint) -> Configs:
+        configs: Configs = {}
+        await pipelined(batches, partial(self._read_batch, endpoint, keys, configs))
+        return configs
+
     async def _read_batch(self, endpoint: Endpoint, keys: _Keys, into: Configs, batch: _Batch) -> None:
         request = batch.request or config_codec.request(batch.names, keys)
-        if len(keys or ()) <= _MAX_KEYS_IN_CACHED_REQUEST:
+        if is_cached := len(keys or ()) <= _MAX_KEYS_IN_CACHED_REQUEST:
             batch.request = request
         reply = await endpoint.ask(wire.DESCRIBE_CONFIGS, request)
         after_throttle_time = memoryview(reply.data)[wire.INT32.size :]
@@ -111,7 +125,7 @@ class ConfigReader:
         configs, errors = batch.configs, batch.errors
         if digest != batch.reply_digest:
             configs, errors = await self._decode(reply, batch.names)
-            if len(reply.data) <= _MAX_CACHED_REPLY_BYTES:
+            if is_cached and len(reply.data) <= _MAX_CACHED_REPLY_BYTES:
                 batch.reply_digest, batch.configs, batch.errors = digest, configs, errors
         into.update(configs)
         if errors:
@@ -133,6 +147,20 @@ class ConfigReader:
             return configs, {}
         errors = {name: answer for name, answer in answers.items() if isinstance(answer, ResourceError)}
         return configs, errors
+
+
+def _batches(names: list[str], earlier: list[_Batch]) -> list[_Batch]:
+    """The last call's full batches stay, so that a new topic does not change all replies after its own."""
+    rest = dict.fromkeys(names)
+    kept = [
+        batch
+        for batch in earlier
+        if len(batch.names) == DEFAULT_BATCH and all(map(rest.__contains__, batch.names))
+    ]
+    for batch in kept:
+        for name in batch.names:
+            del rest[name]
+    return kept + [_Batch(part) for part in batched(list(rest))]
 
 
 async def alter_configs(

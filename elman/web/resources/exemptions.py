@@ -17,6 +17,7 @@ from elman.node.overview import Summary
 from elman.policy.decide import Reason
 from elman.policy.exemptions import Exemption
 from elman.shapes import Shape
+from elman.state.entries import EXEMPTION
 from elman.state.exemptions import ExemptionJson
 from elman.sweep.report import TopicResult, TopicResultJson
 from elman.topics.change import exempt
@@ -102,7 +103,7 @@ async def add_exemption(context: RequestContext, body: NewExemption) -> AddedExe
     (added,) = exempted.added
     context.caches.invalidate(added.pattern)
     shortened = [f"This has shortened {exempt.format_exemption(old)}." for old in exempted.shortened]
-    warnings = [*await _if_unmatched(context, added.pattern), *shortened, *_store_warnings(context.workspace)]
+    warnings = [*shortened, *await _if_unmatched(context, added.pattern), *_store_warnings(context.workspace)]
     return AddedExemption(**asdict(added), warnings=warnings)
 
 
@@ -170,7 +171,7 @@ def _store_warnings(workspace: Workspace) -> list[str]:
     if store.recovery:
         warnings.append(store.recovery)
     warnings += workspace.exemptions.warnings()
-    if not store.shared:
+    if not store.is_shared(EXEMPTION):
         warnings.append(NOT_SHARED)
     return warnings
 
