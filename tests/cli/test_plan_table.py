@@ -18,7 +18,7 @@ def test_holds_are_sorted_by_loss_and_summed_up_without_footnotes(kafka, elman, 
     lines = inline(elman, "plan", f"events.{tenant}.*").stdout.splitlines()
 
     assert [line.split()[1] for line in lines[1:4]] == [unread, large, small]
-    assert lines[1].endswith(f"{tenant} has 2 unread")
+    assert lines[1].endswith(f"{tenant} has 2 unread; then unconfirmed")
     assert lines[2].endswith("never seen within bounds")
     assert "5 records  0 to " in lines[2]
     assert not [line for line in lines[4:] if tenant in line]

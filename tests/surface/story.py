@@ -114,8 +114,10 @@ plan --unknown
 """
 REQUESTS = """
 GET /health
+GET /live
 GET /ready
 GET /admin/cluster
+GET /admin/access
 GET /admin/overview
 GET /admin/risks?limit=1
 GET /admin/lag?topic=events.acme.audit
@@ -131,6 +133,7 @@ GET /admin/topics/missing
 GET /admin/topics/events.acme.lagging/partitions
 GET /admin/topics/orders/partitions/0/records?offset=1&limit=2
 GET /admin/topics/orders/partitions/0/records?offset=99
+GET /admin/topics/orders/partitions/0/records?newest=true&limit=1
 GET /admin/lanes?tenant=acme&stream=held
 GET /admin/audit?action=correct&limit=1
 GET /admin/report?tenant=globex
@@ -144,6 +147,7 @@ POST /admin/topics/refunds/partitions {"count": 2}
 DELETE /admin/topics/orders/partitions/0/records?beforeOffset=2&acceptLoss=true
 POST /admin/lanes {"tenant": "globex", "stream": "dns", "partitions": 1}
 POST /admin/exemptions {"pattern": "events.hooli.*", "forMs": 3600000, "reason": "replay"}
+GET /admin/exemptions/events.hooli.*/ending
 DELETE /admin/exemptions?pattern=events.hooli.*
 POST /admin/sweeps {"topics": ["events.acme.held"], "acceptLoss": true}
 POST /admin/reload {}

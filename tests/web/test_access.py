@@ -90,6 +90,8 @@ def test_tokens_and_admin_remote_follow_the_configuration(elman, kafka, witness,
     for route in ROUTES:
         if route in WRITES or route.shows_records:
             assert "none is configured" in nobody.call(route.method, path_of(route, tenant), expect=403)
+        elif route.path.endswith("/ending"):
+            assert "no exemption" in nobody.get(path_of(route), expect=404)
         else:
             assert "private" not in str(nobody.get(path_of(route, tenant, "apart")))
 

@@ -127,13 +127,14 @@ def test_no_get_creates_a_topic_or_a_group_or_commits(api, home, witness, tenant
     witness.produce(topic, ages=[0, 0])
     witness.commit(tenant, topic, {0: 1})
     wait_until(lambda: "_elman.nodes" in witness.topics())
+    exemption = api.post("/admin/exemptions", {"pattern": topic, "forMs": 60_000, "reason": "replay"})
 
     def world():
         return witness.topics(), witness.groups(), witness.committed(tenant), home.audit()
 
     before = world()
     for route in READS:
-        api.get(path_of(route, topic, "main"))
+        api.get(path_of(route, topic, exemption["id"] if "exemptions" in route.path else "main"))
         if "{" in route.path:
             assert "no" in api.get(path_of(route, f"{topic}x"), expect=404)
     assert world() == before

@@ -15,6 +15,7 @@ from aiohttp.test_utils import TestServer
 from elman.audit.reading.filter import AuditFilter
 from elman.audit.reading.pages import PageRequest
 from elman.audit.record import Outcome
+from elman.cluster.errors import Unreachable
 from elman.cluster.in_memory.admin import InMemoryAdmin
 from elman.cluster.model import NewTopic, Record
 from elman.demo.server import HOST
@@ -168,3 +169,22 @@ async def test_what_is_not_another_nodes_metrics_is_not_passed_on(admin, tmp_pat
         ):
             await nodes.get_node_metrics(RequestContext(node, Caches(node), Caller()), NodeParams(id="peer"))
     assert (refusal.value.status, asked) == (502, [] if host else [("/metrics", None)])
+
+
+def test_a_search_finds_words_anywhere_in_a_name(serve):
+    with serve(["events.acme.firewall", "events.globex.firewall", "old.acme.fire"]) as served:
+        api = Client(served)
+        assert api.every("/admin/topics", "topic", search="fire acme") == [
+            "events.acme.firewall",
+            "old.acme.fire",
+        ]
+        assert api.every("/admin/topics", "topic", search="elman.state") == ["_elman.state"]
+        assert api.every("/admin/plan", "topic", search="*.globex.*") == ["events.globex.firewall"]
+
+
+def test_a_callers_access_is_known_while_kafka_is_down(serve, admin):
+    down = Unreachable("UNREACHABLE", "no broker gave an answer", temporary=True)
+    with serve() as served, mock.patch.object(admin, "describe_cluster", side_effect=down):
+        api = Client(served, "viewer")
+        api.get("/admin/cluster", expect=502)
+        assert api.get("/admin/access")["access"]["role"] == "read"

@@ -41,7 +41,7 @@ def test_each_node_lists_both_and_shows_the_others_settings_without_secrets(api,
         assert (settings["elman.node_id"], settings["token:ops.file"]) == (name, "<redacted>")
     published = b"".join(one.value() or b"" for one in witness.consume("_elman.nodes")).decode()
     assert [secret for secret in SECRETS.values() if secret in published] == []
-    assert "/admin/nodes lists them" in api.get("/admin/nodes/third", expect=404)
+    assert "it may have stopped" in api.get("/admin/nodes/third", expect=404)
 
 
 def test_both_nodes_name_the_same_lease(api, second):

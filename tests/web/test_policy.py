@@ -1,6 +1,7 @@
 import json
 
 from tests.rigs.witness import DAY, HOUR
+from tests.stories.checks import lane
 
 
 def test_a_sweep_corrects_the_topics_that_it_is_given(api, home, witness, tenant):
@@ -90,7 +91,7 @@ def test_an_exemption_keeps_a_sweep_away_until_it_is_removed(api, home, witness,
     for query in ({}, {"id": added["id"], "pattern": tenant}):
         assert "either id or pattern" in api.delete("/admin/exemptions", **query, expect=400)
     assert [one["id"] for one in api.delete("/admin/exemptions", id=added["id"])["items"]] == [added["id"]]
-    assert "/admin/exemptions" in api.delete("/admin/exemptions", id=added["id"], expect=404)
+    assert "may have ended already" in api.delete("/admin/exemptions", id=added["id"], expect=404)
     api.delete("/admin/exemptions", pattern=tenant)
     assert [line["principal"] for line in home.audit(topic=tenant)] == ["ops", "ops"]
     assert api.every("/admin/plan", "state", tenant=tenant) == ["drift"]
@@ -142,3 +143,31 @@ def test_a_reload_puts_a_good_file_in_force_and_refuses_a_bad_one(api, home, wit
         home.config(good)
         api.post("/admin/reload")
     assert api.post("/admin/reload")["result"] == "unchanged"
+
+
+def test_ending_an_exemption_is_planned_without_changing_anything(api, witness, tenant):
+    lossy = lane(witness, f"events.{tenant}.lossy", 30 * DAY, [9 * DAY, 8 * DAY, 0])
+    covered = lane(witness, f"events.{tenant}.covered", 30 * DAY, [9 * DAY])
+    witness.create_topic(f"events.{tenant}.fine", retention=3 * DAY)
+    wide, narrow = (
+        api.post("/admin/exemptions", {"pattern": pattern, "forMs": DAY, "reason": "replay"})["id"]
+        for pattern in (f"events.{tenant}.*", covered)
+    )
+    ending = api.get(f"/admin/exemptions/{wide}/ending")
+    assert [(cut["topic"], cut["hold"], cut["impact"]["records"]) for cut in ending["cuts"]] == [
+        (lossy, "unconfirmed", 2)
+    ]
+    assert (ending["totalCuts"], ending["stillExempt"]) == (1, 1)
+    assert api.get(f"/admin/exemptions/{narrow}/ending")["cuts"] == []
+    assert {wide, narrow} <= set(api.every("/admin/exemptions", "id"))
+    assert witness.retention(lossy) == 30 * DAY
+    api.get("/admin/exemptions/ffffffff/ending", expect=404)
+
+
+def test_an_exemption_that_matches_no_managed_topic_says_so(api, witness, tenant):
+    topic = witness.create_topic(f"events.{tenant}.firewall", retention=3 * DAY)
+    warnings = [
+        api.post("/admin/exemptions", {"pattern": name, "forMs": DAY, "reason": "replay"})["warnings"]
+        for name in (topic, f"events.{tenant}.firewal")
+    ]
+    assert warnings == [[], [f"No managed topic matches events.{tenant}.firewal now."]]

@@ -108,8 +108,10 @@ async def list_records(
     With `before`, it lists the last records before that offset instead. `admin` fetches them in place of the
     workspace's. A page that `is_bounded` may end early, at `MAX_PAGE_BYTES` or after `MAX_PAGE_S`.
     """
-    if [offset, timestamp_ms, before].count(None) < 2:
-        raise Invalid("give only one of an offset, a timestamp and a place to end before")
+    if offset is not None and timestamp_ms is not None:
+        raise Invalid("give an offset or a timestamp, not both")
+    if before is not None and (offset, timestamp_ms) != (None, None):
+        raise Invalid("give where the records start or where they end, not both")
     if min(offset or 0, timestamp_ms or 0) < 0 or limit < 1:
         raise Invalid("an offset or a timestamp cannot be negative, and the limit is at least 1")
     partitions = len(await layout_of(workspace, topic))
