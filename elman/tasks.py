@@ -99,6 +99,11 @@ async def pipelined(items: Iterable[T], work: Callable[[T], Awaitable[R]], width
     return [results[number] for number, _ in numbered]
 
 
+async def concurrently(*steps: Callable[[], Awaitable[None]]) -> None:
+    """A failure of one step stops the others."""
+    await pipelined(steps, lambda step: step(), len(steps))
+
+
 def mark_exception_seen(task: "asyncio.Future[Any]") -> None:
     """A done callback for a task whose callers may all have left, so that asyncio does not complain."""
     if not task.cancelled():

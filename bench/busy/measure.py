@@ -10,6 +10,7 @@ from bench.busy.scene import PARTITIONS, Scene
 from bench.field import Field
 from bench.score import Score, heading, median, spread
 from elman.cli import output
+from elman.sweep.sweeper import sweeps_per_round
 
 WARM_UP = 3
 SETTLE_S = 1.0
@@ -17,13 +18,13 @@ SETTLE_S = 1.0
 
 
 def measure(field: Field, score: Score, topics: int, turns: int) -> None:
-    """The field must be empty."""
+    """The field must be empty. There are more turns if a round would not be among them."""
     scene, races = Scene(field), []
     for size in (topics // 10, topics):
         output.line()
         output.line(f"Making {size:,} topics of {PARTITIONS} partitions.")
         scene.grow(size)
-        races.append(race(scene, turns))
+        races.append(race(scene, max(turns, sweeps_per_round(size + turns) + 1)))
     (_, small), (floor, large) = races
     ratio = median(large, "seconds") / median(floor, "seconds")
     score.at_most("A sweep's time over the floor's, on a busy cluster", ratio, 1.25)

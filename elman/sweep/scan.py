@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import AsyncIterator, Collection, Mapping
 from contextlib import asynccontextmanager
+from functools import partial
 
 from elman.clock import now_ms
 from elman.cluster.admin import Admin
@@ -13,7 +14,7 @@ from elman.policy.decide import Setting
 from elman.policy.recorded import KEPT_KEYS, Kept
 from elman.policy.rules import Policy, Rule, Selection
 from elman.policy.unknown import Unknown
-from elman.tasks import batched
+from elman.tasks import batched, concurrently
 from elman.workspace.defaults import BrokerDefaults, ConfigsByTopic
 from elman.workspace.describe import (
     KEYS_WITH_LIMITS,
@@ -119,29 +120,28 @@ class Scanner:
         In a round that is all of them, and otherwise the `pending` ones and those whose setting has changed.
         The limits and the ids cost the broker more, so they are read only for these.
         """
-        before, self.ids, self.kept = self.settings, {}, {}
+        before, self.settings, self.ids, self.kept = self.settings, {}, {}, {}
         if is_round:
-            self.settings, self.limits = {}, {}
-            due = self._names
+            self.limits, due = {}, self._names
+            await self._read_in_full(cluster, due, writes)
         else:
-            self.settings = settings = await self._defaults.settings(cluster, await self._scan())
-            due = [
+            new = [topic for topic in self._names if topic not in before]
+            scanned: dict[str, Setting | KafkaError] = {}
+
+            async def scan() -> None:
+                scanned.update(await self._defaults.settings(cluster, await self._scan()))
+
+            await concurrently(scan, partial(self._read_in_full, cluster, new, writes))
+            changed = [
                 topic
-                for topic in self._names
-                if (now := settings.get(topic)) is None
-                or ((was := before.get(topic)) is not now and was != now)
-                or topic in pending
+                for topic, was in before.items()
+                if ((now := scanned.get(topic)) is not was and was != now) or topic in pending
+                if topic in self.rules
             ]
-        readable = [topic for topic in due if not isinstance(self.settings.get(topic), KafkaError)]
-        if writes:
-            # The ids are read first. A topic that is recreated in between then has its new setting with its
-            # old id, and the check of the id before a write notices that.
-            await self.identify(readable)
-        if readable:
-            configs = await self._admin.describe_configs(readable, _ALL_KEYS if writes else self._keys)
-            self.settings |= await self._defaults.settings(cluster, configs)
-            self.limits |= convert(configs, limits_of)
-            self.kept = kept_of(configs, self.settings, self._defaults) if writes else {}
+            self.settings = scanned | self.settings
+            readable = [topic for topic in changed if not isinstance(scanned.get(topic), KafkaError)]
+            await self._read_in_full(cluster, readable, writes)
+            due = new + changed
         # A millisecond earlier, so that what was found is listed before what this sweep does about it.
         self.read_at_ms = now_ms() - 1
         if due or len(self.limits) != len(self.settings):
@@ -156,6 +156,19 @@ class Scanner:
 
     async def identify(self, topics: Collection[str]) -> None:
         self.ids |= await read_ids(self._admin, [topic for topic in topics if topic not in self.ids])
+
+    async def _read_in_full(self, cluster: Cluster, topics: list[str], writes: bool) -> None:
+        if not topics:
+            return
+        if writes:
+            # The ids are read first. A topic that is recreated in between then has its new setting with its
+            # old id, and the check of the id before a write notices that.
+            await self.identify(topics)
+        configs = await self._admin.describe_configs(topics, _ALL_KEYS if writes else self._keys)
+        self.settings |= await self._defaults.settings(cluster, configs)
+        self.limits |= convert(configs, limits_of)
+        if writes:
+            self.kept |= kept_of(configs, self.settings, self._defaults)
 
     async def _scan(self) -> ConfigsByTopic:
         """The managed topics' configs. If they were scanned ahead, those that are new since are missing."""

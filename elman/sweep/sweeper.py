@@ -8,7 +8,7 @@ topics and refused corrections are tried again at the pace of rounds.
 import asyncio
 import math
 import time
-from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import aclosing, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
@@ -32,7 +32,7 @@ from elman.sweep.priority import Priority, is_repeat, priority_of
 from elman.sweep.report import Report, TopicResult
 from elman.sweep.request import Permit, SweepRequest
 from elman.sweep.scan import Scanner
-from elman.tasks import batched, pipelined
+from elman.tasks import batched, concurrently
 from elman.workspace.describe import MEASURE_BATCH, read_settings
 from elman.workspace.workspace import Workspace
 from elman.workspace.write import WRITE_BATCH, writing
@@ -169,14 +169,14 @@ class Sweeper:
         describe = partial(self._describe, listing.cluster, permit)
         if permit is Permit.NOTHING and self._round_inputs is None:
             # A first plan is a round whatever the state says, so both can be read at the same time.
-            await _concurrently(read_state, partial(describe, is_round=True))
+            await concurrently(read_state, partial(describe, is_round=True))
             is_round = self._start_round_if_due(permit)
         else:
             await read_state()
             is_round = self._start_round_if_due(permit)
             # An unfinished sweep has left its changes for this one to publish.
             publish = [workspace.publish_changes] if permit and self._unfinished else []
-            await _concurrently(partial(describe, is_round=is_round), *publish)
+            await concurrently(partial(describe, is_round=is_round), *publish)
         if permit:
             await record.forget_recreated(workspace, self._scanner.ids)
         measurer, corrector = Measurer(workspace, request, listing), Corrector(workspace, request, listing)
@@ -375,10 +375,6 @@ class Sweeper:
             return False
         ignored = self._workspace.config.guard.ignore_groups
         return await self._workspace.offset_tracker.has_new_live_groups(ignored)
-
-
-async def _concurrently(*steps: Callable[[], Awaitable[None]]) -> None:
-    await pipelined(steps, lambda step: step())
 
 
 def _is_left_alone(result: TopicResult) -> bool:
