@@ -105,6 +105,20 @@ def test_a_colleagues_longer_exemption_is_shown_before_it_is_shortened(tab, site
     site.elman("exempt", "remove", EXEMPTED, expect=0)
 
 
+def test_ending_an_exemption_promises_nothing_while_another_node_has_another_policy(tab, site):
+    pattern, other = "events.hooli.*", site.elman.another()
+    site.elman("exempt", "add", pattern, "--for", "1h", "--reason", "replay", expect=0)
+    config = other.config("[elman]\nnode_id=strict\n[kafka]\nretention.ms_max=5d")
+    standby = other.start("-c", config).wait_ready()
+    wait_until(lambda: site.daemon.get(f"/admin/exemptions/{pattern}/ending").json["otherPolicies"])
+    tab.go("exemptions").press(f"End the exemption of {pattern}")
+    expect(tab.dialog).to_contain_text("Another is in force on strict, which may cut more.")
+    expect(tab.dialog).not_to_contain_text("no topic would be cut")
+    assert standby.stop() == 0
+    wait_until(lambda: not site.daemon.metric("elman_policies_differ"))
+    site.elman("exempt", "remove", pattern, expect=0)
+
+
 def test_ending_an_exemption_names_the_cuts_that_would_really_follow(tab, site):
     def exempt(pattern):
         site.elman("exempt", "add", pattern, "--for", "1h", "--reason", "replay", expect=0)

@@ -76,6 +76,9 @@ class Ending(Shape):
     ]
     total_cuts: Annotated[int, Field(description="Held ones included.")]
     still_exempt: Annotated[int, Field(description="Topics that another exemption covers.")]
+    other_policies: Annotated[
+        Sequence[str], Field(description="Live nodes with another policy than this one. They may cut more.")
+    ]
     summary: Summary
     warnings: Sequence[str]
 
@@ -115,12 +118,13 @@ async def plan_ending(context: RequestContext, params: ExemptionParams) -> Endin
     active, unreadable = exempt.find_exemptions(context.workspace, [params.id])
     ids = [one.id for one in active] + [one.id for one in unreadable]
     report = await exempt.plan_without(context.workspace, ids)
-    results = report.results.values()
+    results, own_policy = report.results.values(), context.node.config.policy_hash
     cuts = sorted((result for result in results if result.shortens), key=order)
     return Ending(
         cuts=[TopicResultJson.of_result(cut) for cut in cuts[:MAX_CUTS]],
         total_cuts=len(cuts),
         still_exempt=sum(result.reason is Reason.EXEMPT for result in results),
+        other_policies=[node.id for node in await context.node.nodes() if node.policy_hash != own_policy],
         summary=Summary(**report.summary),
         warnings=report.warnings,
     )

@@ -25,13 +25,14 @@ function cutList(cuts, total) {
 }
 
 function consequences(ending) {
-  const { cuts, totalCuts, stillExempt, summary } = ending;
+  const { cuts, totalCuts, stillExempt, otherPolicies, summary } = ending;
   const due = countUnheld(ending);
   return [
     due > 0 && [notice("bad", `The next sweep cuts ${count(due, "topic")} with no further question. What Kafka then deletes cannot be brought back.`), cutList(unheld(ending), due)],
     summary.held > 0 && [notice("warn", `The cut of ${count(summary.held, "topic")} would be held for now.`), cutList(cuts.filter((cut) => cut.hold), summary.held)],
     summary.failed > 0 && notice("bad", `${count(summary.failed, "topic")} could not be read, and may be cut.`),
-    !totalCuts && !summary.failed && el("p", {}, "As things are, no topic would be cut."),
+    otherPolicies.length > 0 && notice("bad", `This is by this node's policy. Another is in force on ${otherPolicies.join(", ")}, which may cut more. Ask there too.`),
+    !totalCuts && !summary.failed && !otherPolicies.length && el("p", {}, "As things are, no topic would be cut."),
     stillExempt > 0 && el("p", {}, `${count(stillExempt, "topic stays", "topics stay")} under another exemption.`),
     warnings(ending.warnings),
   ];
@@ -39,6 +40,7 @@ function consequences(ending) {
 
 function cutsMore(latest, shown) {
   const known = new Set(unheld(shown).map((cut) => `${cut.topic} ${change(cut)}`));
+  if (latest.otherPolicies.some((node) => !shown.otherPolicies.includes(node))) return true;
   return countUnheld(latest) > countUnheld(shown) || unheld(latest).some((cut) => !known.has(`${cut.topic} ${change(cut)}`));
 }
 
