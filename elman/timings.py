@@ -48,6 +48,8 @@ NODES_FRESH_S = 1.0
 
 # Sweeps and writes
 
+WRITE_BATCH_S = 0.4
+"""How long a sweep's batch of writes should take. Another client's change may have to wait for one."""
 READ_BACK_S = 5.0
 """How long elman waits for a broker to show a change."""
 STRAGGLER_WAIT_S = 1.0

@@ -1,10 +1,12 @@
 """The write stage of a sweep. Each topic is read and evaluated once more, just before its write."""
 
 import asyncio
+import time
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from elman import timings
 from elman.audit.record import AuditRecord, Outcome
 from elman.clock import now_ms
 from elman.cluster.errors import KafkaError
@@ -24,7 +26,9 @@ from elman.sweep.request import Permit, SweepRequest
 from elman.sweep.segments import segment_intents
 from elman.workspace.describe import read_ids
 from elman.workspace.workspace import Workspace
-from elman.workspace.write import NOT_SENT, WriteResult, WriteSession, writing
+from elman.workspace.write import NOT_SENT, WRITE_BATCH, WriteResult, WriteSession, writing
+
+MAX_WRITE_BATCH = 250
 
 
 class Reading(NamedTuple):
@@ -56,6 +60,8 @@ class Corrector:
     def __init__(self, workspace: Workspace, request: SweepRequest, listing: Listing) -> None:
         self.failures: list[KafkaError] = []
         self.stalled = False
+        self.batch_size = WRITE_BATCH
+        """It grows while the brokers are quick, since each batch has a cost of its own there and here."""
         self._workspace = workspace
         self._request = request
         self._listing = listing
@@ -67,7 +73,7 @@ class Corrector:
 
         The retentions go first and alone, so that a refused `segment.ms` cannot keep one from being written.
         """
-        workspace = self._workspace
+        workspace, started = self._workspace, time.monotonic()
         async with writing(workspace) as session:
             fresh = await self._read_again(due)
             ready = self._still_due(due, planned, fresh, measured)
@@ -79,6 +85,9 @@ class Corrector:
             if not self.stalled:
                 results |= await self._write_segments(session, capped)
             await workspace.store.flush()
+        if len(ready) >= WRITE_BATCH:
+            fitting = int(len(ready) * timings.WRITE_BATCH_S / (time.monotonic() - started))
+            self.batch_size = max(WRITE_BATCH, min(fitting, MAX_WRITE_BATCH))
         for result in ready:
             del fresh[result.topic]
         return list(results.values()), fresh

@@ -285,14 +285,15 @@ class Sweeper:
     ) -> dict[str, TopicResult]:
         """Correct the drifted topics. One that has changed meanwhile is measured and evaluated again."""
         results: dict[str, TopicResult] = {}
+        corrector = sweep.corrector
         for tries_left in reversed(range(_MAX_EVALUATIONS)):
             drifted = [scanned for scanned in batch if planned[scanned.topic].state is State.DRIFT]
             changed: dict[str, Reading] = {}
-            for due in batched(drifted, WRITE_BATCH):
-                if not sweep.corrector.stalled:
-                    written, readings = await sweep.corrector.correct(due, planned, measured)
-                    results |= {result.topic: result for result in written}
-                    changed |= readings
+            while drifted and not corrector.stalled:
+                due, drifted = drifted[: corrector.batch_size], drifted[corrector.batch_size :]
+                written, readings = await corrector.correct(due, planned, measured)
+                results |= {result.topic: result for result in written}
+                changed |= readings
             for topic, reading in changed.items():
                 self._scanner.ids[topic], self._scanner.settings[topic] = reading
             rescanned = [self._scanned(topic) for topic in changed]

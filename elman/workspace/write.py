@@ -19,7 +19,7 @@ from elman.workspace.verify import ReadBack, compare, read_back, wait_for_other_
 from elman.workspace.workspace import Workspace
 
 WRITE_BATCH = 50
-"""The most changes in one request. More would keep other clients' changes waiting, and end no sooner."""
+"""So many changes in one request keep no other client waiting for long, even on a slow broker."""
 NOT_SENT = "NOT_SENT"
 """The name of the error for a change that was not sent because this node lost the lease."""
 MAY_LAND_MS = 60_000
@@ -48,7 +48,7 @@ class WriteSession:
     async def change_configs(
         self, intents: Sequence[AuditRecord], *, still_allowed: Callable[[], bool] | None = None
     ) -> dict[str, WriteResult]:
-        """Send up to `WRITE_BATCH` changes, one for each topic, and wait until the brokers show them.
+        """Send a batch of changes, one for each topic, and wait until the brokers show them.
 
         `still_allowed` is asked at the last moment before the request goes out.
         """

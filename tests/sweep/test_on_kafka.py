@@ -1,5 +1,7 @@
 """The main job through `elman plan` and `elman apply`, on a real broker and checked by another client."""
 
+import pytest
+
 from tests.rigs.brokers.proxy import Api
 from tests.rigs.witness import DAY, HOUR
 
@@ -99,8 +101,16 @@ def test_a_plan_counts_the_records_that_a_cut_would_expire_in_every_partition(ka
     assert (item["currentMs"], item["targetMs"], item["impact"]["records"]) == (-1, 3 * DAY, 3)
 
 
-def test_many_corrections_go_out_in_batches_each_once_the_last_can_be_read(kafka, elman, tenant):
-    topics = [f"events.{tenant}.{number}" for number in range(130)]
+@pytest.mark.parametrize(
+    ("batch_s", "count", "done_before"),
+    [(0, 130, [0, 50, 100]), (600, 310, [0, 50, 300])],
+    ids=["slow", "quick"],
+)
+def test_many_corrections_go_out_in_batches_each_once_the_last_can_be_read(
+    kafka, elman, tenant, batch_s, count, done_before
+):
+    elman.timings |= {"WRITE_BATCH_S": batch_s}
+    topics = [f"events.{tenant}.{number}" for number in range(count)]
     kafka.witness.create_topics(topics, retention=-1)
     readable = []
     kafka.proxy.before(ALTER, lambda: readable.append(len(elman.audit(outcome="applied"))), times=None)
@@ -108,7 +118,7 @@ def test_many_corrections_go_out_in_batches_each_once_the_last_can_be_read(kafka
 
     elman("apply", f"events.{tenant}.*", "-b", kafka.proxy.bootstrap, expect=0)
 
-    assert (readable, legacy.hits) == ([0, 50, 100], 0)
+    assert (readable, legacy.hits) == (done_before, 0)
     assert not any(line["note"] for line in elman.audit(action="correct"))
     assert kafka.witness.retentions(topics) == dict.fromkeys(topics, 3 * DAY)
     kafka.witness.delete_topics(*topics, wait=False)
