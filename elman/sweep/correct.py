@@ -28,7 +28,8 @@ from elman.workspace.describe import read_ids
 from elman.workspace.workspace import Workspace
 from elman.workspace.write import NOT_SENT, WRITE_BATCH, WriteResult, WriteSession, writing
 
-MAX_WRITE_BATCH = 250
+MAX_WRITE_BATCH = 170
+"""A third of the topics that are measured together."""
 
 
 class Reading(NamedTuple):

@@ -103,7 +103,7 @@ def test_a_plan_counts_the_records_that_a_cut_would_expire_in_every_partition(ka
 
 @pytest.mark.parametrize(
     ("batch_s", "count", "done_before"),
-    [(0, 130, [0, 50, 100]), (600, 310, [0, 50, 300])],
+    [(0, 130, [0, 50, 100]), (600, 230, [0, 50, 220])],
     ids=["slow", "quick"],
 )
 def test_many_corrections_go_out_in_batches_each_once_the_last_can_be_read(
