@@ -60,7 +60,7 @@ class Observation:
     """How many topics it answers for."""
     policy: Policy | None = None
     lags: list[Lag] = field(default_factory=list)
-    """A look at the whole cluster leaves out the groups that have caught up."""
+    """A look at the whole cluster leaves out the groups that have caught up, and has the others `brief`."""
     size_limits: dict[str, SizeLimit] = field(default_factory=dict)
     overdue: dict[str, Overdue] = field(default_factory=dict)
     oldest_at_ms: dict[str, int] = field(default_factory=dict)
@@ -275,7 +275,7 @@ def _add_log(
     is_named: bool,
 ) -> None:
     topic, now, only_lag = log.topic, seen.at_ms, seen.search.only_lag
-    seen.lags += [lag for lag in lags if only_lag or is_named or lag.unread or lag.lost]
+    seen.lags += lags if only_lag or is_named else [lag.brief() for lag in lags if lag.unread or lag.lost]
     if not only_lag:
         seen.records += sum(timeline.end - timeline.start for timeline in log.partitions.values())
     if log.markers:

@@ -6,9 +6,11 @@ from hypothesis import strategies as st
 from elman.policy.measured import Ages, CommittedOffsets, Extent, Measured, retention_impact
 from elman.policy.retention import Retention
 from elman.policy.watch.lag import lags_of
+from elman.policy.watch.losses import LossTally, count_losses
 from elman.policy.watch.searches import Search, next_searches
 from elman.policy.watch.timeline import Timeline
 from elman.policy.watch.topic_log import LogConfig, Reader, TopicLog
+from elman.watch.wording import lag_notes
 from tests.rigs.witness import DAY, MINUTE
 
 NOW = 100 * DAY
@@ -52,6 +54,13 @@ def test_a_look_finds_the_sum_and_the_worst_of_the_partitions(partitions, commit
         assert lag.undated == any(part.undated for part in parts)
         assert lag.size_used == max(part.size_used for part in parts)
         assert lag.size_due_at_ms == least(part.size_due_at_ms for part in parts)
+
+
+@given(logs, groups)
+def test_a_brief_lag_has_the_same_notes_and_losses(partitions, commits):
+    for lag in measured_lags(dict(enumerate(partitions)), commits):
+        assert lag_notes(lag.brief()) == lag_notes(lag)
+        assert count_losses(LossTally(), lag.brief(), NOW) == count_losses(LossTally(), lag, NOW)
 
 
 @given(

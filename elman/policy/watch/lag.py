@@ -1,12 +1,12 @@
 """How far behind one consumer group is in one topic: what it has yet to read, and what it never will."""
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from elman.policy.guard import Evidence
 from elman.policy.rules import Bounds
 from elman.policy.watch.growth import growth_of
-from elman.policy.watch.position import NO_POSITIONS, Position, Positions
+from elman.policy.watch.position import NO_POSITIONS, Commit, Position, Positions
 from elman.policy.watch.topic_log import LogConfig, Reader, TopicLog
 
 
@@ -59,6 +59,11 @@ class Lag(NamedTuple):
     def is_upper_limit(self) -> bool:
         """Compaction leaves gaps among the offsets, so a compacted topic may have fewer records."""
         return self.config is not None and self.config.compacts
+
+    def brief(self) -> Self:
+        """Without the positions, if they add nothing to a risk or a loss. They take most of its memory."""
+        is_plain = not self.uncommitted and all(at.commit is Commit.IN_LOG for at in self.committed)
+        return self._replace(committed=()) if is_plain else self
 
 
 def lags_of(log: TopicLog, now: int) -> list[Lag]:
