@@ -91,12 +91,14 @@ async def test_a_search_that_times_out_at_once_is_asked_again(connect, kafka, te
         assert (found.temporary, found.sent) == (True, False)
 
 
-async def test_a_write_that_the_broker_holds_does_not_hold_reads(connect, kafka, tenant):
+async def test_an_append_that_the_broker_holds_stops_neither_reads_nor_corrections(connect, kafka, tenant):
     admin, topic = connect(kafka.proxy.bootstrap), kafka.witness.create_topic(tenant)
     held = kafka.proxy.delay(Api.PRODUCE, release := threading.Event())
     append = asyncio.create_task(admin.append_records(topic, 0, [Record(None, b"x")]))
     await eventually(lambda: held.hits)
     assert await admin.list_offsets({topic: Edge.LATEST}) == {topic: {0: 0}}
+    assert await admin.alter_configs({topic: {"retention.ms": "86400000"}}) == {topic: None}
+    assert held.hits == 1 and not append.done()
     release.set()
     await append
     assert kafka.witness.watermarks(topic) == (0, 1)

@@ -18,13 +18,14 @@ _STOP_RECONNECTING_S = 60.0
 class _Channel(Enum):
     READS = auto()
     WRITES = auto()
+    APPENDS = auto()
 
 
 class Endpoint:
-    """Holds one connection for reads and one for writes.
+    """Holds one connection for reads, one for appending records, and one for the other writes.
 
     A broker answers a connection's requests in order, and holds a write until the controller or every replica
-    has it. On a shared connection, that would stall the reads behind it.
+    has it. On a shared connection, that would stall the reads or the correction behind it.
 
     An endpoint is usable, silent or closed. A timeout makes it silent: callers then fail at once, while the
     `reconnecting` task waits for the broker to answer again. Closed is final.
@@ -55,11 +56,12 @@ class Endpoint:
         _, reply = await self._exchange(_Channel.READS, api, body)
         return reply
 
-    async def writable(self) -> BrokerConnection:
+    async def writable(self, *, appends: bool = False) -> BrokerConnection:
         """A connection that has just answered, so that a write is not lost on one that died while idle."""
         try:
             timeout = self._settings.connect_timeout
-            connection, _ = await self._exchange(_Channel.WRITES, API_VERSIONS, b"", timeout)
+            channel = _Channel.APPENDS if appends else _Channel.WRITES
+            connection, _ = await self._exchange(channel, API_VERSIONS, b"", timeout)
         except TimedOut:
             self._mark_silent()
             raise
