@@ -24,6 +24,10 @@ SECOND_OPINION_S = 2.0
 """How long the other brokers get to confirm that one of elman's topics does not exist."""
 CHECK_TOPIC_EVERY_S = 300.0
 """How often elman checks the config of its own topics, and tries one again that ACLs have denied."""
+WRITE_STATE_S = 10.0
+"""How long a write to `_elman.state` may take, with its retries. It holds the state folder's lock."""
+WRITE_STATE_AGAIN_S = 30.0
+"""How long changes stay in the state folder once such a write has been slow, and failed."""
 MORE_BROKERS_S = 300.0
 """How long a daemon waits for more brokers before it creates elman's topics with too few replicas."""
 

@@ -1,5 +1,6 @@
 """The state that all nodes share: the compacted topic `_elman.state`, backed by files in the state folder."""
 
+import asyncio
 import logging
 import time
 from contextlib import suppress
@@ -73,6 +74,8 @@ class SharedStore:
         self._cluster_id = ""
         self._is_current = False
         self._denied_until = 0.0
+        self._write_again_at = 0.0
+        """After a write has failed slowly, flushes go to the file for a while. Each would hold up a sweep."""
 
         self._changed: Entries = {}
         self._unsent: Entries = {}
@@ -317,13 +320,17 @@ class SharedStore:
 
     async def _publish(self, entries: Entries) -> bool:
         """Return whether the topic took the entries."""
-        if self.error or time.monotonic() < self._denied_until:
+        if self.error or time.monotonic() < max(self._denied_until, self._write_again_at):
             return False
-        try:
-            for keys in batched(list(entries), _KEYS_PER_WRITE):
-                await self._compacted.write({key: entries[key] for key in keys})
-        except KafkaError:
-            return False
+        for keys in batched(list(entries), _KEYS_PER_WRITE):
+            started = time.monotonic()
+            try:
+                async with asyncio.timeout(timings.WRITE_STATE_S):
+                    await self._compacted.write({key: entries[key] for key in keys})
+            except (KafkaError, TimeoutError):
+                if time.monotonic() - started > timings.WRITE_STATE_S / 2:
+                    self._write_again_at = time.monotonic() + timings.WRITE_STATE_AGAIN_S
+                return False
         return True
 
     def _load_unsent(self) -> None:
