@@ -56,7 +56,7 @@ class SharedStore:
     Each `refresh` leaves the store in one of three states:
 
     - Current (`_is_current`): the topic was read to its end. `flush` writes layers 1 to 3 to the topic, or
-      to the file if the topic refuses them.
+      to the file if the topic refuses them, or has lately left a write hanging (`_write_again_at`).
     - Unreachable (`error`): the read failed, so the content may be old. `flush` adds layer 1 to the file.
     - Denied (`_denied_until`): ACLs refuse the read, so this folder is the only state. `flush` does the
       same, and the topic is not asked again for some minutes.

@@ -93,12 +93,12 @@ class Pool:
         """Sends a request that is safe to repeat, and that any broker can answer."""
         return await self.on_any(lambda endpoint: endpoint.ask(api, body))
 
-    async def writable(self, broker: int | None = None, *, appends: bool = False) -> BrokerConnection:
+    async def writable(self, broker: int | None = None) -> BrokerConnection:
         """A connection for one write, which has just answered. It leads to the given broker, or to any."""
         if broker is None:
             # A broker that is slow here may only be holding another write, so the reads stay with it.
             return await self.on_any(Endpoint.writable, prefer_winner=False)
-        return await (await self.endpoint(broker)).writable(appends=appends)
+        return await (await self.endpoint(broker)).writable()
 
     async def dedicated(self, broker: Broker) -> BrokerConnection:
         """A new connection for requests that a broker holds, such as JoinGroup. The caller closes it."""

@@ -209,7 +209,8 @@ async def _fetch(pool: Pool, topic: str, index: int, offset: int, leader: int) -
 
 async def _produce(pool: Pool, topic: str, index: int, data: bytes, leader: int) -> None:
     body = produce_request(topic, index, data, acks=_ALL_REPLICAS, timeout_ms=_broker_timeout_ms(pool))
-    reply = await (await pool.writable(leader, appends=True)).send(wire.PRODUCE, body)
+    connection = await (await pool.endpoint(leader)).writable(appends=True)
+    reply = await connection.send(wire.PRODUCE, body)
     with schemas.decoded(reply, of_write=True) as answer:
         (produced,) = answer.topics
         (partition,) = produced.partitions
